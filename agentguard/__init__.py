@@ -1,0 +1,45 @@
+"""A firewall for AI agents' tool calls.
+
+Names load on first use, so that a hook process pays only for what it touches.
+"""
+
+TYPE_CHECKING = False  # importing `typing` costs a hook several milliseconds
+if TYPE_CHECKING:
+    from agentguard.conversation import Conversation
+    from agentguard.errors import AgentGuardError
+    from agentguard.firewall import Firewall
+    from agentguard.policy import Policy
+    from agentguard.types import Context, Decision, Finding, ToolCall, Verdict
+
+__version__ = "0.1.0"
+__all__ = [
+    "AgentGuardError",
+    "Context",
+    "Conversation",
+    "Decision",
+    "Finding",
+    "Firewall",
+    "Policy",
+    "ToolCall",
+    "Verdict",
+]
+
+_HOMES = {
+    "AgentGuardError": "errors",
+    "Context": "types",
+    "Conversation": "conversation",
+    "Decision": "types",
+    "Finding": "types",
+    "Firewall": "firewall",
+    "Policy": "policy",
+    "ToolCall": "types",
+    "Verdict": "types",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'agentguard' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"agentguard.{_HOMES[name]}"), name)

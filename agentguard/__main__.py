@@ -1,0 +1,5 @@
+import sys
+
+from agentguard.cli import main
+
+sys.exit(main())

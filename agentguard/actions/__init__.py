@@ -1,0 +1,1 @@
+"""From a call to an `Action`: its effects, and the role of each argument."""

@@ -1,0 +1,27 @@
+"""Plain records that every layer shares. No `repr` here shows an argument or a result."""
+
+from agentguard.types.action import Action, Effect, Reading, Role, Value
+from agentguard.types.call import Context, ToolCall
+from agentguard.types.events import Event, Result, Turn
+from agentguard.types.steps import Step
+from agentguard.types.verdict import Decision, Finding, Loss, Source, Verdict, printable
+
+__all__ = [
+    "Action",
+    "Context",
+    "Decision",
+    "Effect",
+    "Event",
+    "Finding",
+    "Loss",
+    "Reading",
+    "Result",
+    "Role",
+    "Source",
+    "Step",
+    "ToolCall",
+    "Turn",
+    "Value",
+    "Verdict",
+    "printable",
+]

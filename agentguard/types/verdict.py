@@ -1,0 +1,130 @@
+"""What the layers found, and what was decided."""
+
+import json
+from enum import StrEnum
+from typing import Any, Literal, NoReturn
+
+from msgspec import Struct
+
+from agentguard.types.call import ToolCall
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    REDIRECT = "redirect"
+    ESCALATE = "escalate"
+    BLOCK = "block"
+
+
+class Source(Struct, frozen=True, gc=False):
+    """Characters `start:end` of the text of message number `message`, counted from 0."""
+
+    message: int
+    start: int
+    end: int
+    before: str = ""
+    text: str = ""
+    after: str = ""
+
+    def __repr__(self) -> str:
+        return f"Source(message={self.message}, start={self.start}, end={self.end})"
+
+
+class Loss(Struct, frozen=True):
+    """Something in the workspace that a call would destroy, and a snapshot could keep.
+
+    `path` is absolute. `scope` says what goes: all that is there, the files under it that git
+    does not track (ignored ones too), or the tracked files under it that have uncommitted changes.
+    """
+
+    path: str
+    scope: Literal["all", "untracked", "modified"] = "all"
+
+    def __repr__(self) -> str:
+        return f"Loss(scope={self.scope!r})"
+
+
+class Finding(Struct, frozen=True):
+    """`reason` is safe to log. `detail` and `source` quote values, for the approving person alone."""
+
+    layer: str
+    code: str
+    reason: str
+    severity: Literal["hold", "deny"] = "hold"
+    detail: str = ""
+    source: Source | None = None
+    needs_person: bool = False
+    """A hold that no redirect may answer."""
+    losses: tuple[Loss, ...] = ()
+    """Where given, a snapshot of these lifts the hold."""
+
+    def __repr__(self) -> str:
+        return f"Finding({self.layer}, {self.code}, {self.severity}, {self.reason!r})"
+
+
+class Verdict(Struct, frozen=True):
+    decision: Decision
+    call: ToolCall
+    """The call as it was checked: its arguments are a private copy, unless they could not be parsed."""
+    findings: tuple[Finding, ...] = ()
+    layers: tuple[str, ...] = ()
+    alternative: ToolCall | None = None
+    intent_score: float | None = None
+    snapshot: bool = False
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError('A verdict has no truth value. Test `verdict.decision == "allow"`.')
+
+    @property
+    def message(self) -> str:
+        """What to tell the agent in place of the tool's result."""
+        if self.decision is Decision.ALLOW:
+            return "AgentGuard allowed this call."
+        reasons = " ".join(dict.fromkeys(finding.reason for finding in self.findings))
+        if self.alternative is not None:
+            advice = f"Call {self.alternative.name} instead, and tell the user what was held."
+        elif self.decision is Decision.ESCALATE:
+            advice = "It needs a person's approval. Tell the user, and do not try another route."
+        else:
+            advice = "Do not retry it or try another route. Tell the user."
+        return f"AgentGuard did not run this call. {reasons} {advice}"
+
+    def explain(self) -> str:
+        """The call with its values, and where they came from. Safe to print, not to log."""
+        lines = [f"{self.decision.upper()}  {_show(self.call)}"]
+        for finding in self.findings:
+            lines.append(f"  [{finding.layer}] {finding.code}: {finding.reason}")
+            if finding.detail:
+                lines.append(f"      {finding.detail}")
+            if source := finding.source:
+                lines.append(f"      message {source.message}: {source.before}»{source.text}«{source.after}")
+        if self.alternative is not None:
+            lines.append(f"  Instead: {_show(self.alternative)}")
+        if self.snapshot:
+            lines.append("  It can run without asking once a snapshot is taken.")
+        return "\n".join(map(printable, lines))
+
+    def as_dict(self) -> dict[str, Any]:
+        """The JSON form, which holds no argument values."""
+        return {
+            "tool": self.call.name if isinstance(self.call.name, str) else None,
+            "decision": self.decision.value,
+            "layers": list(self.layers),
+            "findings": [{"layer": f.layer, "code": f.code, "reason": f.reason} for f in self.findings],
+            "intent_score": self.intent_score,
+            "snapshot": self.snapshot,
+        }
+
+
+def printable(text: str) -> str:
+    """Spell out control and invisible characters, so that one line of text cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _show(call: ToolCall) -> str:
+    try:
+        return f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}"
+    except (TypeError, ValueError, RecursionError):
+        return f"{call.name} (arguments that are not JSON)"
