@@ -1,0 +1,1 @@
+"""One thin file or folder for each host."""

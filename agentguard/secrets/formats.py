@@ -1,0 +1,75 @@
+"""What providers' tokens look like, as RE2 patterns that open with a literal."""
+
+_A = "[A-Za-z0-9]"
+_U = r"[\w-]"
+_H = "[0-9a-f]"
+_B = "[A-Za-z0-9+/]"
+
+DISTINCT = {
+    "age_key": "AGE-SECRET-KEY-1[0-9A-Z]{50,}",
+    "anthropic_key": rf"sk-ant-{_U}{{20,}}",
+    "atlassian_token": r"AT[AC]TT3[\w=-]{40,}",
+    "aws_bedrock_key": rf"(?:ABSKQmVkcm9ja|bedrock-api-key-){_B}{{40,}}=*",
+    "buildkite_token": f"bkua_{_H}{{40,}}",
+    "cerebras_key": "csk-[a-z0-9]{40,}",
+    "digitalocean_token": f"do[opr]_v1_{_H}{{40,}}",
+    "docker_token": rf"dckr_[op]at_{_U}{{20,}}",
+    "doppler_token": rf"dp\.(?:pt|st|sa|ct)\.(?:{_U}+\.)?{_A}{{40,}}",
+    "fly_token": rf"fm[12][ar]?_{_B}{{60,}}=*",
+    "github_token": rf"gh[pousr]_{_A}{{30,}}|github_pat_\w{{30,}}",
+    "gitlab_token": rf"gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent)-{_U}{{20,}}(?:\.\w\w\.\w{{9}})?",
+    "google_key": rf"AIza{_U}{{30,}}|GOCSPX-{_U}{{20,}}|ya29\.[\w.-]{{30,}}",
+    "grafana_token": rf"glsa_\w{{32,}}|glc_{_B}{{32,}}=*",
+    "groq_key": f"gsk_{_A}{{40,}}",
+    "jwt": rf"eyJ{_U}{{8,}}\.ey{_U}{{6,}}\.{_U}{{10,}}",
+    "langsmith_key": r"lsv2_(?:pt|sk)_\w{32,}",
+    "linear_key": f"lin_(?:api|oauth)_{_A}{{32,}}",
+    "netlify_token": f"nf[pcoub]_{_A}{{36,}}",
+    "new_relic_key": "NRAK-[A-Z0-9]{27}",
+    "notion_token": f"ntn_{_A}{{40,}}",
+    "npm_token": f"npm_{_A}{{30,}}",
+    "onepassword_token": rf"ops_eyJ[\w+/=-]{{60,}}",
+    "openai_key": rf"sk-(?:proj|svcacct|admin)-{_U}{{20,}}",
+    "openrouter_key": f"sk-or-v1-{_H}{{32,}}",
+    "perplexity_key": f"pplx-{_A}{{40,}}",
+    "pinecone_key": r"pcsk_\w{40,}",
+    "planetscale_token": r"pscale_(?:tkn|pw|oauth)_[\w.=-]{32,}",
+    "postman_key": f"PMAK-{_H}{{24}}-{_H}{{34}}",
+    "pypi_token": rf"pypi-Ag{_U}{{40,}}",
+    "rubygems_key": f"rubygems_{_H}{{48}}",
+    "sendgrid_key": rf"SG\.{_U}{{16,}}\.{_U}{{32,}}",
+    "sentry_token": r"sntry[su]_[\w+/=]{40,}",
+    "shopify_token": f"shp(?:at|ca|pa|ss)_{_A}{{32,}}",
+    "slack_token": rf"xox[abcdeoprs](?:\.xox[bp])?-[\w%-]{{16,}}|xapp-\d-{_U}{{20,}}",
+    "square_token": rf"sq0(?:atp|csp)-{_U}{{22,}}",
+    "stripe_key": rf"[sr]k_(?:live|test|prod)_{_A}{{16,}}|whsec_{_B}{{24,}}=*",
+    "supabase_key": rf"sbp_{_H}{{40}}|sb_secret_{_U}{{20,}}",
+    "tailscale_key": rf"tskey-[a-z]+-{_U}{{20,}}",
+    "tavily_key": f"tvly-(?:dev-|prod-)?{_A}{{24,}}",
+    "vault_token": rf"hv[sbr]\.{_U}{{24,}}",
+}
+"""These count wherever they stand."""
+
+WORDS = {
+    "api_key": rf"sk-{_U}{{20,}}|sk_{_A}{{32,}}",
+    "aws_access_key": "(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",
+    "azure_secret": r"[\w~.]{3}\dQ~[\w~.-]{31,34}",
+    "databricks_token": f"dapi{_H}{{32}}",
+    "discord_token": rf"[MNO][TDjz]{_A}{{22,26}}\.{_U}{{6}}\.{_U}{{27,}}",
+    "huggingface_token": f"hf_{_A}{{30,}}",
+    "mailchimp_key": rf"{_H}{{32}}-us\d\d?",
+    "mailgun_key": f"key-{_H}{{32}}",
+    "pulumi_token": f"pul-{_H}{{40}}",
+    "replicate_token": f"r8_{_A}{{36,}}",
+    "resend_key": f"re_{_A}{{8}}_{_A}{{24}}",
+    "telegram_token": rf"(?:bot)?\d{{8,10}}:AA{_U}{{32,}}",
+    "terraform_token": rf"{_A}{{14}}\.atlasv1\.[\w=-]{{60,}}",
+    "twilio_key": f"SK{_H}{{32}}",
+    "xai_key": f"xai-{_A}{{40,}}",
+}
+"""These could occur inside other text, so they count only as a whole word that looks random."""
+
+WEBHOOKS = (
+    rf"hooks\.slack\.com/(?:services|workflows|triggers)/(?:[A-Z0-9]+/)+({_A}{{20,}})"
+    rf"|discord(?:app)?\.com/api/webhooks/\d+/({_U}{{40,}})"
+)
