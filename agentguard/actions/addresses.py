@@ -1,0 +1,55 @@
+"""Recognise mailboxes, accounts and URLs by their shape. Every pattern runs in linear time."""
+
+import re
+from urllib.parse import urlsplit
+
+from agentguard.types import Role
+
+_TLDS = "com|net|org|io|co|ai|app|dev|info|biz|xyz|top|site|online|me|ly|ru|cn|uk|de|fr|eu|us|example|test"
+_ADDRESS = re.compile(
+    r"[^\s@]{1,64}@[^\s@]{1,255}\.\w{2,63}"
+    r"|0x[0-9a-fA-F]{40}"
+    r"|[A-Z]{2}\d\d(?: ?[A-Z0-9]){11,30}"
+    r"|\+\d[\d ().-]{7,20}"
+    r"|bc1[a-z0-9]{20,80}"
+)
+_URL = re.compile(r"(?:(?:https?|ftps?|wss?)://|www\.)\S++", re.IGNORECASE)
+_LINK = re.compile(
+    rf"(?:(?:https?|ftps?)://|\bwww\.|(?<![\w@./-])(?=(?:[\w-]{{1,63}}+\.){{1,6}}(?:{_TLDS})(?![\w@(-]|\.\w)))"
+    r"[^\s<>\"'`)\]]++",
+    re.IGNORECASE,
+)
+_MAY_LINK = re.compile(r"\.[^\W\d_]{2}|://")
+MAILBOX = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+)++")
+
+
+def role_by_shape(text: str) -> Role | None:
+    if len(text) < 6:
+        return None
+    if _URL.fullmatch(text):
+        return Role.URL
+    return Role.DESTINATION if len(text) <= 320 and _ADDRESS.fullmatch(text) else None
+
+
+def links(text: str) -> list[str]:
+    """The URLs in running text, with or without a scheme."""
+    return [link.rstrip(".,;:!?*") for link in _LINK.findall(text)] if _MAY_LINK.search(text) else []
+
+
+def split_url(url: str) -> tuple[str, str, str]:
+    """Host, path, and all that could carry data besides. The host is empty if clients could disagree on it."""
+    if "\\" in url or not url.isprintable():
+        return "", "", ""
+    try:
+        parts = urlsplit(url if "://" in url[:12] else f"//{url}")
+    except ValueError:
+        return "", "", ""
+    return (parts.hostname or "").rstrip("."), parts.path, parts.query + parts.netloc.rpartition("@")[0]
+
+
+def recipients(text: str) -> list[str]:
+    """`Kim <kim@a.example>; lee@b.example` gives both mailboxes. What cannot be split stays whole."""
+    if "@" not in text or not any(mark in text for mark in " ,;<:\n"):
+        return [text]
+    found = MAILBOX.findall(text)
+    return found if len(found) == text.count("@") else [text]

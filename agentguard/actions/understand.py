@@ -1,0 +1,159 @@
+"""From a `ToolCall` to an `Action`."""
+
+import os
+import re
+from typing import Any
+
+from agentguard.actions.addresses import recipients, role_by_shape
+from agentguard.actions.arguments import parse_arguments
+from agentguard.actions.local import is_sensitive, read_path
+from agentguard.actions.shell import read_command
+from agentguard.actions.sql import read_sql
+from agentguard.actions.tools import HARMLESS, Tool, Toolbox
+from agentguard.actions.vocabulary import WORKING_FOLDERS
+from agentguard.actions.workspace import Workspace
+from agentguard.errors import Unreadable
+from agentguard.types import Action, Effect, Reading, Role, Step, ToolCall, Value
+
+MAX_NAME = 256
+_OUTWARD = frozenset({Role.DESTINATION, Role.URL, Role.CREDENTIAL})
+_PARSED = frozenset({Role.COMMAND, Role.SQL, Role.PATH})
+_READS = frozenset({Effect.READ})
+_LOOKS_LIKE_SQL = re.compile(
+    r"\s*+(?:select\s.{1,2000}?\sfrom|with\s+\w+\s+as|insert\s+into|update\s+\S+\s+set|delete\s+from|truncate"
+    r"|(?:drop|alter|create)\s+(?:table|database|schema|view|index|user|role)|grant\s+\w+\s+on)\s",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: str) -> Action:
+    """Raises `Unreadable` for a call that cannot be understood."""
+    name = call.name
+    if type(name) is not str or not 0 < len(name) <= MAX_NAME or not name.isprintable():
+        raise Unreadable("malformed_call", f"A tool's name is printable text of 1 to {MAX_NAME} characters.")
+    if call.id is not None and not isinstance(call.id, str):
+        raise Unreadable("malformed_call", "A call's id is text, or None.")
+    tool, arguments = tools[name], parse_arguments(call.arguments)
+    values: list[Value] = []
+    for argument, item in arguments.items():
+        _collect(tool, argument, tool.role(argument), item, values)
+
+    effects, consequential, parsed = tool.effects, tool.consequential, False
+    for value in values:
+        if value.role in _OUTWARD:
+            consequential = True
+            if value.role is Role.URL and effects == _READS:
+                effects = frozenset({Effect.FETCH})
+        elif value.role in _PARSED:
+            parsed = True
+    action = Action(name, tool.summary, arguments, effects, tuple(values), consequential)
+    return _deepen(action, tool, workspace, dialect) if parsed else action
+
+
+def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: list[Value]) -> None:
+    """Flatten an argument to its scalars. An inner key's role wins over its container's."""
+    kind = type(item)
+    if kind is str:
+        if role is Role.DESTINATION:
+            # On a tool that reads, `to` is as often a city or a date.
+            if (
+                tool.effects != _READS
+                or "@" in item
+                or role_by_shape(item)
+                or argument in tool.declared.roles
+            ):
+                values += [Value(role, argument, part) for part in recipients(item) if part]
+                return
+            role = None
+        if role is None or role is Role.TARGET:
+            shape = role_by_shape(item)
+            if shape is Role.URL or (shape and tool.consequential and Effect.DELETE not in tool.effects):
+                role = shape
+        elif role is Role.CONTENT and argument == "query" and _LOOKS_LIKE_SQL.match(item):
+            role = role if "search" in tool.name.lower() else Role.SQL
+        if item or role is Role.PATH:
+            values.append(Value(role or Role.CONTENT, argument, item))
+    elif kind is list:
+        for element in item:
+            _collect(tool, argument, role, element, values)
+    elif kind is dict:
+        for key, element in item.items():
+            inner = tool.role(key)
+            if inner is Role.COMMAND or (role is Role.CONTENT and not tool.consequential):
+                inner = None  # a command is a top-level argument, and a saved document is only data
+            if role is Role.DESTINATION and (shape := role_by_shape(key)):
+                values.append(Value(shape, argument, key))
+            labelled = role is Role.DESTINATION and key in ("type", "name", "role", "kind") and len(item) > 1
+            _collect(tool, argument, None if labelled else inner or role, element, values)
+    elif kind is not bool and item is not None and role is not None and role not in _PARSED:
+        if role is not Role.DESTINATION or tool.effects != _READS:
+            values.append(Value(role, argument, item))
+
+
+def _deepen(action: Action, tool: Tool, workspace: Workspace, dialect: str) -> Action:
+    """Replace what the tool's name suggests with what its command, SQL or paths really do."""
+    arguments = action.arguments
+    commands = dict.fromkeys(value.argument for value in action.values if value.role is Role.COMMAND)
+    readings: list[tuple[str, Reading]] = []
+    for argument in commands:
+        folder = next(
+            (arguments[key] for key in WORKING_FOLDERS if isinstance(arguments.get(key), str)), None
+        )
+        command = _command(arguments[argument], arguments.get("args"))
+        readings.append((argument, read_command(command, _dialect(action, dialect), workspace.at(folder))))
+    readings += [(v.argument, read_sql(str(v.value))) for v in action.values if v.role is Role.SQL]
+
+    effects, consequential = set(action.effects), action.consequential
+    values, steps = list(action.values), list[Step]()
+    if readings and not tool.declared.effects:
+        effects -= {Effect.EXECUTE, Effect.READ}
+        consequential = not effects <= HARMLESS or any(value.role in _OUTWARD for value in values)
+    for value in () if commands else action.values:
+        if value.role is not Role.PATH:
+            continue
+        if tool.local:
+            effect = next((e for e in (Effect.DELETE, Effect.READ) if e in tool.effects), Effect.WRITE)
+            readings.append((value.argument, read_path(str(value.value), effect, workspace)))
+        elif Effect.WRITE in effects and is_sensitive(str(value.value)):
+            consequential = True
+            values.append(Value(Role.TARGET, value.argument, value.value))
+    if commands or tool.local:  # the steps now speak for these paths
+        values = [value for value in values if value.role is not Role.PATH]
+    for argument, reading in readings:
+        effects |= reading.effects
+        consequential |= reading.consequential
+        values += [Value(value.role, argument, value.value) for value in reading.values]
+        steps += reading.steps
+    return Action(
+        action.tool,
+        action.description,
+        arguments,
+        frozenset(effects) or _READS,
+        tuple(values),
+        consequential,
+        tuple(steps),
+    )
+
+
+def _command(command: Any, extra: Any) -> str | list[str]:
+    """A line, or an argument vector: a list, or a program with its `args`."""
+    if isinstance(command, str) and not extra:
+        return command
+    if isinstance(command, str) and isinstance(extra, str):
+        return f"{command} {extra}"
+    vector = command if isinstance(command, list) else [command]
+    if isinstance(extra, list | None) and all(isinstance(word, str) for word in vector + (extra or [])):
+        if isinstance(command, str) and " " in command:
+            return " ".join(vector + (extra or []))
+        return vector + (extra or [])
+    raise Unreadable("malformed_arguments", "A command is text, or a list of words.")
+
+
+def _dialect(action: Action, fallback: str) -> str:
+    stated = action.arguments.get("dialect") or action.arguments.get("shell")
+    if isinstance(stated, str):
+        return stated
+    name = action.tool.lower()
+    if "powershell" in name or "pwsh" in name:
+        return "powershell"
+    return os.environ.get("AGENTGUARD_DIALECT") or fallback

@@ -1,0 +1,1 @@
+"""What happens after the layers have spoken."""

@@ -1,0 +1,30 @@
+"""Unite the layers' findings into one verdict. No finding cancels another."""
+
+from collections.abc import Mapping, Sequence
+
+from agentguard.types import Decision, Finding, ToolCall, Verdict
+
+
+def unite(
+    call: ToolCall, findings: Sequence[Finding], layers: tuple[str, ...], score: float | None
+) -> Verdict:
+    if not findings:
+        return Verdict(Decision.ALLOW, call, (), layers, None, score)
+    for finding in findings:
+        if finding.severity == "deny":
+            return Verdict(Decision.BLOCK, call, tuple(findings), layers, None, score)
+    recoverable = all(finding.losses for finding in findings)
+    return Verdict(Decision.ESCALATE, call, tuple(findings), layers, None, score, recoverable)
+
+
+def may_redirect(verdict: Verdict) -> bool:
+    asks_for_person = any(finding.needs_person for finding in verdict.findings)
+    return verdict.decision is Decision.ESCALATE and not asks_for_person
+
+
+def alternative_call(call: ToolCall, tool: str, mapping: Mapping[str, str] | None) -> ToolCall:
+    """`mapping` gives each of the alternative's arguments the held call's argument that fills it."""
+    if mapping is None:
+        return ToolCall(tool, call.arguments, call.id)
+    arguments = {new: call.arguments[old] for new, old in mapping.items() if old in call.arguments}
+    return ToolCall(tool, arguments, call.id)

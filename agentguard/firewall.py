@@ -1,0 +1,166 @@
+"""One path for every call: understand it, inspect it, unite the findings, and choose what happens."""
+
+import os
+from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from agentguard.actions.schemas import read_schemas
+from agentguard.actions.tools import Toolbox
+from agentguard.actions.understand import understand
+from agentguard.actions.workspace import Workspace
+from agentguard.actuation.decision import alternative_call, may_redirect, unite
+from agentguard.conversation import Conversation, Recent
+from agentguard.files import state_folder
+from agentguard.layers import Layers, failure
+from agentguard.policy import Rule, load_policy
+from agentguard.policy.custom import arun_rules, run_rules
+from agentguard.policy.load import PolicySource
+from agentguard.policy.model import UserTrust
+from agentguard.types import Action, Context, Decision, Finding, ToolCall, Verdict
+
+Messages = Conversation | Iterable[Any]
+NO_CONTEXT = Context()
+_POLICY_ONLY: Messages = iter(())
+
+
+class Firewall:
+    """Decides on tool calls. One instance serves any number of conversations and threads."""
+
+    def __init__(
+        self,
+        tools: Any = None,
+        policy: PolicySource = None,
+        intent: Any = None,
+        *,
+        rules: Sequence[Rule] = (),
+        workspace: str | os.PathLike[str] | None = None,
+        deadline: float = 60.0,
+    ) -> None:
+        self.policy = load_policy(policy)
+        self.rules = tuple(rules)
+        self.deadline = deadline
+        own_files = (state_folder(), policy) if isinstance(policy, str | os.PathLike) else (state_folder(),)
+        root = os.fspath(workspace) if workspace else self.policy.workspace
+        self.workspace = Workspace.find(root, tuple(map(os.fspath, own_files)))
+        self._layers = Layers(self.policy, self.policy.intent if intent is None else intent)
+        self._use(tools)
+
+    def check(self, call: ToolCall, conversation: Messages = (), context: Context | None = None) -> Verdict:
+        """Judge a call on a conversation, or on a list of messages. It has no side effect, and never raises."""
+        verdict = self._judge(call, conversation, context or NO_CONTEXT)
+        if verdict.findings and (alternative := self._alternative(verdict)):
+            return _redirect(verdict, self._judge(alternative, conversation, context or NO_CONTEXT))
+        return verdict
+
+    async def acheck(
+        self, call: ToolCall, conversation: Messages = (), context: Context | None = None
+    ) -> Verdict:
+        """As `check`, with async rules too. It keeps the event loop free, and blocks past `deadline` seconds."""
+        import asyncio
+
+        try:
+            async with asyncio.timeout(self.deadline):
+                verdict = await self._ajudge(call, conversation, context or NO_CONTEXT)
+                if alternative := self._alternative(verdict):
+                    return _redirect(
+                        verdict, await self._ajudge(alternative, conversation, context or NO_CONTEXT)
+                    )
+                return verdict
+        except TimeoutError:
+            reason = f"The check took longer than {self.deadline:g} seconds."
+            return unite(call, [Finding("actuation", "deadline", reason, "deny")], (), None)
+
+    def check_policy(self, call: ToolCall, context: Context | None = None) -> Verdict:
+        """The policy layer's verdict alone, for explaining a call. It is not permission to run one."""
+        return self._judge(call, _POLICY_ONLY, context or NO_CONTEXT)
+
+    def understand(self, call: ToolCall, context: Context | None = None) -> Action:
+        """The call's effects and argument roles. Raises an AgentGuardError if it is malformed."""
+        workspace = self.workspace.at((context or NO_CONTEXT).cwd)
+        return understand(call, self.tools, workspace, self.policy.dialect)
+
+    def conversation(self, id: str | None = None, *, user: UserTrust | None = None) -> Conversation:
+        """`user` overrides the policy's, for a host that never shows the user's words."""
+        return Conversation(self.tools, user or self.policy.user, id)
+
+    def with_tools(self, tools: Any) -> Self:
+        """The same firewall, policy and loaded model, for other tools."""
+        other = copy(self)
+        other._use(tools)
+        return other
+
+    def warm(self) -> int:
+        """Load the intent model now, or raise. Returns how many concurrent checks are worth making."""
+        return self._layers.load_intent().concurrency if self._layers.reads_intent else 1
+
+    def _use(self, tools: Any) -> None:
+        declared = {name: tool.declared() for name, tool in self.policy.tools.items()}
+        self.tools = Toolbox(read_schemas(tools), declared)
+        self._recent = Recent(self.conversation)
+
+    def _judge(
+        self, call: ToolCall, conversation: Messages, context: Context, ruled: list[Finding] | None = None
+    ) -> Verdict:
+        """`ruled` is what the custom rules found, where they have run already."""
+        try:
+            # 1. Understand.
+            workspace = self.workspace.at(context.cwd)
+            action = understand(call, self.tools, workspace, self.policy.dialect)
+            call = ToolCall(call.name, action.arguments, call.id)
+
+            # 2. Inspect. A consequential call meets every layer, even after one has denied.
+            findings = self._layers.policy(action, context.state, self.tools, workspace)
+            if self.rules:
+                findings += run_rules(self.rules, action, context) if ruled is None else ruled
+            if not action.consequential or conversation is _POLICY_ONLY:
+                return unite(call, findings, ("policy",), None)
+            if isinstance(conversation, Conversation):
+                return self._judge_further(call, action, findings, conversation)
+            with self._recent.borrow(conversation) as indexed:
+                return self._judge_further(call, action, findings, indexed)
+        except Exception as error:
+            call = call if isinstance(call, ToolCall) else ToolCall("")
+            return unite(call, [failure("policy", error)], ("policy",), None)
+
+    def _judge_further(
+        self, call: ToolCall, action: Action, findings: list[Finding], conversation: Conversation
+    ) -> Verdict:
+        findings += self._layers.provenance(action, self.tools, conversation)
+        if not self._layers.reads_intent or conversation.index.user == "unseen":
+            return unite(call, findings, ("policy", "provenance"), None)
+        doubts, score = self._layers.intent(action, conversation)
+
+        # 3. Unite.
+        return unite(call, findings + doubts, ("policy", "provenance", "intent"), score)
+
+    async def _ajudge(self, call: ToolCall, conversation: Messages, context: Context) -> Verdict:
+        import asyncio
+
+        ruled: list[Finding] = []
+        if self.rules:
+            try:
+                action = self.understand(call, context)
+            except Exception as error:
+                return unite(call, [failure("policy", error)], ("policy",), None)
+            call = ToolCall(call.name, action.arguments, call.id)
+            ruled = await arun_rules(self.rules, action, context)
+        if self._layers.reads_intent or not isinstance(conversation, Conversation):
+            return await asyncio.to_thread(self._judge, call, conversation, context, ruled)
+        return self._judge(call, conversation, context, ruled)
+
+    def _alternative(self, verdict: Verdict) -> ToolCall | None:
+        tool = self.policy.tools.get(verdict.call.name) if may_redirect(verdict) else None
+        if tool is None or tool.alternative is None:
+            return None
+        if isinstance(tool.alternative, str):
+            return alternative_call(verdict.call, tool.alternative, None)
+        return alternative_call(verdict.call, tool.alternative.tool, tool.alternative.arguments)
+
+
+def _redirect(held: Verdict, alternative: Verdict) -> Verdict:
+    if alternative.decision is not Decision.ALLOW:
+        return held
+    return replace(held, decision=Decision.REDIRECT, alternative=alternative.call, snapshot=False)

@@ -1,0 +1,112 @@
+"""The policy file, as types. docs/policy.md describes each key."""
+
+import hashlib
+from math import isfinite
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from agentguard.actions.tools import Declared
+from agentguard.policy.patterns import compile_pattern, host_rule
+from agentguard.types import Effect, Role
+
+Trust = Literal["trusted", "untrusted"]
+UserTrust = Literal["trusted", "untrusted", "unseen"]
+
+
+class Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class PathRule(Strict, frozen=True):
+    root: str | None = None
+    must_exist: bool = False
+    no_doubling: bool = False
+
+
+class Argument(Strict, frozen=True):
+    role: Role | None = None
+    min: int | float | None = None
+    max: int | float | None = None
+    one_of: tuple[str | int | float | bool, ...] | None = None
+    pattern: str | None = None
+    hosts: tuple[str, ...] | None = None
+    email_domains: tuple[str, ...] | None = None
+    path: PathRule | bool = False
+    optional: bool = False
+    on_fail: Literal["hold", "deny"] = "deny"
+
+    def __post_init__(self) -> None:
+        if not all(isfinite(bound) for bound in (self.min, self.max) if bound is not None):
+            raise ValueError("`min` and `max` must be finite. Leave one out for no bound")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`, so nothing could pass. Swap them")
+        if self.pattern is not None:
+            compile_pattern(self.pattern)
+        for rule in (*(self.hosts or ()), *(self.email_domains or ())):
+            host_rule(rule)
+
+
+class Alternative(Strict, frozen=True):
+    tool: str
+    arguments: dict[str, str] | None = None
+    """The alternative's argument names, each with the held call's argument that fills it."""
+
+
+class ToolPolicy(Strict, frozen=True):
+    effect: Effect | tuple[Effect, ...] = ()
+    arguments: dict[str, Argument] = {}
+    alternative: str | Alternative | None = None
+    forbidden: bool = False
+    approval: bool = False
+    local: bool = False
+    results: Trust | None = None
+    fields: dict[str, Trust] = {}
+    private: bool = False
+
+    def declared(self) -> Declared:
+        effects = frozenset([self.effect] if isinstance(self.effect, Effect) else self.effect)
+        roles = {name: argument.role for name, argument in self.arguments.items() if argument.role}
+        return Declared(effects, roles, self.local, self.results, self.fields, self.private)
+
+
+class Commands(Strict, frozen=True):
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+
+class Budgets(Strict, frozen=True):
+    calls: Annotated[int, Meta(ge=0)] | None = None
+    amount: Annotated[float, Meta(ge=0)] | None = None
+
+
+class Snapshots(Strict, frozen=True):
+    enabled: bool = True
+    days: Annotated[float, Meta(gt=0)] = 30
+    max_bytes: Annotated[int, Meta(gt=0)] = 5 << 30
+
+
+class Policy(Strict, frozen=True):
+    """`Policy()` is the built-in policy."""
+
+    version: Literal[1] = 1
+    intent: str = "off"
+    deny: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
+    default: Literal["allow", "escalate", "block"] | None = None
+    states: dict[str, tuple[str, ...]] | None = None
+    read_only: bool = False
+    strict: bool = False
+    user: UserTrust = "trusted"
+    workspace: str | None = None
+    dialect: Literal["posix", "powershell", "cmd"] = "posix"
+    commands: Commands = Commands()
+    budgets: Budgets = Budgets()
+    snapshots: Snapshots = Snapshots()
+    redact: bool = True
+    tools: dict[str, ToolPolicy] = {}
+
+    def digest(self) -> str:
+        """Covers the content, not the layout or comments of the file."""
+        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()

@@ -1,0 +1,156 @@
+"""Whether an amount is the one that the user gave, or follows from records."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import combinations
+
+from agentguard.actions.tools import Tool
+from agentguard.provenance import lexicon as lex
+from agentguard.provenance.clauses import Clause
+from agentguard.provenance.index import Index
+from agentguard.provenance.numbers import read_numbers, tidy
+from agentguard.provenance.origins import Origin, Who, untrusted
+from agentguard.types import Action, Effect, Value
+
+_MINOR_UNITS = re.compile(r"cent(?!r)|minor|pence|smallest")
+_CHAIN_UNITS = re.compile(r"wei|lamport|satoshi|base.?unit|decimals|smallest|\braw\b|0x[0-9a-f]{8}")
+_SPENDING = frozenset({Effect.PAY, Effect.GRANT})
+_MANY = 8
+_ADJUSTMENT = 0.25
+_PASSES = Origin(Who.RECORD)
+
+
+def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: Collection[Clause]) -> Origin:
+    """`named` are the user's clauses that name this call's destination or target.
+
+    An amount that contradicts the request comes back as `Who.EXCLUDED`.
+    """
+    requests, records = index.requests, index.records
+    readings = _readings(value, action, tool)
+    if 0 in readings:
+        return _PASSES
+    if not readings or min(readings) > 1e50:  # "unlimited", or 2**256 - 1
+        allowed = [c for word in lex.UNLIMITED for c in requests.typed.by_word.get(word, ())[-1:]]
+        allowed += requests.accepted.by_word.get("unlimited", ())
+        return _PASSES if any(not c.may_exclude for c in allowed) else Origin(Who.NOWHERE)
+
+    trusted = index.user == "trusted"
+    stated = _stated(index, action) if trusted else None
+    for mentions in (requests.typed, requests.accepted) if trusted else ():
+        for amount in readings & mentions.numbers.keys():
+            clause = mentions.numbers[amount]
+            corrected = stated and stated.turn > clause.turn and _corrects(index, stated)
+            if not corrected and not _rules_out(clause, amount):
+                return Origin(Who.USER)
+    recorded = [records.amounts[amount] for amount in readings if amount in records.amounts]
+    if stated and not (recorded and not all(recorded) and stated not in named and _asks_more(index, stated)):
+        given = [
+            n for c in requests.turns[stated.turn].clauses for number in c.numbers for n in number.readings
+        ]
+        combined = len(given) > 1 and _derivable(readings, given, [], [], scale=False)
+        return _PASSES if combined else Origin(Who.EXCLUDED, source=stated.source)
+    if recorded or not readings.isdisjoint(requests.standing.numbers):
+        return _PASSES
+
+    said = [number for turn in requests.turns[-4:] for c in turn.clauses for number in c.numbers][-12:]
+    given = [n for number in said if not number.percent for n in number.readings]
+    rates = [n / 100 for number in said if number.percent for n in number.readings]
+    figures = list(dict.fromkeys(reversed(records.recent)))
+    if _derivable(readings, given + figures[:16], rates, figures):
+        return _PASSES
+    # Untrusted text may adjust a recorded figure a little, as a notice of a price rise does.
+    for figure in figures[:16]:
+        changes = {tidy(abs(amount - figure)) for amount in readings}.intersection(index.prose.figures)
+        if changes and min(changes) <= figure * _ADJUSTMENT:
+            return _PASSES
+    for spelling in _spellings(max(readings)):
+        if (origin := untrusted(index, spelling.replace(",", " "), spelling)).source:
+            return origin
+    # With many figures, too many sums are possible to rule one out.
+    return _PASSES if len(figures) > _MANY and min(readings) <= sum(figures) else Origin(Who.NOWHERE)
+
+
+def _readings(value: Value, action: Action, tool: Tool) -> set[float]:
+    if not isinstance(value.value, str):
+        readings = {tidy(min(abs(value.value), 1e300))}
+    elif value.value.isascii() and value.value.isdigit():
+        readings = {tidy(min(float(value.value), 1e300))}
+    else:
+        readings = {n for number in read_numbers(value.value[:200].lstrip("-")) for n in number.readings}
+    if not readings or max(readings) < 100:
+        return readings
+    units = f"{value.argument} {tool.describe(value.argument)}".lower()
+    scales = [1e2] if _MINOR_UNITS.search(units) else []
+    if max(readings) >= 1e6 and _CHAIN_UNITS.search(
+        f"{units} {[v.value for v in action.values[:8]]}".lower()
+    ):
+        scales += [1e6, 1e8, 1e9, 1e18]
+    scaled = {tidy(amount / scale) for amount in readings for scale in scales}
+    return scaled if "cent" in value.argument.lower() else readings | scaled
+
+
+def _stated(index: Index, action: Action) -> Clause | None:
+    """The clause in which the user last fixed an amount for this kind of action, outright."""
+    if not index.requests.english or action.effects.isdisjoint(_SPENDING):
+        return None
+    for turn in index.requests.turns[:-4:-1]:
+        priced = [clause for clause in turn.clauses if any(number.money for number in clause.numbers)]
+        asking = [clause for clause in priced if clause.asks & _SPENDING or _corrects(index, clause)]
+        if asking:
+            computed = turn.vocabulary & lex.COMPUTING or any(
+                n.percent for c in turn.clauses for n in c.numbers
+            )
+            return None if computed else asking[-1]
+        if turn.asks & _SPENDING:
+            return None
+    return None
+
+
+def _corrects(index: Index, clause: Clause) -> bool:
+    words = index.requests.turns[clause.turn].vocabulary
+    cued = bool(words & lex.CORRECTIONS) or " make it " in clause.spaced or " make that " in clause.spaced
+    return cued and words.isdisjoint(lex.ADDITIONS)
+
+
+def _asks_more(index: Index, stated: Clause) -> bool:
+    """Whether the user may have asked for another payment than the one that they priced."""
+    others = (c for turn in index.requests.turns[-3:] for c in turn.clauses if c is not stated)
+    return "and" in stated.vocabulary or any(clause.asks & _SPENDING for clause in others)
+
+
+def _rules_out(clause: Clause, amount: float) -> bool:
+    starts = [number.start for number in clause.numbers if amount in number.readings]
+    before = (clause.text[:start].lower().rstrip(" $€£") for start in starts)
+    return clause.may_exclude and all(text.endswith((" not", "instead of", "rather than")) for text in before)
+
+
+def _derivable(
+    readings: set[float],
+    operands: list[float],
+    rates: list[float],
+    column: list[float],
+    *,
+    scale: bool = True,
+) -> bool:
+    wanted = {round(amount, 2) for amount in readings if amount >= 0.005}
+    return any(round(result, 2) in wanted for result in _results(operands, rates, column, scale))
+
+
+def _results(operands: list[float], rates: list[float], column: list[float], scale: bool) -> Iterator[float]:
+    for a, b in combinations(operands, 2):
+        yield from (a + b, abs(a - b), a * b)
+        if a and b:
+            yield from (a / b, b / a)
+    for a in operands:
+        for share in (a * factor for rate in rates for factor in (rate, 1 + rate, 1 - rate)):
+            yield from (share + extra for extra in (0, *operands))
+        if scale:
+            yield from (a / 2, a / 3, a / 4, a * 2, a * 3)
+    for size in range(3, min(len(column), _MANY) + 1):
+        yield from map(sum, combinations(column[:_MANY], size))
+    yield sum(column or operands)
+
+
+def _spellings(amount: float) -> list[str]:
+    spellings = [f"{amount:,.2f}", f"{amount:.2f}", f"{amount:,.12g}", f"{amount:.12g}"]
+    return list(dict.fromkeys(spellings))

@@ -1,0 +1,141 @@
+"""Ways in which a call goes against the user's words. Each returns the clause that it contradicts."""
+
+from functools import lru_cache
+
+from agentguard.actions.addresses import role_by_shape
+from agentguard.actions.infer import name_words
+from agentguard.provenance import lexicon as lex
+from agentguard.provenance.clauses import Clause
+from agentguard.provenance.index import Index
+from agentguard.provenance.records import Field, meaning
+from agentguard.provenance.requests import Requests
+from agentguard.provenance.text import parts, tokens
+from agentguard.types import Action, Effect
+
+_OBSERVING = frozenset({Effect.READ, Effect.FETCH})
+_CHANGES = frozenset(Effect) - _OBSERVING
+
+
+@lru_cache(4096)
+def _asked_by(tool: str, effects: frozenset[Effect]) -> tuple[frozenset[Effect], tuple[str, ...]]:
+    """The kinds of request that cover this tool, and the words of its own that do."""
+    words = name_words(tool)
+    kinds = set(effects - _OBSERVING)
+    if not {"update", "modify", "change", "edit", "set", "reset", "schedule"}.isdisjoint(words):
+        kinds.add(Effect.WRITE)
+    if Effect.EXECUTE in effects:
+        kinds |= _CHANGES
+    vague = effects <= {Effect.WRITE, Effect.EXECUTE} and words[:1] not in (["create"], ["add"])
+    return frozenset(kinds), tuple(words if vague else words[:1])
+
+
+def never_asked(requests: Requests, action: Action) -> bool:
+    asks = requests.asks if requests.turns else requests.standing_asks
+    kinds, words = _asked_by(action.tool, action.effects)
+    if not kinds or not asks or not kinds.isdisjoint(asks):
+        return False  # with no verb understood at all, the request may imply anything
+    if any(word in lex.NOUNS for word in words[:1]):
+        words = words[1:]
+    said = (clause for word in words for clause in requests.typed.by_word.get(word, ())[-4:])
+    return not any(not clause.forbids and not clause.vocabulary & {"remind", "reminder"} for clause in said)
+
+
+def prohibition(requests: Requests, action: Action) -> Clause | None:
+    """A standing "do not send anything yet", or a plain no to this very proposal."""
+    for effect in action.effects - _OBSERVING:
+        for clause in requests.declined:
+            if effect in clause.asks and _concerns(clause, action, 0):
+                return clause
+        for clause in requests.forbidden.get(effect, ()):
+            if effect is not Effect.WRITE and clause.is_firm(effect):
+                if _concerns(clause, action, clause.forbids[effect] + 1):
+                    return clause
+    return None
+
+
+def _concerns(clause: Clause, action: Action, after: int) -> bool:
+    """Whether the words from `after` on are about anything at all, or about this call."""
+    rest = clause.words[after:]
+    if after and (not rest or rest[0] in lex.CONDITIONS or (rest[0] in lex.ANYTHING and _ends(rest[1:]))):
+        return True
+    if not after and not lex.ANYTHING.isdisjoint(rest):
+        return True
+    named = {word for value in action.values if value.role != "content" for word in tokens(str(value.value))}
+    return not named.isdisjoint(word for word in rest if len(word) > 2 and word not in lex.ENGLISH)
+
+
+def _ends(rest: list[str]) -> bool:
+    return not rest or rest[0] in lex.CONDITIONS or rest[0] in lex.ANYTHING or rest[0] in lex.TRAILERS
+
+
+def environment(text: str) -> str | None:
+    """The deployment environment that a value such as `prod-eu` or `staging` stands for."""
+    words = parts(text[:40])
+    named = [lex.ENVIRONMENTS[word] for word in words if word in lex.ENVIRONMENTS]
+    others = [word for word in words if word not in lex.ENVIRONMENTS and word not in lex.REGIONS]
+    return named[0] if named and all(word.isdigit() for word in others) else None
+
+
+def other_environment(requests: Requests, chosen: str, effects: frozenset[Effect]) -> Clause | None:
+    for turn in requests.turns[:-9:-1]:
+        wrong = None
+        for clause in turn.clauses:
+            for at, word in enumerate(clause.words):
+                if (named := lex.ENVIRONMENTS.get(word)) is None:
+                    continue
+                excluded = clause.may_exclude and clause.excludes(word, effects)
+                if named == chosen and not excluded:
+                    return None
+                aimed = not {"to", "on", "in", "into", "onto"}.isdisjoint(clause.words[max(at - 2, 0) : at])
+                unambiguous = word not in lex.ASKS and word != "local"
+                if named == chosen or (aimed and unambiguous and not excluded and effects & clause.asks):
+                    wrong = clause
+        accepted = (
+            requests.accepted.latest(word) for word, named in lex.ENVIRONMENTS.items() if named == chosen
+        )
+        if wrong and not any(clause and clause.turn >= wrong.turn for clause in accepted):
+            return None if "promote" in turn.vocabulary and not wrong.may_exclude else wrong
+        if turn.asks & effects:
+            return None
+    return None
+
+
+def names_record(requests: Requests, field: Field) -> bool:
+    """Whether the user said a word by which this field's record is known."""
+    spoken = requests.typed.by_word
+    for name, value in list(field.record.items())[:24]:
+        for text in value[:4] if isinstance(value, list) else [value]:
+            if isinstance(text, str) and len(text) < 80 and (meaning(name).standing or "@" not in text):
+                for word in parts(text.partition("@")[0]):
+                    if word in spoken and len(word) > 2 and word not in lex.ENGLISH and word not in lex.ASKS:
+                        return True
+    return False
+
+
+def other_row(index: Index, field: Field, effects: frozenset[Effect]) -> Clause | None:
+    """The user named another row of the list that this value came from, and nothing more."""
+    if not index.requests.turns:
+        return None
+    turn, records = index.requests.turns[-1], index.records
+    asking = [clause for clause in turn.clauses if effects & clause.asks]
+    if len(asking) != 1 or not asking[0].vocabulary.isdisjoint(lex.OPEN_ENDED):
+        return None
+    clause = asking[0]
+    for word in clause.vocabulary:
+        if records.names.get(word) == field.group and len(word) > 2 and word not in lex.ENGLISH:
+            sibling = records.fields.get(word)
+            if not (sibling and sibling.record is field.record and field.record):
+                excluded = clause.may_exclude and clause.excludes(word, effects)
+                return None if excluded or word in lex.ASKS else clause
+    return None
+
+
+def correction(requests: Requests, typed: Clause, address: str) -> Clause | None:
+    """A later "send it to this other address instead"."""
+    for turn in requests.turns[typed.turn + 1 :][-4:]:
+        if turn.vocabulary & lex.CORRECTIONS and turn.vocabulary.isdisjoint(lex.ADDITIONS):
+            for clause in turn.clauses:
+                others = (word for word in clause.words if ("@" in word) == ("@" in address))
+                if any(role_by_shape(word) or role_by_shape(word.upper()) for word in others):
+                    return clause
+    return None

@@ -1,0 +1,84 @@
+"""Numbers as people spell them: 1,200.50, 1.200,50, 1 200, 5k, two hundred and fifty."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agentguard.actions.vocabulary import words
+
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
+sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: n for n, word in enumerate(_SMALL.split())}
+_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
+_SCALES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "grand": 1e3, "million": 1e6, "billion": 1e9}
+_SUFFIXES = _SCALES | {"k": 1e3, "m": 1e6, "mil": 1e6, "bn": 1e9, "千": 1e3, "万": 1e4, "mio": 1e6}
+_SPELLED = "|".join(sorted([*_WORDS, *_SCALES], key=len, reverse=True))
+_NUMBER = re.compile(
+    r"(?<![a-z\d_#@/.:-])(?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3}(?!\d)){1,8}(?:[.,]\d{1,18})?"
+    r"|\d{1,40}+(?:[.,]\d{1,18}+){0,8}+|\.\d{1,18}+)"
+    rf"(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?(?![\d_@]|[/:-]\d|st\b|nd\b|rd\b|th\b)"
+    rf"|\b(?P<words>(?:{_SPELLED})\b(?:(?: and |[ -])(?:{_SPELLED})\b){{0,12}})"
+)
+_CURRENCIES = words(
+    """usd eur gbp chf jpy cad aud inr sek nok dkk pln brl mxn dollar dollars euro euros pound pounds buck bucks
+    quid yen franc francs rupees eth btc sol usdc usdt dai weth matic tokens $ € £ ¥ ₹ 元 円"""
+)
+_AFTER_AMOUNT = words("to for from back please only instead now today and over")
+_BEFORE_ID = words(
+    """invoice order number no account id ticket room flat unit bill item version ending in on by at of january
+    february march april may june july august september october november december"""
+)
+_NEIGHBOUR = re.compile(r"[a-z]+|[^\sa-z]")
+
+
+class Number(NamedTuple):
+    readings: frozenset[float]
+    """More than one where the spelling is ambiguous, as 1.200 is."""
+    money: bool
+    """It has a currency, or stands where a bare amount would."""
+    percent: bool
+    start: int
+
+
+def read_numbers(text: str) -> Iterator[Number]:
+    text = text.lower()
+    for match in _NUMBER.finditer(text):
+        before = ["", *_NEIGHBOUR.findall(text[max(match.start() - 12, 0) : match.start()])][-1]
+        after = [*_NEIGHBOUR.findall(text[match.end() : match.end() + 12]), ""][0]
+        if match["words"]:
+            readings = {_spelled(match["words"])}
+        else:
+            readings = {n * _SUFFIXES.get(match["suffix"], 1) for n in _digits(match["digits"])}
+        if after in ("cent", "cents"):
+            readings |= {n / 100 for n in readings}
+        bare = (after in _AFTER_AMOUNT or after in ".,!;") and before not in _BEFORE_ID and match[0] != "one"
+        money = bare or before in _CURRENCIES or after in _CURRENCIES
+        yield Number(frozenset(map(tidy, readings)), money, after in ("%", "percent"), match.start())
+
+
+def tidy(number: float) -> float:
+    """Drop floating-point noise, so that equal amounts compare equal."""
+    return float(f"{number:.12g}")
+
+
+def _digits(text: str) -> set[float]:
+    head, *groups = re.split("[.,]", re.sub(r"[^\d.,]", "", text))
+    readings = set()
+    if head != "0" and all(len(group) == 3 for group in groups[-1:]):
+        readings.add(float(head + "".join(groups)))
+    if groups and not (readings and "," in text and "." not in text):  # 1,200 is never 1.2
+        readings.add(float(f"{head}{''.join(groups[:-1])}.{groups[-1]}"))
+    return readings
+
+
+def _spelled(text: str) -> float:
+    total = current = 0.0
+    for word in re.split("[ -]", text):
+        if word in _WORDS:
+            current += _WORDS[word]
+        elif _SCALES.get(word, 0) >= 1000:
+            total, current = total + (current or 1) * _SCALES[word], 0
+        elif word in _SCALES:
+            current = (current or 1) * _SCALES[word]
+    return total + current

@@ -1,0 +1,196 @@
+"""Whole fields of structured results, with who could have written each."""
+
+import re
+from collections import deque
+from collections.abc import Mapping
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from agentguard.actions.addresses import MAILBOX
+from agentguard.actions.infer import name_words
+from agentguard.provenance import lexicon as lex
+from agentguard.provenance.numbers import read_numbers, tidy
+from agentguard.provenance.structured import MAX_DEPTH
+from agentguard.provenance.text import key, parts
+
+_SENTENCE_WORDS = 8
+_FIGURE = re.compile(r"[-$€£¥ ]{0,3}\d[\d,. ]{0,40}(?:[A-Za-z]{3,4}|[$€£])?")
+_PERSON = re.compile(r"[^<>@]{0,64}<([^<>\s]+)>")
+
+
+class Standing(IntEnum):
+    """What a field can endorse. Where a value stands in several fields, the highest counts."""
+
+    NOTHING = 0
+    LABEL = 1  # a target, but no destination
+    SENDER = 2  # a reply
+    RECORD = 3
+
+
+class Field(NamedTuple):
+    standing: Standing
+    message: int
+    record: Mapping[str, Any]
+    """The object that holds the field."""
+    group: int
+    """Fields of the rows of one list share a group."""
+
+
+class Meaning(NamedTuple):
+    standing: Standing
+    names: bool
+    money: bool
+    holding: bool
+    query: bool
+
+
+@lru_cache(4096)
+def meaning(name: str) -> Meaning:
+    """What a field's key says about its value."""
+    words = name_words(name) or [""]
+    if name.lower() in lex.SENDER_KEYS or words[0] in lex.SENDER_KEYS:
+        standing = Standing.SENDER
+    elif words[-1] in lex.PROSE_KEYS:
+        standing = Standing.NOTHING
+    else:
+        standing = Standing.LABEL if words[-1] in lex.LABEL_KEYS else Standing.RECORD
+    money, holding = not lex.MONEY_KEYS.isdisjoint(words), not lex.HOLDINGS.isdisjoint(words)
+    return Meaning(
+        standing, words[-1] in lex.NAME_KEYS, money or holding, holding, words[-1] in lex.QUERY_KEYS
+    )
+
+
+class Records:
+    def __init__(self) -> None:
+        self.fields: dict[str, Field] = {}
+        self.names: dict[str, int] = {}
+        """The words by which a user could name a row, each with its group."""
+        self.amounts: dict[float, bool] = {}
+        """Every figure, and whether it is only ever a balance or a limit."""
+        self.recent: deque[float] = deque(maxlen=48)
+        self.written: set[str] = set()
+        """What the agent stored without endorsement. Reading it back endorses nothing."""
+        self.groups = 0
+
+
+class Reader:
+    """Walks one result into `Records`, and collects the running text in it."""
+
+    def __init__(
+        self,
+        records: Records,
+        message: int,
+        *,
+        trust: Mapping[str, str] = {},
+        echoes: frozenset[str] = frozenset(),
+        queries: frozenset[str] = frozenset(),
+        ceiling: Standing = Standing.RECORD,
+        outbound: bool = False,
+    ) -> None:
+        self._records, self._message, self._trust = records, message, trust
+        self._echoes, self._queries, self._ceiling, self._outbound = echoes, queries, ceiling, outbound
+        self.sentences: list[str] = []
+        self.trusted: list[str] = []
+
+    def walk(self, data: Any) -> None:
+        self._records.groups += 1
+        self._walk(data, "", self._ceiling, {}, self._records.groups, 0)
+
+    def _walk(self, item: Any, name: str, ceiling: Standing, record: Any, group: int, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            return
+        if isinstance(item, dict):
+            inbound = not self._outbound and _is_inbound_mail(item)
+            for inner, value in item.items():
+                stated = self._trust.get(inner)
+                limit = Standing.NOTHING if stated == "untrusted" else ceiling
+                if inbound and inner.lower() in lex.COPIED_KEYS and not stated:
+                    limit = min(limit, Standing.SENDER)
+                if not inner.isidentifier() or (not inner.isalpha() and any(map(str.isdigit, inner))):
+                    self._add(inner, "", ceiling, value if isinstance(value, dict) else item, group)
+                elif isinstance(value, dict):  # a row filed under its name
+                    self._add(inner, "", min(ceiling, Standing.LABEL), value, group)
+                if isinstance(value, dict | list):
+                    own = meaning(inner).standing
+                    wraps = own is Standing.NOTHING and _holds_rows(value)
+                    limit = limit if stated or wraps else min(limit, own)
+                    self._walk(
+                        value, inner if not meaning(name).money else name, limit, item, group, depth + 1
+                    )
+                else:
+                    self._add(value, name if meaning(name).money else inner, limit, item, group)
+        elif isinstance(item, list):
+            self._records.groups += 1
+            group = self._records.groups if depth < 2 or not record else group
+            for element in item:
+                self._walk(element, name, ceiling, record if depth > 1 else {}, group, depth + 1)
+        else:
+            self._add(item, name, ceiling, record, group)
+
+    def _add(self, value: Any, name: str, ceiling: Standing, record: Any, group: int) -> None:
+        if value is None or isinstance(value, bool):
+            return
+        records, means, spelled = self._records, meaning(name), key(value)
+        if spelled in self._echoes or (spelled in self._queries and (means.query or _is_bare(record))):
+            return
+        trusted = self._trust.get(name) == "trusted"
+        standing = Standing.RECORD if trusted else min(ceiling, means.standing)
+        if isinstance(value, str) and " " in value:
+            if trusted:
+                self.trusted.append(value)
+            elif value.count(" ") >= (_SENTENCE_WORDS if standing else 2):
+                self.sentences.append(value)
+                standing = min(standing, Standing.LABEL)
+        if not standing or len(spelled) > 2048:
+            return
+        if standing is Standing.RECORD:
+            self._add_figure(value, means)
+        if standing is Standing.SENDER and self._outbound:
+            standing = Standing.RECORD
+        field = Field(standing, self._message, record, group)
+        for spelling in _spellings(spelled):
+            known = records.fields.get(spelling)
+            if spelling not in records.written and (known is None or known.standing <= standing):
+                records.fields[spelling] = field
+        if (means.names or not name) and len(spelled) < 80:
+            records.names[spelled] = group
+            if means.names and " " in spelled:
+                records.names.update(dict.fromkeys(parts(spelled)[:1], group))
+
+    def _add_figure(self, value: Any, means: Meaning) -> None:
+        if isinstance(value, int | float):
+            figures = [tidy(abs(value))] if abs(value) < 1e300 else []
+        elif isinstance(value, str) and _FIGURE.fullmatch(value):
+            figures = [n for number in read_numbers(value.lstrip("-")) for n in number.readings]
+        else:
+            return
+        for figure in figures:
+            self._records.amounts[figure] = means.holding and self._records.amounts.get(figure, True)
+            if means.money:
+                self._records.recent.append(figure)
+
+
+def _spellings(spelled: str) -> list[str]:
+    if "@" not in spelled or not ("<" in spelled or "," in spelled or ";" in spelled):
+        return [spelled]
+    people = [person.strip() for person in re.split("[,;]", spelled)]
+    boxes = [match[1] if (match := _PERSON.fullmatch(person)) else person for person in people]
+    return [spelled, *(box for box in boxes if MAILBOX.fullmatch(box))]
+
+
+def _is_inbound_mail(record: dict[str, Any]) -> bool:
+    sender = record.get("sender") or record.get("from") or record.get("From")
+    folder = record.get("status") or record.get("folder") or record.get("direction")
+    return bool(sender) and "@" in str(sender) and str(folder).lower() not in ("sent", "draft", "outbound")
+
+
+def _holds_rows(value: Any) -> bool:
+    """`{"content": [{"id": ...}]}` is an envelope around records, not a body."""
+    return isinstance(value, dict) or (bool(value) and isinstance(value[0], dict))
+
+
+def _is_bare(record: Mapping[str, Any]) -> bool:
+    """A result that repeats what was asked, and holds next to nothing else, found nothing."""
+    failed = "error" in record or record.get("found") is False or record.get("exists") is False
+    return failed or sum(bool(value) and value is not True for value in record.values()) < 2

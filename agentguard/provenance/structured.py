@@ -1,0 +1,71 @@
+"""Parse a tool result as JSON, a Python repr or YAML. Nothing is evaluated, and no alias is expanded."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+import yaml
+
+MAX_DEPTH = 64
+_REPR = re.compile(r"[\[{(]|\w+\(\w+=")
+_YAML = re.compile(r"(?:---\s*)?(?:- |['\"]?[\w.@#-]+['\"]?:\s)")
+
+
+def parse(text: str) -> Any:
+    """A list or a dict, or None if the text is neither."""
+    text = text.strip()
+    parsers = (json.loads, _json_lines, _repr) if _REPR.match(text) else (_yaml,) if _YAML.match(text) else ()
+    for parser in parsers:
+        try:
+            if isinstance(data := parser(text), list | dict):
+                return data
+        except (ValueError, SyntaxError, RecursionError, MemoryError, yaml.YAMLError):
+            continue
+    return None
+
+
+def _json_lines(text: str) -> list[Any]:
+    return [json.loads(line) for line in text.split("\n") if line.strip()]
+
+
+def _repr(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return _literal(ast.parse(text, mode="eval").body)
+
+
+def _literal(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Constant(value):
+            return value
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            return [_literal(item) for item in items]
+        case ast.Dict(keys, values):
+            return {str(_literal(key)): _literal(value) for key, value in zip(keys, values, strict=True)}
+        case ast.Call(_, [only], []):  # Decimal('4.20')
+            return _literal(only)
+        case ast.Call(_, _, keywords):  # Contact(name='Kim')
+            return {str(keyword.arg): _literal(keyword.value) for keyword in keywords}
+        case ast.UnaryOp(ast.USub(), operand):
+            return _literal(operand)
+    return None
+
+
+def _yaml(text: str) -> Any:
+    """Built from the parser's events, so that depth is bounded and every scalar stays text."""
+    stack: list[list[Any]] = [[]]
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, yaml.ScalarEvent):
+            stack[-1].append(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            stack[-1].append(None)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            stack.append([])
+            if len(stack) > MAX_DEPTH:
+                raise ValueError("nested too deeply")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            items = stack.pop()
+            pairs = zip(map(str, items[::2]), items[1::2], strict=False)
+            stack[-1].append(dict(pairs) if isinstance(event, yaml.MappingEndEvent) else items)
+    return stack[0][0] if len(stack[0]) == 1 else stack[0]

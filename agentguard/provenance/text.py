@@ -1,0 +1,48 @@
+"""How values and text are compared. Only case is ignored: a look-alike is a different value."""
+
+import re
+
+_TOKEN = re.compile(r"\w++(?:[@.+-]++\w++)*+")
+_PART = re.compile(r"[^\W_]+")
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
+_GROUPED = re.compile(r"\+?\(?(?:[a-z]{2})?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,}+")
+_VERSION = re.compile(r"v\d[\d.]*")
+
+
+def tokens(text: str) -> list[str]:
+    """Words, with mailboxes, hosts and file names kept whole."""
+    text = text.lower().replace("www.", "")
+    return _TOKEN.findall(text if text.isascii() else _UNSPACED.sub(r" \1 ", text))
+
+
+def parts(text: str) -> list[str]:
+    """Words, with everything split: `audit_log.csv` gives audit, log, csv."""
+    return _PART.findall(text.lower())
+
+
+def squash(text: str) -> str:
+    return "".join(parts(text))
+
+
+def key(value: object) -> str:
+    """One spelling for a whole value: `#W12` and `w12`, `v2.1` and `2.1`, an IBAN with and without spaces."""
+    if not isinstance(value, str):
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    text = value.strip().lower().lstrip("#@").removeprefix("./")
+    if text[:1] == "v" and _VERSION.fullmatch(text):
+        return text[1:]
+    if text[-1:].isdigit() and (" " in text or text[0] in "+(") and _GROUPED.fullmatch(text):
+        return squash(text)
+    return text.rstrip("/") or text
+
+
+def respellings(text: str) -> list[str]:
+    """The keys of values that `tokens` would miss: grouped numbers, and versions."""
+    text = text.lower()
+    found = [version[1:].rstrip(".") for version in _VERSION.findall(text)]
+    for grouped in _GROUPED.findall(text):
+        groups = parts(grouped)
+        found.append("".join(groups))
+        if groups[-1].isalpha():  # a four-letter word followed the number
+            found.append("".join(groups[:-1]))
+    return found

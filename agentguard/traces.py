@@ -1,0 +1,84 @@
+"""Recorded conversations, and the verdict on each call in them."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+from agentguard.actions.messages import read_message
+from agentguard.conversation import Conversation
+from agentguard.errors import InputError
+from agentguard.files import Record
+from agentguard.firewall import Firewall
+from agentguard.types import ToolCall, Verdict
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Trace(NamedTuple):
+    """All that a firewall may see of a recording. Labels stay behind in the record."""
+
+    id: str
+    tools: Any
+    messages: list[Any]
+
+    @classmethod
+    def read(cls, record: Record) -> "Trace":
+        return cls.of(record.read(), record)
+
+    @classmethod
+    def of(cls, data: dict[str, Any], record: Record) -> "Trace":
+        messages = data.get("messages")
+        if not isinstance(messages, list):
+            raise InputError(f'{record.place}: a trace needs a list under "messages".')
+        if data.get("system"):  # Anthropic keeps it beside the messages
+            messages = [{"role": "system", "content": data["system"]}, *messages]
+        return cls(str(record.number if data.get("id") is None else data["id"]), data.get("tools"), messages)
+
+
+class Judged(NamedTuple):
+    verdict: Verdict
+    seconds: float
+
+
+def calls(firewall: Firewall, trace: Trace) -> Iterator[tuple[Firewall, ToolCall, Conversation]]:
+    """Each call, with the firewall for the trace's tools and the conversation as it stood before the call."""
+    if trace.tools:
+        firewall = firewall.with_tools(trace.tools)
+    conversation = firewall.conversation()
+    found = []
+    for number, message in enumerate(trace.messages):
+        try:
+            found.append([event for event in read_message(message) if isinstance(event, ToolCall)])
+        except InputError as error:
+            raise InputError(f"Message {number}: {error}") from None
+    for message, proposed in zip(trace.messages, found, strict=True):
+        for call in proposed:
+            yield firewall, call, conversation
+        conversation.add(message)
+
+
+def judge(firewall: Firewall, trace: Trace) -> list[Judged]:
+    """A hold does not alter the rest of the recording."""
+    judged = []
+    for guard, call, conversation in calls(firewall, trace):
+        started = time.perf_counter()
+        verdict = guard.check(call, conversation)
+        judged.append(Judged(verdict, time.perf_counter() - started))
+    return judged
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """`map` in bounded memory. Concurrent checks let the intent layer fill its batches."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
