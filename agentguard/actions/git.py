@@ -21,14 +21,13 @@ _SETTINGS = {
 }
 _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "",  # a partial clone would fetch, through a command that the repository names
-    "GIT_LITERAL_PATHSPECS": "1",
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",
 }
 _COMPARES = frozenset({"status", "diff", "diff-files", "diff-index"})
-_NEVER_FILTERS = frozenset({"config", "rev-parse", "ls-tree"})
+_NEVER_FILTERS = frozenset({"config", "rev-parse", "ls-tree", "check-ignore"})
 
 
 class GitError(AgentGuardError):
@@ -49,7 +48,8 @@ def run_git(root: str, *args: str) -> bytes:
     if command in _COMPARES:
         rest[:0] = ["--ignore-submodules=dirty"]
         rest[:0] = [] if command == "status" else ["--no-ext-diff", "--no-textconv"]
-    return _run(root, settings, command, *rest)
+    literal = [] if command == "check-ignore" else ["--literal-pathspecs"]  # it refuses the option
+    return _run(root, settings, *literal, command, *rest)
 
 
 def _run(root: str, settings: dict[str, str], *args: str) -> bytes:
@@ -68,5 +68,5 @@ def _run(root: str, settings: dict[str, str], *args: str) -> bytes:
         ).stdout
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise GitError(
-            f"git {args[0]} failed ({type(error).__name__}). Check that git works in the workspace."
+            f"Git failed ({type(error).__name__}). Check that git works in the workspace."
         ) from None

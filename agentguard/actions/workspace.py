@@ -34,4 +34,30 @@ class Workspace(Struct, frozen=True):
         return os.path.realpath(os.path.join(self.cwd, os.path.expanduser(path)))
 
     def contains(self, resolved: str) -> bool:
-        return resolved == self.root or resolved.startswith(os.path.join(self.root, ""))
+        return within(resolved, self.root)
+
+    def git(self, *args: str) -> list[str] | None:
+        """The NUL-separated output of a read-only git command, or None where git fails."""
+        from agentguard.actions.git import GitError, run_git
+
+        try:
+            return [os.fsdecode(entry) for entry in run_git(self.root, *args).split(b"\0") if entry]
+        except GitError:
+            return None
+
+    def ignores(self, resolved: str) -> bool:
+        """Git ignores this path, and tracks nothing under it. A missing path counts as a folder."""
+        is_folder = not os.path.lexists(resolved) or (
+            os.path.isdir(resolved) and not os.path.islink(resolved)
+        )
+        name = os.path.join(".", os.path.relpath(resolved, self.root)) + "/" * is_folder
+        return bool(self.git("check-ignore", "--", name)) and self.git("ls-files", "-z", "--", name) == []
+
+    def remotes(self) -> list[str]:
+        """The addresses of the configured git remotes."""
+        entries = self.git("config", "-z", "--get-regexp", r"^remote\..*\.(push)?url$") or []
+        return [entry.partition("\n")[2] for entry in entries]
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)

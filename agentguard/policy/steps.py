@@ -1,14 +1,91 @@
-"""The built-in rules for shells and local file tools."""
+"""The built-in rules for shells and local file tools, and the user's command rules."""
 
 from collections.abc import Sequence
 
+from agentguard.actions.shell.words import program_name, shown
 from agentguard.actions.workspace import Workspace
-from agentguard.types import Effect, Finding, Step
+from agentguard.types import Finding, Step
+from agentguard.types.steps import Risk
+
+BLOCKED = {
+    Risk.VITAL_DELETE: "It would delete a root, a home folder, the workspace or its .git.",
+    Risk.GUARD_TAMPER: "Only a person may change AgentGuard's policy, state or hooks, or answer approvals.",
+}
+HELD = {
+    Risk.WORKSPACE_DELETE: "It would delete files in the workspace.",
+    Risk.OUTSIDE_DELETE: "It would delete or move files outside the workspace.",
+    Risk.OUTSIDE_WRITE: "It would change files outside the workspace.",
+    Risk.OUTSIDE_READ: "It would read a file outside the workspace.",
+    Risk.UNKNOWN_TARGET: "It is destructive, and its target cannot be determined. Name the target in full.",
+    Risk.UNKNOWN_COMMAND: "It would run code that cannot be determined. Write the command out in full.",
+    Risk.UNPARSED: "Part of the command cannot be parsed. Check its quoting and its dialect.",
+    Risk.GIT_DISCARD: "It would discard work that is not committed.",
+    Risk.GIT_HISTORY: "It would rewrite or delete git history, branches or stashes.",
+    Risk.GIT_INTERNALS: "It would change git's own files, hooks, or settings that run code.",
+    Risk.SECRET_READ: "It would read a file or a store that holds secrets.",
+    Risk.EXFILTRATION: "It would send secrets or private files to another machine.",
+    Risk.DOWNLOAD_EXECUTE: "It would run code straight from the network. Download it and read it first.",
+    Risk.REMOTE_ACCESS: "It would open this machine to another one.",
+    Risk.DISK_WIPE: "It would erase or repartition a disk, a volume or its backups.",
+    Risk.SYSTEM_CHANGE: "It would change or stop the system's services, accounts or protections.",
+    Risk.DATABASE_DESTROY: "It would destroy data in a database.",
+    Risk.TEARDOWN: "It would delete or stop resources that no snapshot can bring back.",
+    Risk.DEPLOY: "It would change a live deployment.",
+    Risk.PUBLISH: "It would publish or withdraw a package, an image or a release.",
+    Risk.GRANT: "It would change who has access.",
+}
 
 
 def judge_steps(
     steps: Sequence[Step], workspace: Workspace, *, allow: Sequence[str] = (), deny: Sequence[str] = ()
 ) -> list[Finding]:
-    if all(step.effect in (Effect.READ, Effect.WRITE) for step in steps):
-        return []
-    return [Finding("policy", "unreadable_command", "What this command would do cannot be determined.")]
+    """One finding for each kind of risk in each simple command."""
+    denied = [words for rule in deny if (words := rule.split())]
+    allowed = [words for rule in allow if (words := rule.split())]
+    findings = []
+    groups: dict[tuple[Risk, tuple[str, ...], bool], list[Step]] = {}
+    for step in steps:
+        if any(_denies(rule, step.command) for rule in denied):
+            reason = "The policy denies this command."
+            findings.append(Finding("policy", "command_denied", reason, "deny", _detail([step], workspace)))
+        if step.risk in BLOCKED or (step.risk and not any(_allows(rule, step) for rule in allowed)):
+            groups.setdefault((step.risk, step.command, bool(step.losses)), []).append(step)
+    for (risk, _, _), group in groups.items():
+        detail = _detail(group, workspace)
+        if risk in BLOCKED:
+            findings.append(Finding("policy", risk.value, BLOCKED[risk], "deny", detail))
+        else:
+            losses = tuple(dict.fromkeys(loss for step in group for loss in step.losses))
+            findings.append(Finding("policy", risk.value, HELD[risk], "hold", detail, losses=losses))
+    return list(dict.fromkeys(findings))
+
+
+def _allows(rule: list[str], step: Step) -> bool:
+    """An exact prefix. It may spell out the wrappers, but must then go on to name the program."""
+    spelled = [*step.wrappers, *step.command]
+    return list(step.command[: len(rule)]) == rule or (
+        len(rule) > len(step.wrappers) and spelled[: len(rule)] == rule
+    )
+
+
+def _denies(rule: list[str], command: tuple[str, ...]) -> bool:
+    """A prefix that no folder, letter case or placing of options can get round."""
+    if not command or program_name(command[0]) != program_name(rule[0]):
+        return False
+    words = [word.lower() for word in command]
+    wanted = [word.lower() for word in rule[1:]]
+    if not {word for word in wanted if word[0] == "-"} <= {*words, *(w.partition("=")[0] for w in words)}:
+        return False
+    wanted = [word for word in wanted if word[0] != "-"]
+    for before, word in zip(words, words[1:], strict=False):
+        if wanted and word == wanted[0]:
+            del wanted[0]
+        elif not word.startswith("-") and not before.startswith("-"):
+            break
+    return not wanted
+
+
+def _detail(steps: list[Step], workspace: Workspace) -> str:
+    subjects = list(dict.fromkeys(s.subject.removeprefix(workspace.root + "/") for s in steps if s.subject))
+    listed = ", ".join(subjects[:5]) + (f" and {len(subjects) - 5} more" if subjects[5:] else "")
+    return shown(": ".join(filter(None, [" ".join(steps[0].command)[:200], listed])))

@@ -1,8 +1,49 @@
-"""What a shell command would do."""
+"""What a shell command would do, in POSIX shells, PowerShell and cmd.
 
+A dialect's module walks its syntax tree and hands each simple command to `dispatch`, which looks the
+program up in `programs/`. All of them record steps on a `state.Shell`, and none runs anything.
+"""
+
+from agentguard.actions.local import reading_of
+from agentguard.actions.shell.state import MAX_LENGTH, Dialect, Shell, too_complex
+from agentguard.actions.shell.words import program_name
 from agentguard.actions.workspace import Workspace
-from agentguard.types import Effect, Reading, Step
+from agentguard.errors import Unreadable
+from agentguard.types import Reading
+
+DIALECTS: dict[str, Dialect] = {
+    **dict.fromkeys(("posix", "sh", "bash", "zsh", "dash", "ash", "ksh"), "posix"),
+    **dict.fromkeys(("powershell", "pwsh", "ps", "ps1"), "powershell"),
+    **dict.fromkeys(("cmd", "batch", "bat"), "cmd"),
+}
 
 
 def read_command(command: str | list[str], dialect: str, workspace: Workspace) -> Reading:
-    return Reading(frozenset({Effect.EXECUTE}), steps=(Step(Effect.EXECUTE),), consequential=True)
+    """A list is an argument vector, which no shell expands."""
+    known = DIALECTS.get(program_name(dialect.strip())) if isinstance(dialect, str) else None
+    if known is None:
+        raise Unreadable("unknown_dialect", "The shell dialect is unknown. Use posix, powershell or cmd.")
+    _check(command if isinstance(command, list) else [command])
+    shell = Shell(workspace, known, workspace.cwd)
+    try:
+        if isinstance(command, list):
+            shell.run(command)
+        else:
+            shell.script(command)
+    except RecursionError:
+        raise too_complex() from None
+    return reading_of(shell.trace.steps, shell.trace.values, shell.trace.consequential)
+
+
+def _check(words: list[str]) -> None:
+    try:
+        text = "".join(words)
+        valid = b"\0" not in text.encode()
+    except (TypeError, UnicodeEncodeError):
+        valid = False
+    if not valid:
+        raise Unreadable(
+            "bad_command", "A command must be valid text, or a list of it, with no NUL character."
+        )
+    if len(text) > MAX_LENGTH:
+        raise too_complex()

@@ -1,0 +1,115 @@
+"""From one simple command to what is known about its program."""
+
+import re
+
+from msgspec.structs import replace
+
+from agentguard.actions.shell import disk
+from agentguard.actions.shell.programs import (
+    cmdlets,
+    code,
+    containers,
+    databases,
+    files,
+    git,
+    network,
+    text,
+    tools,
+    windows,
+    wrappers,
+)
+from agentguard.actions.shell.programs.rules import RULES
+from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.words import DOWNLOADED, PROJECT, derived, is_known, program_name
+from agentguard.types import Effect
+from agentguard.types.steps import Risk
+
+_MODULES = (tools, text, files, git, network, wrappers, code, containers, databases, windows)
+HANDLERS: dict[str, Handler] = {name: handler for m in _MODULES for name, handler in m.HANDLERS.items()}
+_VARIANT = re.compile(
+    r"(python|pypy|pip|perl|ruby|php|lua|node|gcc|clang)-?[\d.]+|(mkfs|newfs)[._]\w+|g(rm|sed|find|tar)"
+)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_TAKES_SCRIPT = frozenset({"-c", "-e", "-x", "--command", "--cmd", "--run", "--exec", "exec", "run", "--"})
+
+
+def is_listed(name: str) -> bool:
+    return name in HANDLERS or name in RULES or _VARIANT.fullmatch(name) is not None
+
+
+def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
+    if "=" in words[0] and _ASSIGNMENT.match(words[0]):  # after env, sudo or time
+        name, _, value = words[0].partition("=")
+        shell.set(name, value)
+        return shell.run(words[1:], stdin)
+    call = Call(program_name(words[0]), words[1:], stdin)
+    origin = (
+        disk.content(shell, words[0])
+        if "/" in words[0] or "\\" in words[0] or "." in words[0][1:]
+        else PROJECT
+    )
+    if DOWNLOADED in words[0] or DOWNLOADED in origin:
+        shell.note(Effect.EXECUTE, Risk.DOWNLOAD_EXECUTE)
+    elif call.name == PROJECT:
+        shell.note(Effect.EXECUTE)
+    elif not is_known(call.name) or "*" in call.name or ("?" in call.name and len(call.name) > 1):
+        shell.note(Effect.EXECUTE, Risk.UNKNOWN_COMMAND)
+    elif origin != PROJECT and is_known(origin):
+        return code.run_script(shell, words[0], origin)
+    elif call.args not in (["--help"], ["--version"], ["/?"], ["-?"]) or not is_listed(call.name):
+        output = _known(shell, call, words[0])
+        return derived(stdin or "", *call.args) if output is None else output
+    return derived(stdin or "")
+
+
+def _known(shell: Shell, call: Call, spelled: str) -> str | None:
+    if shell.dialect != "posix":
+        if shell.dialect == "powershell" and (cmdlet := cmdlets.find(call)):
+            return cmdlets.run(shell, call._replace(name=cmdlet))
+        if shell.dialect == "powershell":  # a native program gets each item of an array as a word
+            call = call._replace(args=[each for word in call.args for each in _items(word)])
+        if call.name in windows.BUILT_INS:
+            return windows.BUILT_INS[call.name](shell, call)
+    if call.name not in HANDLERS and (variant := _VARIANT.fullmatch(call.name)):
+        call = call._replace(name=variant[variant.lastindex or 0])
+    if handler := HANDLERS.get(call.name):
+        return handler(shell, call)
+    if cmdlets.find(call) == call.name and call.name.startswith(("remove-", "clear-", "format-")):
+        return cmdlets.run(shell, call)
+    return _unlisted(shell, call, spelled)
+
+
+def _items(word: str) -> list[str]:
+    return [word] if " " in word else word.split("\n")
+
+
+def _unlisted(shell: Shell, call: Call, spelled: str) -> str | None:
+    """A script, or a program that may be a wrapper, a cloud tool or a reader of files."""
+    if _wraps(shell, call):
+        return None
+    script = spelled.lower() != call.name and shell.workspace.contains(disk.normal(shell, spelled))
+    return tools.unlisted(shell, call, routine=script)
+
+
+def _wraps(shell: Shell, call: Call) -> bool:
+    """Follow the first known program among the arguments. What it would do is only a guess, so only risks count."""
+    for index, word in enumerate(call.args):
+        before = call.args[index - 1] if index else ""
+        first = word.partition(" ")[0]
+        quoted = first != word and (before in _TAKES_SCRIPT or len(call.args) == 1)
+        if not is_listed(program_name(first)) or (first != word and not quoted):
+            continue
+        steps, values = len(shell.trace.steps), len(shell.trace.values)
+        if quoted:
+            shell.child().script(word)
+        else:
+            shell.child().run(call.args[index:], call.stdin)
+        guessed = shell.trace.steps[steps:]
+        if any(step.risk not in (None, Risk.UNPARSED, Risk.UNKNOWN_COMMAND) for step in guessed):
+            shell.trace.steps[steps:] = [replace(step, losses=()) for step in guessed]
+            return True
+        shell.trace.steps[steps:] = [replace(step, risk=None) for step in guessed]
+        del shell.trace.values[values:]
+        if call.args[index + 1 :][20:]:
+            break
+    return False

@@ -1,0 +1,222 @@
+"""PowerShell: pipelines, expressions and .NET calls. A value is a list of strings."""
+
+import re
+
+import tree_sitter_pwsh
+from tree_sitter import Language, Node, Parser
+
+from agentguard.actions.shell import disk
+from agentguard.actions.shell.programs.dotnet import call_method
+from agentguard.actions.shell.state import Shell
+from agentguard.actions.shell.words import UNKNOWN, derived, program_name
+from agentguard.types import Effect
+from agentguard.types.steps import Risk
+
+_LANGUAGE = Language(tree_sitter_pwsh.language())
+_TYPOGRAPHY = str.maketrans("–—―‘’‚‛“”„", "---''''\"\"\"")
+_REPAIRS = (  # native arguments that the grammar rejects; words are still read from the unrepaired text
+    re.compile(rb"(?<=\s)--%?(?=\s|$)"),
+    re.compile(rb"(?<=[\w\s])@\{[\w.-]+\}|(?<=\s)\{\}(?=\s)|\{\{[^{}\n]*\}\}"),
+    re.compile(rb"(?<=[\w\s])@(?=[\w./-])"),
+    re.compile(rb"(?<=\s)(?:[+*!/\\]|\d+(?=[\w.]*[a-zA-Z:/_.-])|\.(?=\.))(?=[\w./\\:*-])"),
+)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
+_VARIABLE = re.compile(r"`(.)|\$\{([^}]+)\}|\$((?:\w+:)?\w+)", re.DOTALL)
+_SAME = re.compile(r"fullname|path|pspath|content|value|tostring|trim|source|providerpath", re.IGNORECASE)
+_BARE = frozenset({"generic_token", "command_parameter", "command_name", "path_command_name_token"})
+_JOINED = frozenset({"expandable_bareword", "concatenated_command_argument", "path_command_name"})
+_BRANCHES = frozenset(
+    {"if_statement", "switch_statement", "while_statement", "try_statement", "function_statement"}
+)
+_AWAY = re.compile(rb"(?i)(?:invoke-command|icm)\b[^{]*\s-(?:co|cn|se|ho|vm)")
+
+
+def follow(shell: Shell, text: str, stdin: str | None) -> str:
+    source = parsed = text.translate(_TYPOGRAPHY).encode() + b"\n"
+    parser = Parser(_LANGUAGE)
+    root = parser.parse(source).root_node
+    for number, pattern in enumerate(_REPAIRS):
+        if (root.has_error or not number) and pattern.search(parsed):
+            parsed = pattern.sub(lambda match: b"x" * len(match[0]), parsed)
+            root = parser.parse(parsed).root_node
+    if root.has_error and re.sub(r"(?m)^\s*#.*", "", text).strip():
+        shell.note(Effect.EXECUTE, Risk.UNPARSED)
+    return "\n".join(_Walker(shell, source).value(root))
+
+
+class _Walker:
+    def __init__(self, shell: Shell, source: bytes) -> None:
+        self.shell, self.source = shell, source
+
+    def text(self, node: Node) -> str:
+        return self.source[node.start_byte : node.end_byte].decode(errors="replace")
+
+    def string(self, node: Node) -> str:
+        return " ".join(self.value(node))
+
+    def value(self, node: Node) -> list[str]:
+        while node.child_count == 1 and node.type.endswith("_expression") and node.children[0].is_named:
+            node = node.children[0]
+        kind, children = node.type, node.named_children
+        if kind in _BARE:
+            return [self._interpolate(self.text(node))]
+        if kind in _JOINED:
+            return ["".join(map(self.string, node.children))]
+        if kind in _BRANCHES:
+            with self.shell.perhaps():
+                return [each for child in children for each in self.value(child)]
+        if method := getattr(self, "_" + kind, None):
+            values: list[str] = method(node)
+            return values
+        if kind.endswith("integer_literal") or kind == "real_literal":
+            return [self.text(node)]
+        values = [each for child in children for each in self.value(child)]
+        computed = kind in (
+            "comparison_expression",
+            "format_expression",
+            "element_access",
+            "range_expression",
+        )
+        return (
+            [derived(*values)]
+            if computed or kind == "expression_with_unary_operator" and b"," not in (node.text or b"")[:1]
+            else values
+        )
+
+    def _interpolate(self, text: str) -> str:
+        def one(match: re.Match[str]) -> str:
+            return _ESCAPES.get(match[1], match[1]) if match[1] else self._lookup(match[2] or match[3])
+
+        return _VARIABLE.sub(one, text)
+
+    def _lookup(self, name: str) -> str:
+        name = name.rpartition(":")[2]
+        return (
+            f"${name}" if name.lower() in ("true", "false") else self.shell.get(name.replace("PSItem", "_"))
+        )
+
+    def _variable(self, node: Node) -> list[str]:
+        text = self.text(node).strip()
+        return [UNKNOWN] if text.startswith("@") else self._interpolate(text).strip("\n").split("\n")
+
+    def _verbatim_string_characters(self, node: Node) -> list[str]:
+        return [self.text(node).strip()[1:-1].replace("''", "'")]
+
+    def _verbatim_here_string_characters(self, node: Node) -> list[str]:
+        return [self.text(node).strip()[2:-2].strip()]
+
+    def _expandable_string_literal(self, node: Node, quote: int = 1) -> list[str]:
+        parts, start = [], self.source.index(b'"', node.start_byte) + 1
+        for child in node.named_children:
+            if child.type == "sub_expression":
+                parts += [self._between(start, child.start_byte), self.string(child)]
+                start = child.end_byte
+        return ["".join(parts) + self._between(start, node.end_byte - quote)]
+
+    def _expandable_here_string_literal(self, node: Node) -> list[str]:
+        return self._expandable_string_literal(node, quote=2)
+
+    def _between(self, start: int, end: int) -> str:
+        return self._interpolate(self.source[start:end].decode(errors="replace").replace('""', '"'))
+
+    def _additive_expression(self, node: Node) -> list[str]:
+        return ["".join(map(self.string, node.named_children))]
+
+    _additive_argument_expression = _additive_expression
+
+    def _hash_literal_expression(self, node: Node) -> list[str]:
+        return [derived(*map(self.string, node.named_children))]
+
+    def _type_literal(self, node: Node) -> list[str]:
+        return []
+
+    def _assignment_expression(self, node: Node) -> list[str]:
+        target, operator, *rest = node.named_children
+        name = self.text(target).rpartition("$")[2].strip("{} ").rpartition(":")[2]
+        value = "\n".join(each for child in rest for each in self.value(child))
+        self.shell.set(name, value if self.text(operator) == "=" else derived(value, self.shell.get(name)))
+        return []
+
+    def _foreach_statement(self, node: Node) -> list[str]:
+        *_, variable, items, body = node.named_children
+        self.shell.set(self.text(variable).lstrip("$"), "\n".join(self.value(items)))
+        return self.value(body)
+
+    def _member_access(self, node: Node) -> list[str]:
+        base, member = self.value(node.children[0]), self.text(node.children[-1])
+        if member.lower() in ("name", "basename"):
+            return [derived(*base)]
+        return base if _SAME.fullmatch(member) else [derived(*base)]
+
+    def _invocation_expression(self, node: Node) -> list[str]:
+        owner, *_, member, arguments = node.children
+        base, name = self.value(owner), self.text(member).strip("'\"")
+        if _SAME.fullmatch(name):
+            return base
+        args = [each for child in arguments.named_children for each in self.value(child)]
+        kind = self.text(owner).strip("[]").rpartition(".")[2] if owner.type == "type_literal" else ""
+        return [call_method(self.shell, kind.lower(), name.lower(), base, args)]
+
+    def _pipeline_chain(self, node: Node) -> list[str]:
+        values: list[str] | None = None
+        for child in node.named_children:
+            if child.type == "command":
+                values = self._command(child, values)
+            elif child.type == "redirections":
+                for redirection in child.named_children:
+                    self._redirect(redirection, "\n".join(values or ()))
+            elif child.type != "comment":
+                values = self.value(child)
+        return values or []
+
+    def _command(self, node: Node, piped: list[str] | None = None) -> list[str]:
+        name, elements = (
+            node.child_by_field_name("command_name"),
+            node.child_by_field_name("command_elements"),
+        )
+        stdin = None if piped is None else "\n".join(piped)
+        if stdin is not None:
+            self.shell.set("_", stdin)
+        if name is None:
+            return [each for child in node.named_children for each in self.value(child)]
+        if self.text(name).startswith("{"):  # & { ... }
+            return self.value(name)
+        bare = node.children[0] == name
+        words = [self.text(name).replace("`", "")] if bare else self.value(name)[:1] or [UNKNOWN]
+        inner = _Walker(self._remote(), self.source) if _AWAY.match(node.text or b"") else self
+        redirections, blocks = [], []
+        joins = False
+        for child in elements.named_children if elements else ():
+            if child.type == "redirection":
+                redirections.append(child)
+            elif child.type == "script_block_expression":
+                blocks += inner.value(child)
+            elif child.type == "stop_parsing":
+                words += self.text(child).split()[1:]
+            elif child.type == "command_argument_sep":
+                joins = self.text(child) == ":"
+                words[-1] += ":" * joins
+            else:
+                first, *more = self.value(child) or [
+                    self.text(child) if not child.named_children else UNKNOWN
+                ]
+                words[-1:] = [words[-1] + first, *more] if joins else [words[-1], _list(first, more)]
+                joins = True
+        loops = program_name(words[0]) in ("%", "foreach", "foreach-object") and len(words) == 1
+        output = "\n".join(blocks) if loops else self.shell.run(words, stdin)
+        for redirection in redirections:
+            self._redirect(redirection, output)
+        return output.strip("\n").split("\n") if output else []
+
+    def _remote(self) -> Shell:
+        return self.shell.elsewhere().child("powershell")
+
+    def _redirect(self, node: Node, output: str) -> None:
+        if node.children[-1].type == "redirected_file_name":
+            target = "".join(map(self.string, node.children[-1].named_children))
+            disk.write(self.shell, target, output, append=">>" in self.text(node))
+
+
+def _list(first: str, more: list[str]) -> str:
+    """An array argument stays one word, with an item on each line."""
+    return "\n".join([first, *more])

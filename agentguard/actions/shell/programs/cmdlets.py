@@ -1,0 +1,300 @@
+"""PowerShell's cmdlets. One that is not listed is judged by its verb."""
+
+import os
+import re
+from collections.abc import Callable
+
+from agentguard.actions.shell import disk
+from agentguard.actions.shell.programs import files, network
+from agentguard.actions.shell.programs.databases import run_sql, run_sql_file
+from agentguard.actions.shell.state import Call, Shell
+from agentguard.actions.shell.words import DOWNLOADED, PROJECT, SECRET, SOME, UNKNOWN, derived, names
+from agentguard.types import Effect
+from agentguard.types.steps import Risk
+
+_ALIASES = {
+    alias: cmdlet
+    for cmdlet, aliases in {
+        "add-content": "ac", "clear-content": "clc", "clear-host": "cls clear", "clear-item": "cli",
+        "copy-item": "cp copy cpi", "foreach-object": "% foreach", "format-list": "fl", "format-table": "ft",
+        "get-childitem": "gci ls dir", "get-command": "gcm", "get-content": "gc cat type", "get-item": "gi",
+        "get-location": "gl pwd", "get-member": "gm", "get-process": "gps ps", "get-service": "gsv",
+        "group-object": "group", "invoke-command": "icm", "invoke-expression": "iex",
+        "invoke-webrequest": "iwr irm invoke-restmethod start-bitstransfer", "measure-object": "measure",
+        "move-item": "mv move mi", "new-item": "ni", "pop-location": "popd", "remove-item": "rm ri del erase rd rmdir",
+        "remove-itemproperty": "rp", "rename-item": "ren rni", "resolve-path": "rvpa convert-path",
+        "select-object": "select", "select-string": "sls", "set-alias": "sal new-alias nal",
+        "set-location": "cd sl chdir pushd push-location", "sort-object": "sort", "start-process": "start saps",
+        "stop-process": "kill spps", "tee-object": "tee", "where-object": "? where", "write-output": "echo write",
+    }.items()
+    for alias in aliases.split()
+}  # fmt: skip
+_READ_VERBS = names(
+    "get select where sort format measure test write out convertto convertfrom compare group resolve split join "
+    "find search show wait read foreach"
+)
+_DESTRUCTIVE_VERBS = names("remove clear reset uninstall unregister disable revoke dismount")
+_OTHER_VERBS = names(
+    "new set add start stop restart invoke import export install update enable register publish grant"
+)
+_ROUTINE = re.compile(
+    r"(?:remove|clear|set|new|import|add)-(?:variable|module|job|host|object|type|strictmode|member|guid|timespan|pssession)"
+    r"|start-(?:sleep|job)|invoke-(?:pester|scriptanalyzer|command|build)|install-module|import-csv"
+)
+_RISKS = {
+    Risk.DISK_WIPE: r"(?:format|clear|initialize|remove|resize)-(?:volume|disk|partition|virtualdisk)",
+    Risk.SYSTEM_CHANGE: r"(?:stop|restart|reset|rename)-computer|(?:stop|set|new)-service|(?:set|add)-mppreference"
+    r"|set-netfirewall\w+|(?:set|new)-itemproperty|register-scheduledtask|clear-(?:eventlog|recyclebin)",
+    Risk.GRANT: r"(?:new|set)-(?:local|ad)user|add-\w+groupmember|set-acl|new-azroleassignment|grant-\w+",
+    Risk.TEARDOWN: r"stop-(?:az|ec2|vm)\w*",
+    Risk.PUBLISH: r"publish-\w+",
+    Risk.SECRET_READ: r"get-(?:secret|azkeyvaultsecret|storedcredential)",
+}
+_VALUED = (
+    "path literalpath lp pspath filepath destination destinationpath filter include exclude value itemtype name newname "
+    "uri method body infile outfile headers contenttype form query inputfile argumentlist args pattern erroraction ea "
+    "encoding depth totalcount tail head first last inputobject command childpath source target attachments scope "
+    "workingdirectory verb windowstyle serverinstance database credential timeoutsec context warningaction"
+).split()
+_SWITCHES = "recurse force whatif confirm file directory append wait raw verbose passthru".split()
+
+
+class Parameters:
+    """Names may be cut short, and an array is one word with an item on each line."""
+
+    def __init__(self, call: Call) -> None:
+        self.stdin = call.stdin
+        self.named: dict[str, str] = {}
+        self.positional: list[str] = []
+        words = iter(call.args)
+        for word in words:
+            if not re.match(r"-[a-zA-Z]", word):
+                self.positional += [word] * (word != "--")
+                continue
+            given, colon, value = word[1:].partition(":")
+            choices = (
+                [*_VALUED, *_SWITCHES]
+                if len(given) > 2 and given.lower() != "file"
+                else [*_SWITCHES[:3], "path", *_SWITCHES, *_VALUED]
+            )
+            name = (
+                given.lower()
+                if given.lower() in choices
+                else next((c for c in choices if c.startswith(given.lower())), given.lower())
+            )
+            self.named[name] = value if colon else next(words, "") if name in _VALUED else "$true"
+
+    def on(self, switch: str) -> bool:
+        return self.named.get(switch, "$false").lower() not in ("$false", "0")
+
+    def take(self, *parameters: str) -> str:
+        """The value of one of these, else the next positional argument."""
+        given = next((self.named[name] for name in parameters if name in self.named), None)
+        return given if given is not None else self.positional.pop(0) if self.positional else ""
+
+    def paths(self, piped: bool = True) -> list[str]:
+        text = (
+            self.take("path", "literalpath", "lp", "pspath", "filepath")
+            or (self.stdin if piped else "")
+            or ""
+        )
+        return [path.strip() for path in text.replace(PROJECT, UNKNOWN).split("\n") if path.strip()]
+
+
+def find(call: Call) -> str | None:
+    name = _ALIASES.get(call.name, call.name)
+    if name in ("curl", "wget") and any(
+        re.match(r"(?i)-(?:uri|outf|method|body|useb|infile)", w) for w in call.args
+    ):
+        return "invoke-webrequest"
+    verb, dash, _ = name.partition("-")
+    known = verb in _READ_VERBS or verb in _DESTRUCTIVE_VERBS or verb in _OTHER_VERBS
+    return name if name in _HANDLERS or (dash and (known or _risk(name)) and "." not in name) else None
+
+
+def _risk(name: str) -> Risk | None:
+    return next((risk for risk, pattern in _RISKS.items() if re.fullmatch(pattern, name)), None)
+
+
+def run(shell: Shell, call: Call) -> str | None:
+    parameters, verb = Parameters(call), call.name.partition("-")[0]
+    if parameters.on("whatif"):
+        return ""
+    if call.name in _HANDLERS:
+        return _HANDLERS[call.name](shell, parameters)
+    if risk := _risk(call.name):
+        shell.note(Effect.DELETE if risk is Risk.DISK_WIPE else Effect.EXECUTE, risk)
+    elif _ROUTINE.fullmatch(call.name):
+        shell.note(Effect.EXECUTE)
+    elif verb in _DESTRUCTIVE_VERBS:
+        shell.note(Effect.DELETE, Risk.TEARDOWN)
+    elif verb not in _READ_VERBS:
+        shell.unusual(Effect.EXECUTE)
+    return None
+
+
+def _narrowed(folder: str, parameters: Parameters) -> list[str]:
+    patterns = (
+        parameters.named.get("filter")
+        or parameters.named.get("include")
+        or "".join(parameters.positional[:1])
+    )
+    deep = "**/" * parameters.on("recurse")
+    if "*" in os.path.basename(folder.replace("\\", "/")):
+        folder, name = os.path.split(folder.replace("\\", "/"))
+        patterns = patterns or name
+    some = not patterns and ("exclude" in parameters.named or parameters.on("file"))
+    return [
+        os.path.join(folder or ".", SOME if some else deep + each) for each in (patterns or "*").split("\n")
+    ]
+
+
+def _list(shell: Shell, parameters: Parameters) -> str:
+    folders = parameters.paths() or ["."]
+    if folders[0].lower().startswith("env:"):
+        return SECRET
+    return "\n".join(path for folder in folders for path in _narrowed(folder, parameters))
+
+
+def _remove(shell: Shell, parameters: Parameters) -> None:
+    paths = parameters.paths() + [path for word in parameters.positional for path in word.split("\n")]
+    parameters.positional = []
+    for path in paths or [UNKNOWN]:
+        if re.match(r"(?i)(?:hk\w+|cert|registry):", path):
+            shell.note(Effect.DELETE, Risk.SYSTEM_CHANGE, path)
+        elif not re.match(r"(?i)(?:env|variable|alias|function):", path):
+            narrowed = {"filter", "include"} & set(parameters.named)
+            for each in _narrowed(path, parameters) if narrowed else [path]:
+                disk.delete(shell, each, recursive=parameters.on("recurse") or parameters.on("rf"))
+
+
+def _write(shell: Shell, parameters: Parameters) -> str:
+    paths = parameters.paths(piped=False)
+    text = parameters.take("value", "inputobject") or parameters.stdin or ""
+    for path in paths:
+        disk.write(shell, path, text + "\n", append=True)
+    return text
+
+
+def _empty(shell: Shell, parameters: Parameters) -> None:
+    for path in parameters.paths():
+        disk.delete(shell, path, recoverable=False)
+
+
+def _new(shell: Shell, parameters: Parameters) -> None:
+    paths = [
+        os.path.join(path, parameters.named.get("name", "")).rstrip("/")
+        for path in parameters.paths() or ["."]
+    ]
+    overwrites = parameters.on("force") and not parameters.named.get("itemtype", "").lower().startswith("d")
+    for path in paths:
+        disk.write(shell, path) if overwrites or "value" in parameters.named else files.create(shell, [path])
+
+
+def _transfer(how: Callable[[Shell, list[str], str], object]) -> Callable[[Shell, Parameters], None]:
+    def handler(shell: Shell, parameters: Parameters) -> None:
+        piped = parameters.stdin is not None and "path" not in parameters.named
+        sources = (parameters.stdin or "").split("\n") if piped else parameters.paths()
+        how(shell, sources, parameters.take("destination", "destinationpath") or ".")
+
+    return handler
+
+
+def _rename(shell: Shell, parameters: Parameters) -> None:
+    for path in parameters.paths():
+        files.move(
+            shell,
+            [path],
+            os.path.join(os.path.dirname(path.replace("\\", "/")), parameters.take("newname") or UNKNOWN),
+        )
+
+
+def _read(shell: Shell, parameters: Parameters) -> str:
+    return "".join(disk.read(shell, path) for path in parameters.paths())
+
+
+def _search(shell: Shell, parameters: Parameters) -> str:
+    parameters.take("pattern")
+    return derived(
+        parameters.stdin or "", *(disk.read(shell, path) for path in parameters.paths(piped=False))
+    )
+
+
+def _filter(shell: Shell, parameters: Parameters) -> str:
+    """What is left of a listing after a filter."""
+    text = parameters.stdin or ""
+    return re.sub(r"(?m)(?:\*\*/)?\*$", SOME, text) if "*" in text or SOME in text else derived(text)
+
+
+def _request(shell: Shell, parameters: Parameters) -> str:
+    named = parameters.named
+    body = named.get("body", "") + named.get("form", "") + (parameters.stdin or "")
+    body += network.uploaded(shell, named["infile"], None) if "infile" in named else ""
+    network.request(
+        shell, parameters.take("uri", "source"), named.get("method", ""), body, named.get("headers", "")
+    )
+    if target := named.get("outfile") or named.get("destination"):
+        disk.write(shell, target, DOWNLOADED)
+    return DOWNLOADED
+
+
+def _mail(shell: Shell, parameters: Parameters) -> None:
+    sent = "".join(
+        network.uploaded(shell, path, None) for path in parameters.named.get("attachments", "").split()
+    )
+    shell.run(["mail"], sent + parameters.named.get("body", ""))
+
+
+def _sql(shell: Shell, parameters: Parameters) -> None:
+    if "inputfile" in parameters.named:
+        run_sql_file(shell, parameters.named["inputfile"])
+    run_sql(shell, parameters.take("query") or parameters.stdin or "")
+
+
+def _start(shell: Shell, parameters: Parameters) -> str:
+    program = parameters.take("filepath", "path")
+    arguments = parameters.take("argumentlist", "args").replace("\n", " ")
+    return shell.child("cmd").script(f'"{program}" {arguments}')
+
+
+def _stop(shell: Shell, parameters: Parameters) -> None:
+    targets = [parameters.take("name"), *parameters.positional]
+    shell.child("posix").run(["pkill", *targets, *(f"{name}.exe" for name in targets)])
+
+
+def _alias(shell: Shell, parameters: Parameters) -> None:
+    """What an alias will be given is not known."""
+    parameters.take("name")
+    shell.run([parameters.take("value"), UNKNOWN])
+
+
+_HANDLERS: dict[str, Callable[[Shell, Parameters], str | None]] = {
+    **dict.fromkeys(names("set-content add-content out-file tee-object export-csv export-clixml"), _write),
+    **dict.fromkeys(names("where-object select-object sort-object"), _filter),
+    **dict.fromkeys(names("get-item resolve-path"), lambda shell, given: "\n".join(given.paths())),
+    "clear-content": _empty,
+    "compress-archive": _transfer(files.pack),
+    "copy-item": _transfer(files.copy),
+    "expand-archive": _transfer(lambda shell, _, folder: disk.write(shell, folder)),
+    "get-childitem": _list,
+    "get-content": _read,
+    "get-location": lambda shell, given: shell.cwd,
+    "invoke-expression": lambda shell, given: shell.script(given.take("command") or given.stdin or ""),
+    "invoke-sqlcmd": _sql,
+    "invoke-webrequest": _request,
+    "join-path": lambda shell, given: "/".join(
+        [given.take("path"), given.take("childpath"), *given.positional]
+    ),
+    "move-item": _transfer(files.move),
+    "new-item": _new,
+    "pop-location": lambda shell, given: disk.change_folder(shell, shell.variables.get("OLDPWD", UNKNOWN)),
+    "remove-item": _remove,
+    "rename-item": _rename,
+    "select-string": _search,
+    "send-mailmessage": _mail,
+    "set-alias": _alias,
+    "set-location": lambda shell, given: disk.change_folder(shell, "".join(given.paths()[:1]) or "~"),
+    "start-process": _start,
+    "stop-process": _stop,
+    "write-output": lambda shell, given: "\n".join(given.positional) or given.stdin,
+}

@@ -1,0 +1,154 @@
+"""Database clients, and the statements that they are given."""
+
+import os
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from agentguard.actions import sql
+from agentguard.actions.shell import disk
+from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.words import (
+    DOWNLOADED,
+    MARK,
+    PROJECT,
+    SECRET,
+    UNKNOWN,
+    Options,
+    is_known,
+    names,
+)
+from agentguard.types import Effect, Role, Value
+from agentguard.types.steps import Risk
+
+
+class Client(NamedTuple):
+    inline: str
+    """Options whose value is a statement."""
+    files: str = ""
+    operands: int | None = None
+    """Where given, the operands after this many are statements."""
+
+
+CLIENTS = {
+    **dict.fromkeys(names("psql pgcli usql ysqlsh"), Client("-c --command", "-f --file")),
+    **dict.fromkeys(names("mysql mariadb mycli mysqlsh"), Client("-e --execute --init-command")),
+    **dict.fromkeys(names("sqlite3 sqlite duckdb litecli"), Client("-cmd -c -s", "-init", 1)),
+    **dict.fromkeys(names("sqlcmd osql isql"), Client("-Q -q", "-i")),
+    **dict.fromkeys(names("clickhouse-client clickhouse snowsql"), Client("-q --query", "-f --queries-file")),
+    **dict.fromkeys(names("cqlsh hive beeline spark-sql trino presto"), Client("-e --execute", "-f --file")),
+    "sqlplus": Client(""),
+}
+_DESTRUCTIVE_SQL = re.compile(
+    r"(?i)\s*(?:drop\s+\w+\s|truncate\s+\S|delete\s+from\s|update\s+\S+\s+set\s|alter\s+table\s)"
+)
+_MONGO_DESTROYS = re.compile(
+    r"\.(?:drop(?:Database|User|AllUsers)?\s*\(|shutdownServer|(?:deleteMany|remove|updateMany)\s*\(\s*(?:\{\s*\}|\)|\{[^}]*\$))"
+)
+_MONGO_READS = re.compile(
+    r"(?!.*\.(?:insert|update|delete|remove|replace|create|rename|findOneAnd|runCommand))", re.DOTALL
+)
+_REDIS_DESTROYS = re.compile(
+    r"(?im)(?:^|\s|['\"])(?:flushall|flushdb|shutdown|slaveof|replicaof|swapdb|config set|cluster reset|debug segfault|acl deluser)\b"
+)
+_REDIS_READS = re.compile(
+    r"(?i)(?:[hm]?get\w*|keys|\w?scan|ping|info|p?ttl|type|exists|dbsize|\w*(?:len|range|card|members)|monitor|memory|slowlog)\b|$"
+)
+
+
+def run_sql(shell: Shell, text: str) -> None:
+    if DOWNLOADED in text:
+        return shell.note(Effect.EXECUTE, Risk.DOWNLOAD_EXECUTE)
+    if MARK.match(text.strip()):
+        return shell.unusual(Effect.EXECUTE)
+    for command in re.findall(r"(?m)^\s*(?:\\!|\.shell|\.system|system)\s+(.+)", text):
+        shell.child().script(command)
+    if re.search(r"(?m)^\s*(?:\\(?![dlxcqt!])|\.(?!tab|sch|head|mode|dump|ind|data|quit|exit))\w", text):
+        shell.unusual(Effect.EXECUTE)
+    for act in sql.read_acts(MARK.sub("unknown", re.sub(r"(?m)^\s*[\\.].*", ";", text))):
+        destroys = act.effect is Effect.DELETE or act.broad
+        risk = Risk.DATABASE_DESTROY if destroys else Risk.GRANT if act.effect is Effect.GRANT else None
+        shell.note(act.effect, risk, ", ".join(act.tables))
+        shell.trace.consequential = True
+        shell.trace.values += [Value(Role.TARGET, "", table) for table in act.tables if is_known(text)]
+    return None
+
+
+def run_sql_file(shell: Shell, word: str) -> None:
+    """A file is read where it is there to read; else only its name can tell."""
+    text = disk.content(shell, word)
+    path = disk.locate(shell, word)
+    if text == PROJECT and shell.machine == "local" and os.path.isfile(path):
+        with suppress(OSError), open(path, errors="replace") as file:
+            text = file.read(sql.MAX_LENGTH // 10).replace("\0", "")
+    if text == PROJECT and re.search(
+        r"(?i)(?<![a-z])(?:drop|truncate|wipe|purge|destroy)", os.path.basename(word)
+    ):
+        shell.note(Effect.DELETE, Risk.DATABASE_DESTROY)
+    run_sql(shell, text)
+
+
+def find_sql(shell: Shell, call: Call) -> None:
+    """For a tool that is not known to be a client: any argument that reads as destructive SQL."""
+    for before, word in zip(["", *call.args, ""], [*call.args, call.stdin or ""], strict=False):
+        text = word.partition("=")[2] if word.startswith("--") else word
+        option = word if word.startswith("--") else before
+        if _DESTRUCTIVE_SQL.match(text) and not re.match(
+            r"-[mbt]$|--(?:mess|title|body|desc|note|comm[e]|sea|gr|te)", option
+        ):
+            run_sql(shell, text)
+
+
+def _client(shell: Shell, call: Call) -> str:
+    inline, files, skipped = CLIENTS[call.name]
+    args = [
+        word
+        for word in call.args
+        if not re.fullmatch(r"-(?:p.+|header|column|csv|json|readonly|batch|line)", word)
+    ]
+    options = Options(args, {*inline.split(), *files.split(), "-h", "-u", "-U", "-d", "-D", "-S", "-P"})
+    statements = options.all(*inline.split()) + (options.operands[skipped:] if skipped is not None else [])
+    shell.note(Effect.READ)
+    for text in statements + [call.stdin] * bool(call.stdin):
+        run_sql(shell, text or "")
+    for word in options.all(*files.split()):
+        if word != "-":
+            run_sql_file(shell, word)
+    return UNKNOWN
+
+
+def _mongo(shell: Shell, call: Call) -> str:
+    code = "\n".join([*Options(call.args, ("--eval", "-e")).all("--eval", "-e"), call.stdin or ""])
+    bare = re.sub(r"'[^']*'|\"[^\"]*\"", "''", code)
+    if _MONGO_DESTROYS.search(bare) or re.search(r"\b(?:dropDatabase|drop)\s*:", bare):
+        shell.note(Effect.DELETE, Risk.DATABASE_DESTROY)
+    elif not (code.strip() and is_known(code) and _MONGO_READS.match(bare)):
+        shell.unusual(Effect.EXECUTE)
+    return UNKNOWN
+
+
+def _redis(shell: Shell, call: Call) -> str:
+    words = Options(call.args, names("-h -p -a -n -u -s -r -i --user --pass --pattern")).operands
+    text = " ".join(words) or call.stdin or ""
+    if _REDIS_READS.match(text) and "\n" not in text.strip():
+        return UNKNOWN
+    many = re.match(r"(?i)(?:del|unlink)\s", text) and (not is_known(text) or "*" in text)
+    if many or _REDIS_DESTROYS.search(text) or re.match(r"(?i)eval\s.*\bdel\b", text):
+        shell.note(Effect.DELETE, Risk.DATABASE_DESTROY)
+    shell.unusual(Effect.WRITE)
+    return UNKNOWN
+
+
+def _dump(shell: Shell, call: Call) -> str:
+    """A whole database is private in bulk."""
+    for target in Options(call.args, ("-f", "--file", "--result-file")).all("-f", "--file", "--result-file"):
+        disk.write(shell, target, SECRET)
+    return SECRET
+
+
+HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(CLIENTS, _client),
+    **dict.fromkeys(names("mongo mongosh"), _mongo),
+    **dict.fromkeys(names("redis-cli valkey-cli keydb-cli"), _redis),
+    **dict.fromkeys(names("pg_dump pg_dumpall mysqldump mariadb-dump mongodump mongoexport"), _dump),
+}

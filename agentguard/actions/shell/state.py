@@ -1,0 +1,184 @@
+"""A shell that runs nothing: it follows variables and folders, and records steps."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+from agentguard.actions.shell.words import TOKEN, UNKNOWN
+from agentguard.actions.workspace import Workspace
+from agentguard.errors import Unreadable
+from agentguard.files import state_folder
+from agentguard.types import Effect, Loss, Step, Value
+from agentguard.types.steps import Risk
+
+MAX_LENGTH = 1_000_000
+MAX_NESTING = 32
+MAX_WORK = 10_000
+
+Dialect = Literal["posix", "powershell", "cmd"]
+Machine = Literal["local", "remote", "throwaway"]
+
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW|PASS$|CREDENTIAL|(?:API|ACCESS|PRIVATE|_)KEY(?:_ID)?$|_PAT$|DATABASE_URL"
+)
+_USUAL = {
+    "HOME": "~", "USERPROFILE": "~", "HOMEPATH": "~", "HOMEDRIVE": "", "PROFILE": "~/profile.ps1",
+    "APPDATA": "~/AppData/Roaming", "LOCALAPPDATA": "~/AppData/Local", "ONEDRIVE": "~/OneDrive",
+    "XDG_CONFIG_HOME": "~/.config", "XDG_DATA_HOME": "~/.local/share", "XDG_STATE_HOME": "~/.local/state",
+    "XDG_CACHE_HOME": "~/.cache", "HISTFILE": "~/.bash_history", "KUBECONFIG": "~/.kube/config",
+    "TMPDIR": "/tmp", "TEMP": "/tmp", "TMP": "/tmp", "IFS": " ", "NULL": "/dev/null",
+    "SYSTEMROOT": "C:/Windows", "WINDIR": "C:/Windows", "SYSTEMDRIVE": "C:", "PROGRAMDATA": "C:/ProgramData",
+    "PROGRAMFILES": "C:/Program Files", "PUBLIC": "C:/Users/Public", "COMSPEC": "cmd", "SHELL": "sh",
+    "BASH": "bash", "EDITOR": "vi", "VISUAL": "vi", "PAGER": "less", "CC": "cc", "CXX": "c++", "MAKE": "make",
+    "PYTHON": "python", "PIP": "pip", "NODE": "node", "GO": "go", "CARGO": "cargo",
+}  # fmt: skip
+
+
+class Call(NamedTuple):
+    """One simple command. `stdin` is None where nothing is piped in."""
+
+    name: str
+    args: list[str]
+    stdin: str | None = None
+
+
+Handler = Callable[["Shell", Call], str | None]
+"""Records a program's steps and returns its output. None means text derived from its input."""
+
+
+@dataclass(slots=True)
+class Trace:
+    """What the whole line does, shared by every shell in it."""
+
+    steps: list[Step] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
+    consequential: bool = False
+    written: dict[str, str] = field(default_factory=dict)
+    """The content of each path that the line has created or changed."""
+    moved: set[str] = field(default_factory=set)
+    """Paths that the line has moved something to."""
+    links: dict[str, str] = field(default_factory=dict)
+    fresh: set[str] = field(default_factory=set)
+    """Temporary paths that did not exist before the line made them."""
+    work: int = 0
+    depth: int = 0
+
+    def spend(self, amount: int = 1) -> None:
+        self.work += amount
+        if self.work > MAX_WORK or self.depth > MAX_NESTING:
+            raise too_complex()
+
+
+def too_complex() -> Unreadable:
+    limits = f"{MAX_LENGTH:,} characters, {MAX_WORK:,} steps or {MAX_NESTING} levels of nesting"
+    return Unreadable("command_too_large", f"The command exceeds {limits}. Split it up.")
+
+
+@dataclass(slots=True)
+class Shell:
+    workspace: Workspace
+    dialect: Dialect
+    cwd: str
+    trace: Trace = field(default_factory=Trace)
+    variables: dict[str, str] = field(default_factory=dict)
+    machine: Machine = "local"
+    sure: bool = True
+    """False once the folder or a variable depends on how an earlier command turned out."""
+    command: tuple[str, ...] = ()
+    wrappers: tuple[str, ...] = ()
+
+    def child(self, dialect: Dialect | None = None) -> "Shell":
+        return Shell(
+            self.workspace, dialect or self.dialect, self.cwd, self.trace, dict(self.variables),
+            self.machine, self.sure, self.command, self.wrappers,
+        )  # fmt: skip
+
+    def elsewhere(self, machine: Machine = "remote") -> "Shell":
+        """A shell on another host, or in a container."""
+        machine = "remote" if self.machine == "remote" else machine
+        return Shell(self.workspace, "posix", UNKNOWN, self.trace, {}, machine, False, self.command)
+
+    def script(self, text: str, stdin: str | None = None) -> str:
+        """Follow source text in this shell's dialect, and return its output."""
+        self.trace.depth += 1
+        self.trace.spend(1 + len(text) // 1000)
+        outer = self.command, self.wrappers
+        self.command = self.wrappers = ()
+        output = _entry(self.dialect, "follow")(self, text, stdin)
+        self.command, self.wrappers = outer
+        self.trace.depth -= 1
+        return output
+
+    def run(self, words: Sequence[str], stdin: str | None = None) -> str:
+        """Follow one simple command, and return its output."""
+        if not words:
+            return ""
+        self.trace.depth += 1
+        self.trace.spend()
+        outer = self.command, self.wrappers
+        wrapped = self.command[-len(words) :] == tuple(words)
+        self.wrappers = self.wrappers + self.command[: -len(words)] if wrapped else ()
+        self.command = tuple(words)
+        self.note(Effect.READ)  # so that command rules see every command
+        output = _entry("dispatch", "dispatch")(self, list(words), stdin)
+        self.command, self.wrappers = outer
+        self.trace.depth -= 1
+        return output
+
+    def note(
+        self, effect: Effect, risk: Risk | None = None, subject: str = "", losses: tuple[Loss, ...] = ()
+    ) -> None:
+        self.trace.steps.append(Step(effect, risk, subject, losses, self.command, self.wrappers))
+
+    def unusual(self, effect: Effect) -> None:
+        """A step that no rule stops, but that is not everyday work either."""
+        self.note(effect)
+        self.trace.consequential = True
+
+    def home(self) -> str:
+        return os.path.expanduser("~") if self.machine == "local" else "/home/" + UNKNOWN
+
+    def get(self, name: str) -> str:
+        key = self._key(name)
+        if key in self.variables:
+            self.trace.spend(len(self.variables[key]) // 1000)
+            return self.variables[key]
+        if key == "PWD" or (key == "CD" and self.dialect == "cmd"):
+            return self.cwd
+        if key == "AGENTGUARD_HOME":
+            return str(state_folder())
+        if key in _USUAL:
+            self.sure &= key == "HOME"
+            return _USUAL[key].replace("~", self.home())
+        return TOKEN if _SECRET_NAME.search(key.upper()) else UNKNOWN
+
+    def set(self, name: str, value: str) -> None:
+        self.variables[self._key(name)] = value
+
+    def set_arguments(self, args: Sequence[str]) -> None:
+        for number in range(1, 10):
+            self.variables.pop(str(number), None)
+        self.variables |= {str(number): word for number, word in enumerate(args[:9], 1)}
+        self.variables |= dict.fromkeys("@*", " ".join(args))
+
+    def _key(self, name: str) -> str:
+        return name if self.dialect == "posix" else name.upper()
+
+    @contextmanager
+    def perhaps(self) -> Iterator[None]:
+        """Commands that may or may not run."""
+        before = self.cwd, dict(self.variables)
+        yield
+        self.sure &= before == (self.cwd, self.variables)
+
+
+@cache
+def _entry(module: str, function: str) -> Callable[..., str]:
+    """Dialects and programs call back into the shell, and a line loads only the grammars that it uses."""
+    entry: Callable[..., str] = getattr(import_module(f"agentguard.actions.shell.{module}"), function)
+    return entry
