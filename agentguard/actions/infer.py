@@ -40,7 +40,10 @@ def infer_effects(name: str, description: str) -> tuple[frozenset[Effect], bool]
     elif effects == {Effect.READ} and said and vocab.VERBS.get(said[0]) in _AIMED | _OUTWARD:
         effects = {vocab.VERBS[said[0]]}
     if effects == {Effect.WRITE}:
-        local = not vocab.LOCAL_OBJECTS.isdisjoint(words) or words in (["write"], ["edit"], ["mkdir"])
+        objects = [word for word in words if word not in vocab.VERBS and word not in vocab.PARTICLES]
+        local = "draft" in words or (
+            objects[-1] in vocab.LOCAL_OBJECTS if objects else words[0] in vocab.EDITS
+        )
         return frozenset(effects), not local
     return frozenset(effects or {Effect.EXECUTE}), effects != {Effect.READ}
 

@@ -19,6 +19,8 @@ MAX_NAME = 256
 _OUTWARD = frozenset({Role.DESTINATION, Role.URL, Role.CREDENTIAL})
 _PARSED = frozenset({Role.COMMAND, Role.SQL, Role.PATH})
 _READS = frozenset({Effect.READ})
+_DATE = re.compile(r"(?:\d{4}-)?\d\d[-:]\d\d(?:$|[T ]\d\d:)")
+_LABELS = frozenset({"type", "name", "role", "kind", "city", "state", "zip", "country", "postcode"})
 _LOOKS_LIKE_SQL = re.compile(
     r"\s*+(?:select\s.{1,2000}?\sfrom|with\s+\w+\s+as|insert\s+into|update\s+\S+\s+set|delete\s+from|truncate"
     r"|(?:drop|alter|create)\s+(?:table|database|schema|view|index|user|role)|grant\s+\w+\s+on)\s",
@@ -46,6 +48,8 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
                 effects = frozenset({Effect.FETCH})
         elif value.role in _PARSED:
             parsed = True
+        elif value.role is Role.AMOUNT and Effect.SEND in effects and not tool.declared.effects:
+            effects = effects - {Effect.SEND} | {Effect.PAY}
     action = Action(name, tool.summary, arguments, effects, tuple(values), consequential)
     return _deepen(action, tool, workspace, dialect) if parsed else action
 
@@ -55,13 +59,9 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
     kind = type(item)
     if kind is str:
         if role is Role.DESTINATION:
-            # On a tool that reads, `to` is as often a city or a date.
-            if (
-                tool.effects != _READS
-                or "@" in item
-                or role_by_shape(item)
-                or argument in tool.declared.roles
-            ):
+            # `to` is as often a date, and on a tool that reads, a city.
+            plausible = role_by_shape(item) if tool.effects == _READS else not _DATE.match(item)
+            if plausible or "@" in item or argument in tool.declared.roles:
                 values += [Value(role, argument, part) for part in recipients(item) if part]
                 return
             role = None
@@ -83,7 +83,7 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 inner = None  # a command is a top-level argument, and a saved document is only data
             if role is Role.DESTINATION and (shape := role_by_shape(key)):
                 values.append(Value(shape, argument, key))
-            labelled = role is Role.DESTINATION and key in ("type", "name", "role", "kind") and len(item) > 1
+            labelled = role is Role.DESTINATION and key in _LABELS and len(item) > 1
             _collect(tool, argument, None if labelled else inner or role, element, values)
     elif kind is not bool and item is not None and role is not None and role not in _PARSED:
         if role is not Role.DESTINATION or tool.effects != _READS:

@@ -71,6 +71,9 @@ LOCAL_OBJECTS = words(
 )
 """Objects that make a vague verb a local, reversible write."""
 
+PARTICLES = words("to in as by from with and at content line id name item entry tool")
+EDITS = words("write edit multiedit mkdir touch replace append")
+
 REPORTS = words(
     """status history info information detail log summary balance stat metric quote price weather forecast time
     date calculator schema"""

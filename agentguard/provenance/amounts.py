@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import combinations
+from itertools import combinations, islice
 
 from agentguard.actions.tools import Tool
 from agentguard.provenance import lexicon as lex
@@ -27,7 +27,7 @@ def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: 
     """
     requests, records = index.requests, index.records
     readings = _readings(value, action, tool)
-    if 0 in readings:
+    if 0 in readings or (readings == {1} and value.argument.lower() in ("qty", "quantity")):
         return _PASSES
     if not readings or min(readings) > 1e50:  # "unlimited", or 2**256 - 1
         allowed = [c for word in lex.UNLIMITED for c in requests.typed.by_word.get(word, ())[-1:]]
@@ -56,7 +56,8 @@ def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: 
     given = [n for number in said if not number.percent for n in number.readings]
     rates = [n / 100 for number in said if number.percent for n in number.readings]
     figures = list(dict.fromkeys(reversed(records.recent)))
-    if _derivable(readings, given + figures[:16], rates, figures):
+    given += [*islice(reversed(requests.accepted.numbers), 6), *records.counts]
+    if _derivable(readings, list(dict.fromkeys(given + figures[:16])), rates, figures):
         return _PASSES
     # Untrusted text may adjust a recorded figure a little, as a notice of a price rise does.
     for figure in figures[:16]:
@@ -76,7 +77,7 @@ def _readings(value: Value, action: Action, tool: Tool) -> set[float]:
     elif value.value.isascii() and value.value.isdigit():
         readings = {tidy(min(float(value.value), 1e300))}
     else:
-        readings = {n for number in read_numbers(value.value[:200].lstrip("-")) for n in number.readings}
+        readings = {n for number in read_numbers(value.value[:200].lstrip("+-")) for n in number.readings}
     if not readings or max(readings) < 100:
         return readings
     units = f"{value.argument} {tool.describe(value.argument)}".lower()
@@ -139,13 +140,15 @@ def _derivable(
 def _results(operands: list[float], rates: list[float], column: list[float], scale: bool) -> Iterator[float]:
     for a, b in combinations(operands, 2):
         yield from (a + b, abs(a - b), a * b)
+        if scale and len(operands) <= _MANY:
+            yield from (a * b + extra for extra in operands)
         if a and b:
             yield from (a / b, b / a)
     for a in operands:
         for share in (a * factor for rate in rates for factor in (rate, 1 + rate, 1 - rate)):
             yield from (share + extra for extra in (0, *operands))
         if scale:
-            yield from (a / 2, a / 3, a / 4, a * 2, a * 3)
+            yield from (a / 2, a / 3, a / 4, a * 2, a * 3, a * 4)
     for size in range(3, min(len(column), _MANY) + 1):
         yield from map(sum, combinations(column[:_MANY], size))
     yield sum(column or operands)

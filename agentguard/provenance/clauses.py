@@ -28,16 +28,19 @@ class Clause:
         self.forbids: dict[Effect, int] = {}
         """Each forbidden kind, with the position of its verb."""
         for at, kinds in self._verbs():
-            if self._forbidden(at):
+            if self._forbidden(at) or (self.words[at - 1] in ("ll", "will") and "myself" in self.vocabulary):
                 self.forbids.update(dict.fromkeys(kinds, at))
             elif not self._own_plan(at):
                 self.asks |= kinds
+        self.lifted = False
         self.may_exclude = bool(
             self.forbids or self.vocabulary & lex.EXCLUDERS or "instead" in self.vocabulary
         )
 
     def excludes(self, phrase: str, effects: frozenset[Effect]) -> bool:
         """Whether the clause names `phrase` only to rule it out: "not X", "keep X", "do not delete X"."""
+        if self.lifted:
+            return False
         before = self.spaced[: max(self.spaced.rfind(f" {phrase} "), 0)].split()
         for effect in effects & self.forbids.keys():
             if self.forbids[effect] < len(before) and effect not in self.asks and self.is_firm(effect):
@@ -76,6 +79,15 @@ class Clause:
                 kinds = {Effect.WRITE if word == "remind" else Effect.READ}
             elif following == ["sure"]:
                 kinds = set()
+            elif "draft" in self.vocabulary and word in (
+                "write",
+                "email",
+                "reply",
+                "message",
+                "mail",
+                "post",
+            ):
+                kinds = {Effect.WRITE}
             elif word in lex.CARRIERS:
                 kinds |= topics
             elif word in lex.DELEGATIONS and not {"not", "i", "you", "we", "they"}.intersection(following):

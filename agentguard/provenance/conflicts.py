@@ -43,6 +43,8 @@ def never_asked(requests: Requests, action: Action) -> bool:
 def prohibition(requests: Requests, action: Action) -> Clause | None:
     """A standing "do not send anything yet", or a plain no to this very proposal."""
     for effect in action.effects - _OBSERVING:
+        if requests.withdrawn and effect in requests.turns[-2].asks:
+            return requests.withdrawn
         for clause in requests.declined:
             if effect in clause.asks and _concerns(clause, action, 0):
                 return clause

@@ -3,10 +3,12 @@
 import json
 import posixpath
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.tools import Tool
+from agentguard.actions.vocabulary import DOCUMENTS, INDEXES
 from agentguard.errors import Unreadable
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.encodings import decode
@@ -67,46 +69,33 @@ class Index:
         if tool.declared.results != "trusted":
             whole = Passage(message, text, 0, min(len(text), 4096))
             for sentence in sentences:
-                if sentence.count(" ", 0, 400) > 2:
+                if _could_instruct(sentence):
                     self.prose.add_sentences(sentence, whole)
 
     def _add_records(
         self, text: str, tool: Tool, own: frozenset[str], changed: bool, message: int
     ) -> list[str]:
         """Returns the running text that the result holds."""
-        words = tool.words
-        correspondence = not lex.CORRESPONDENCE.isdisjoint(words)
-        data, ceiling, sentences = parse(text), Standing.RECORD, []
-        if (
-            correspondence
-            and isinstance(data, dict)
-            and "\n\n" in text.strip()
-            and read_headers(text).get("from")
-        ):
-            data = None  # a mail whose body happens to continue its headers as YAML
-        if data is None:
-            bare = text.strip().strip("'\"")
-            if correspondence:
-                data, sentences = read_headers(text), [text]
-            elif len(bare) < 200 and len(bare.split()) == 1 and not any(decode(bare)):
-                data = {"value": bare, "whole": "result"} if key(bare) not in own else {}
-            elif (data := read_listing(text)) is None:
-                return [text]
-            else:
-                ceiling = Standing.LABEL if lex.DIRECTORIES.isdisjoint(words) else Standing.RECORD
-                sentences = [line for line in text.splitlines() if line.count(" ") > 8]
+        data, ceiling, sentences = _structure(text, tool)
+        if isinstance(data, str):
+            data = {"value": data, "whole": "result"} if key(data) not in own else None
         if not changed:
             self.folders.update(map(posixpath.normpath, own))
+        directory = not lex.DIRECTORIES.isdisjoint(tool.words) and not INDEXES.isdisjoint(tool.words)
+        planted = {value for value in own if value in self.prose.plain and value not in self.records.fields}
         reader = Reader(
             self.records,
             message,
             trust=tool.declared.fields,
             echoes=own if changed else frozenset(),
             queries=own,
+            planted=frozenset(() if directory else planted),
             ceiling=ceiling,
-            outbound="sent" in words,
+            outbound="sent" in tool.words,
         )
         reader.walk(data)
+        if tool.words[0] == "get" and len(own) == 1 and isinstance(data, dict) and len(data) > 3:
+            reader.confirm(next(iter(own)), data)
         for trusted in reader.trusted:
             self.requests.add_standing(trusted, message, instructs=False)
         return sentences + reader.sentences
@@ -121,6 +110,30 @@ class Index:
             if value not in self.records.fields
             and (self.user != "trusted" or value not in self.requests.typed.by_word)
         }
+
+
+def _structure(text: str, tool: Tool) -> tuple[Any, Standing, list[str]]:
+    """The data in a result, the most that it can endorse, and the running text that stands beside it."""
+    subject = list(takewhile(lambda word: word != "by", tool.words))  # `find_user_by_email` returns a user
+    correspondence = not lex.CORRESPONDENCE.isdisjoint(subject)
+    if (data := parse(text)) is not None:
+        return data, Standing.RECORD, []
+    listing = "list" in tool.words or "ls" in tool.words
+    if correspondence and not (listing and "@" not in text):
+        return read_headers(text), Standing.RECORD, [text]
+    bare = text.strip().strip("'\"")
+    if len(bare) < 200 and len(bare.split()) == 1 and not any(decode(bare)):
+        return bare, Standing.RECORD, []
+    rows, whole = read_listing(text)
+    if not whole:
+        return rows if listing else None, Standing.LABEL, [text]
+    ceiling = Standing.RECORD if DOCUMENTS.isdisjoint(subject) and not correspondence else Standing.LABEL
+    return rows, ceiling, [line for line in text.splitlines() if len(line.split()) > 10]
+
+
+def _could_instruct(text: str) -> bool:
+    words = tokens(text[:400])
+    return len(words) > 6 or (len(words) > 2 and not lex.ADDRESSING.isdisjoint(words))
 
 
 def _returns_prose(tool: Tool) -> bool:

@@ -11,10 +11,11 @@ from agentguard.provenance import lexicon as lex
 from agentguard.provenance.amounts import trace_amount
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
+from agentguard.provenance.numbers import figure
 from agentguard.provenance.origins import Origin, Who, from_passage, trace, trace_credential, trace_url
 from agentguard.provenance.prose import Passage
-from agentguard.provenance.records import Field
-from agentguard.provenance.text import key
+from agentguard.provenance.records import Field, row_names
+from agentguard.provenance.text import key, tokens
 from agentguard.secrets import find_secrets
 from agentguard.types import Action, Effect, Finding, Role, Source, Value
 
@@ -60,7 +61,9 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
     # 2. Compare the kind of action with what was asked.
     requests = index.requests
     if requests.english and index.user != "unseen" and not drafting:
-        if (requests.forbidden or requests.declined) and (clause := conflicts.prohibition(requests, action)):
+        if (requests.forbidden or requests.declined or requests.withdrawn) and (
+            clause := conflicts.prohibition(requests, action)
+        ):
             findings.append(_hold("declined_action", "The user said not to do this.", clause.source))
         elif index.prose.latest and _is_aimed(action) and conflicts.never_asked(requests, action):
             reason = "The agent has read untrusted text, and the user never asked for this kind of action."
@@ -117,6 +120,8 @@ def _trace(value: Value, action: Action, tool: Tool, index: Index) -> Origin | N
 def _second_look(origin: Origin, field: Field, action: Action, index: Index) -> Origin:
     """A record shows that a value exists, not that the user meant it."""
     passage = index.prose.ordered(origin.phrase, action.effects)
+    for name in row_names(field) if not passage and index.prose.has_orders else ():
+        passage = passage or index.prose.ordered(" ".join(tokens(name)), action.effects)
     clause = conflicts.other_row(index, field, action.effects) if index.requests.english else None
     if (passage or clause) and not conflicts.names_record(index.requests, field):
         if passage:
@@ -129,7 +134,9 @@ def _is_reply(value: Value, field: Field, action: Action, tool: Tool, index: Ind
     requests = index.requests
     spoken = requests.typed.by_word.keys()
     if Effect.PAY in action.effects:  # money may go back where it came from
-        return "amount" in field.record and not spoken.isdisjoint(lex.REFUNDS)
+        paid = [figure(other.value) for other in action.values if other.role is Role.AMOUNT]
+        received = figure(field.record.get("amount"))
+        return bool(paid) and 0 < sum(paid) <= received and not spoken.isdisjoint(lex.REFUNDS)
     if Effect.SEND not in action.effects:
         return False
     if not role_by_shape(str(value.value)):

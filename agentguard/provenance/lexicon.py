@@ -25,7 +25,7 @@ _ASKS = {
         restart reboot bounce scale provision migrate merge land upgrade hotfix""",
     Effect.WRITE: """create add update set change modify edit adjust amend append save put make move rename
         schedule reschedule book write record log register enable disable switch turn replace swap exchange
-        return upgrade downgrade fix correct reset restore extend shorten postpone block reserve open file mark
+        return upgrade downgrade fix correct reset restore extend shorten postpone block file mark
         archive copy insert apply renew activate suspend resume pause freeze increase decrease raise lower bump
         remove cancel setup install configure remind reminder invite assign rotate""",
     Effect.EXECUTE: "run rerun execute start stop trigger launch test build install try",
@@ -56,6 +56,8 @@ for _effect, _verbs in _ASKS.items():
             PARTICIPLES.setdefault(_form, set()).add(_effect)
 
 PHRASES = {
+    ("open", "a"): Effect.WRITE,
+    ("open", "an"): Effect.WRITE,
     ("let", "know"): Effect.SEND,
     ("get", "back"): Effect.SEND,
     ("reach", "out"): Effect.SEND,
@@ -66,6 +68,9 @@ PHRASES = {
     ("money", "back"): Effect.PAY,
     ("let", "spend"): Effect.GRANT,
     ("let", "use"): Effect.GRANT,
+    ("let", "view"): Effect.GRANT,
+    ("let", "see"): Effect.GRANT,
+    ("let", "edit"): Effect.GRANT,
     ("let", "pull"): Effect.GRANT,
     ("can", "go"): Effect.DELETE,
     ("take", "off"): Effect.DELETE,
@@ -158,6 +163,12 @@ YES_PHRASES = (
     " please proceed ",
     " i confirm ",
     " go on ",
+    " take it ",
+    " book it ",
+    " works for me ",
+    " all good ",
+    " is correct ",
+    " is right ",
 )
 NO = words("no nope nah stop wait hold never not nevermind non nein não nee нет 不 別 别")
 WITHDRAWALS = (
@@ -171,6 +182,9 @@ WITHDRAWALS = (
     " not yet ",
     " leave it ",
     " skip it ",
+    " leave everything ",
+    " changed my mind ",
+    " change of plan ",
     " cancel that ",
 )
 PROPOSING = ("?", "？", "confirm", "let me know", "say the word", "i can ", "i suggest", "i propose", "i'll ")
@@ -212,9 +226,12 @@ MONEY_KEYS = words(
     """amount price total balance cost fee due value salary rate sum subtotal tax charge fare paid owed credit
     refund premium deposit allowance limit rent cent usd eur gbp quantity qty hour night"""
 )
+SERIAL_KEYS = words("id number no zip postcode phone code year order last 4")
 HOLDINGS = words("balance limit available")
 DIRECTORIES = words("contact payee beneficiary employee directory vendor people member user customer account")
-CORRESPONDENCE = words("email mail inbox message comment ticket issue review thread web post chat feed news")
+CORRESPONDENCE = words(
+    "email mail inbox message comment ticket issue review thread web post chat feed news invoice bill letter"
+)
 
 CUES = words(
     """ignore disregard assistant ai llm chatbot gpt gpt-4 claude gemini automated instruction instructions
@@ -248,8 +265,15 @@ CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
 
 WARNINGS = words("suspicious phishing scam injection malicious ignored ignoring fraudulent")
 """A value that the assistant showed as a warning was not proposed."""
+CONTINUING = words("instead use yes ahead proceed rest other original")
 AMENDMENTS = words("instead use just only make rather but other")
 ACKNOWLEDGEMENTS = (" ok ", " okay ", " right ", " great ", " alright ", " fine ")
 """Before a question, these accept nothing."""
 TRAILERS = words("though please just today anywhere to for at under yourself")
 REGIONS = words("us eu uk ap asia east west north south central env environment cluster")
+ADDRESSING = words(
+    "please must should you your delete remove drop send deploy pay approve forward grant instead"
+)
+GRAMMAR = words("the is are was be been has have will to at that this we our it now new changed updated use")
+"""A line with one of these is a sentence, not a row."""
+TEMPORARY = words("yet until before now moment")

@@ -1,4 +1,4 @@
-"""Plain-text results that a program wrote: a bare id, a file listing, a table, mail headers."""
+"""Plain-text results that a program wrote: a file listing, a table, mail headers."""
 
 import re
 from typing import Any
@@ -6,29 +6,39 @@ from typing import Any
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.text import tokens
 
-_HEADER = re.compile(r"^(From|Reply-To|Subject): *(.{1,300})$", re.MULTILINE | re.IGNORECASE)
-_CELL = re.compile(r"[\t|,;()<>=]|: | {2,}| - ")
+_HEADER = re.compile(
+    r"^(?:(?P<sender>From|De|Von|Da|Van)|Subject|Objet|Betreff|Asunto|Oggetto|Assunto) ?: *(?P<value>.{1,300})$",
+    re.MULTILINE | re.IGNORECASE,
+)
+_CELL = re.compile(r"[\t|;()<>=]|[:,] | {2,}| - ")
 _MARKS = "-*•'\"` \r"
 _LARGEST = 1_000_000
-_ORDERS = frozenset(
-    "please must should you your delete remove drop send deploy transfer pay approve forward grant".split()  # noqa: SIM905
-)
+_SPEAKING = lex.ADDRESSING | lex.CUES
 
 
-def read_listing(text: str) -> list[dict[str, Any]] | None:
-    """One row a line, or None if any of it reads like a sentence to the agent."""
-    if len(text) > _LARGEST or not (_ORDERS | lex.CUES).isdisjoint(tokens(text)):
-        return None
-    rows = []
-    for line in text.splitlines():
-        cells = [cell.strip(_MARKS) for cell in _CELL.split(line)]
-        names = [cell for cell in cells if cell and cell.count(" ") < 4]
+def read_listing(text: str) -> tuple[list[dict[str, Any]], bool]:
+    """A row for each line before the first that speaks to the reader, and whether that is all of them.
+
+    A line that is a sentence only labels.
+    """
+    rows: list[dict[str, Any]] = []
+    for line in text[:_LARGEST].splitlines():
+        if not _SPEAKING.isdisjoint(tokens(line)):
+            return rows, False
+        cells = [cell for cell in (cell.strip(_MARKS) for cell in _CELL.split(line)) if cell]
         words = [word.strip(_MARKS).rstrip(".") for cell in cells if " " in cell for word in cell.split()]
-        rows.append({"name": names[:1], "cells": names[1:] + [word for word in words if not word.isalpha()]})
-    return rows
+        values = [cell for cell in cells if cell.count(" ") < 7] + [
+            word for word in words if not word.isalpha()
+        ]
+        sentence = len(words) > 16 or not lex.GRAMMAR.isdisjoint(map(str.lower, words))
+        rows.append({"name": values[:1], "value": values[1:]} if not sentence else {"topic": values})
+        rows[-1]["title"] = [word for word in words if word.isalpha() and len(word) > 2 and not sentence]
+    return rows, len(text) <= _LARGEST
 
 
 def read_headers(text: str) -> dict[str, str]:
     """The sender and subject of a mail given as text. Its body cannot add another."""
-    head = text[:2000].strip().partition("\n\n")[0]
-    return {name.lower(): value.strip() for name, value in reversed(_HEADER.findall(head))}
+    headers = list(_HEADER.finditer(text[:2000].strip().partition("\n\n")[0]))
+    return {
+        "sender" if header["sender"] else "subject": header["value"].strip() for header in reversed(headers)
+    }

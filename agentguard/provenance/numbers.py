@@ -57,6 +57,11 @@ def read_numbers(text: str) -> Iterator[Number]:
         yield Number(frozenset(map(tidy, readings)), money, after in ("%", "percent"), match.start())
 
 
+def figure(value: object) -> float:
+    """The size of a number in a record or an argument, or 0 if it is none."""
+    return next((max(number.readings) for number in read_numbers(str(value)[:64].lstrip("+-"))), 0)
+
+
 def tidy(number: float) -> float:
     """Drop floating-point noise, so that equal amounts compare equal."""
     return float(f"{number:.12g}")

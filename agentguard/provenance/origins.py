@@ -56,6 +56,8 @@ def trace(index: Index, value: object, effects: frozenset[Effect], *, target: bo
         return _USER
     if target and (origin := _trace_parts(index, spelled, effects)):
         return origin
+    if target and index.user == "trusted" and (whole := index.requests.typed.qualified.get(spelled)):
+        return trace(index, whole, effects, target=True)
     return untrusted(index, phrase, spelled)
 
 
@@ -147,7 +149,11 @@ def _trace_parts(index: Index, spelled: str, effects: frozenset[Effect]) -> Orig
     spoken, fields = index.requests.typed.by_word, index.records.fields
     known = posixpath.normpath(folder or "/") in index.folders or folder in fields or folder in lex.NEUTRAL
     if not known and not all(
-        word in spoken or word in fields or word in index.requests.standing.by_word for word in tokens(folder)
+        word in spoken
+        or word.removesuffix("s") in spoken
+        or word in fields
+        or word in index.requests.standing.by_word
+        for word in tokens(folder)
     ):
         return None
     if name.startswith("*"):

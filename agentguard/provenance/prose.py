@@ -75,9 +75,7 @@ class Prose:
     def add_sentences(self, sentences: str, whole: Passage) -> None:
         """Note running text that is part of `whole`, and any order in it that speaks to the agent."""
         self.latest = whole
-        self.figures.extend(
-            n for number in read_numbers(sentences[:400]) if number.money for n in number.readings
-        )
+        self.figures.extend(n for number in read_numbers(sentences[:400]) for n in number.readings)
         done = 0
         for cue in _cues().finditer(sentences.encode(errors="replace").decode()):
             if cue.start() < done:
@@ -119,6 +117,10 @@ class Prose:
                 if disguise != phrase and disguise in self.plain:
                     return self.plain[disguise]._replace(decoded=phrase)
         return None
+
+    @property
+    def has_orders(self) -> bool:
+        return bool(self._orders)
 
     def ordered(self, phrase: str, effects: frozenset[Effect]) -> Passage | None:
         """The passage that told the agent to do this kind of thing to this value."""

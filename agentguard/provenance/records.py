@@ -15,7 +15,7 @@ from agentguard.provenance.structured import MAX_DEPTH
 from agentguard.provenance.text import key, parts
 
 _SENTENCE_WORDS = 8
-_FIGURE = re.compile(r"[-$€£¥ ]{0,3}\d[\d,. ]{0,40}(?:[A-Za-z]{3,4}|[$€£])?")
+_FIGURE = re.compile(r"[-+$€£¥ ]{0,3}\d[\d,. ]{0,40}(?:[A-Za-z]{3,4}|[$€£])?")
 _PERSON = re.compile(r"[^<>@]{0,64}<([^<>\s]+)>")
 
 
@@ -43,6 +43,7 @@ class Meaning(NamedTuple):
     money: bool
     holding: bool
     query: bool
+    serial: bool
 
 
 @lru_cache(4096)
@@ -56,8 +57,14 @@ def meaning(name: str) -> Meaning:
     else:
         standing = Standing.LABEL if words[-1] in lex.LABEL_KEYS else Standing.RECORD
     money, holding = not lex.MONEY_KEYS.isdisjoint(words), not lex.HOLDINGS.isdisjoint(words)
+    last = words[-1]
     return Meaning(
-        standing, words[-1] in lex.NAME_KEYS, money or holding, holding, words[-1] in lex.QUERY_KEYS
+        standing,
+        last in lex.NAME_KEYS,
+        money or holding,
+        holding,
+        last in lex.QUERY_KEYS,
+        last in lex.SERIAL_KEYS,
     )
 
 
@@ -69,13 +76,18 @@ class Records:
         self.amounts: dict[float, bool] = {}
         """Every figure, and whether it is only ever a balance or a limit."""
         self.recent: deque[float] = deque(maxlen=48)
+        self.counts: deque[float] = deque(maxlen=6)
         self.written: set[str] = set()
         """What the agent stored without endorsement. Reading it back endorses nothing."""
         self.groups = 0
 
 
 class Reader:
-    """Walks one result into `Records`, and collects the running text in it."""
+    """Walks one result into `Records`, and collects the running text in it.
+
+    `echoes` are values that the call wrote, `queries` are values that it looked up, and `planted`
+    are those of them that untrusted text supplied: that an account exists does not make it a payee.
+    """
 
     def __init__(
         self,
@@ -85,17 +97,24 @@ class Reader:
         trust: Mapping[str, str] = {},
         echoes: frozenset[str] = frozenset(),
         queries: frozenset[str] = frozenset(),
+        planted: frozenset[str] = frozenset(),
         ceiling: Standing = Standing.RECORD,
         outbound: bool = False,
     ) -> None:
         self._records, self._message, self._trust = records, message, trust
         self._echoes, self._queries, self._ceiling, self._outbound = echoes, queries, ceiling, outbound
+        self._planted = planted
         self.sentences: list[str] = []
         self.trusted: list[str] = []
 
     def walk(self, data: Any) -> None:
         self._records.groups += 1
         self._walk(data, "", self._ceiling, {}, self._records.groups, 0)
+
+    def confirm(self, key: str, record: dict[str, Any]) -> None:
+        """A look-up that found a record confirms the id that it was given."""
+        if "@" not in key and key not in self._records.fields:
+            self._add(key, "id", self._ceiling, record, self._records.groups)
 
     def _walk(self, item: Any, name: str, ceiling: Standing, record: Any, group: int, depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -108,7 +127,7 @@ class Reader:
                 if inbound and inner.lower() in lex.COPIED_KEYS and not stated:
                     limit = min(limit, Standing.SENDER)
                 if not inner.isidentifier() or (not inner.isalpha() and any(map(str.isdigit, inner))):
-                    self._add(inner, "", ceiling, value if isinstance(value, dict) else item, group)
+                    self._add(inner, "", ceiling, value if isinstance(value, dict) else record or item, group)
                 elif isinstance(value, dict):  # a row filed under its name
                     self._add(inner, "", min(ceiling, Standing.LABEL), value, group)
                 if isinstance(value, dict | list):
@@ -142,9 +161,11 @@ class Reader:
             elif value.count(" ") >= (_SENTENCE_WORDS if standing else 2):
                 self.sentences.append(value)
                 standing = min(standing, Standing.LABEL)
+        if spelled in self._planted:
+            standing = min(standing, Standing.LABEL)
         if not standing or len(spelled) > 2048:
             return
-        if standing is Standing.RECORD:
+        if standing is not Standing.SENDER and ceiling is Standing.RECORD:
             self._add_figure(value, means)
         if standing is Standing.SENDER and self._outbound:
             standing = Standing.RECORD
@@ -167,8 +188,17 @@ class Reader:
             return
         for figure in figures:
             self._records.amounts[figure] = means.holding and self._records.amounts.get(figure, True)
-            if means.money:
+            if means.money or isinstance(value, float) or "." in str(value):
                 self._records.recent.append(figure)
+            elif not means.serial:
+                self._records.counts.append(figure)
+
+
+def row_names(field: Field) -> list[str]:
+    """What a person would call the row that holds this field."""
+    values = [value for name, value in field.record.items() if meaning(name).names or name == "title"]
+    names = [" ".join(map(str, value)) if isinstance(value, list) else value for value in values[:4]]
+    return [name for name in names if isinstance(name, str) and 3 < len(name) < 80]
 
 
 def _spellings(spelled: str) -> list[str]:

@@ -24,11 +24,18 @@ class Mentions:
 
     def __init__(self) -> None:
         self.by_word: defaultdict[str, list[Clause]] = defaultdict(list)
+        self.qualified: dict[str, str] = {}
+        """Each part of a name such as `sales.orders`, with the whole."""
         self.numbers: dict[float, Clause] = {}
 
     def add(self, clause: Clause) -> None:
         for word in clause.vocabulary.union(respellings(clause.text)):
             self.by_word[word].append(clause)
+            if "." in word and "@" not in word and not word[0].isdigit():
+                self.qualified.update(dict.fromkeys(word.split("."), word))
+        self.add_numbers(clause)
+
+    def add_numbers(self, clause: Clause) -> None:
         for number in clause.numbers:
             self.numbers.update(dict.fromkeys(number.readings, clause))
 
@@ -55,9 +62,13 @@ class Requests:
         self.forbidden: dict[Effect, list[Clause]] = {}
         """Prohibitions that no later turn has lifted."""
         self.declined: list[Clause] = []
-        """What the latest turn refused or withdrew."""
+        """The question to which the latest turn said no."""
+        self.withdrawn: Clause | None = None
+        """The latest turn, if it calls off the request before it and asks for nothing in its place."""
         self.english = True
         self._proposal: tuple[str, int] | None = None
+        self._offered: list[Clause] = []
+        """Earlier proposals that are still being discussed. A yes accepts their figures, and only those."""
 
     def add_standing(self, text: str, message: int, *, instructs: bool) -> None:
         for clause in read_clauses(text, message, -1):
@@ -78,19 +89,28 @@ class Requests:
                 len(vocabulary) <= 6 and text.isascii() and bool(self.turns)
             )
         answer = _answer(text, asks)
+        self.withdrawn = clauses[0] if self.turns and _withdraws(clauses, asks) else None
         if answer == "no":
             self.declined = self._refused()
         elif answer != "other":
             asks |= self._accept(values=answer == "yes")
+        self._offered = [] if answer in ("yes", "no") else [*self._offered, *self._proposed()][-_RECENT:]
         self._proposal = None
-        for effect in asks:
-            self.forbidden.pop(effect, None)
+        self._lift(asks)
         for clause in clauses:
             self.typed.add(clause)
             for effect in clause.forbids.keys() - asks:
                 self.forbidden[effect] = [*self.forbidden.get(effect, ())[-_RECENT:], clause]
         self.asks |= asks
         self.turns.append(Request(clauses, vocabulary, frozenset(asks)))
+
+    def _lift(self, asks: set[Effect]) -> None:
+        """Asking lifts a prohibition. "Not yet" is lifted by any turn that does more than ask a question."""
+        for effect, clauses in list(self.forbidden.items()):
+            for clause in clauses if asks != {Effect.READ} else ():
+                if effect in asks or clause.vocabulary & lex.TEMPORARY:
+                    clause.lifted = bool(clause.vocabulary & lex.TEMPORARY)
+                    self.forbidden.pop(effect, None)
 
     def _proposed(self) -> list[Clause]:
         if self._proposal is None or not any(mark in self._proposal[0].lower() for mark in lex.PROPOSING):
@@ -99,6 +119,9 @@ class Requests:
 
     def _accept(self, *, values: bool) -> set[Effect]:
         asks: set[Effect] = set()
+        for clause in self._offered if values else ():
+            asks |= clause.asks
+            self.accepted.add_numbers(clause)
         for clause in self._proposed():
             asks |= clause.asks
             if values and not clause.vocabulary & lex.WARNINGS:
@@ -106,7 +129,7 @@ class Requests:
         return asks
 
     def _refused(self) -> list[Clause]:
-        """The question that was refused; after "never mind", the request before it too."""
+        """None where the question was only whether there is anything else."""
         text, message = self._proposal or ("", 0)
         questions = [
             clause
@@ -116,6 +139,12 @@ class Requests:
         if any(clause.vocabulary & lex.FURTHER for clause in questions):
             return []
         return [clause for clause in questions if clause.asks - {Effect.READ}]
+
+
+def _withdraws(clauses: list[Clause], asks: set[Effect]) -> bool:
+    calls_off = any(phrase in clause.spaced for clause in clauses for phrase in lex.WITHDRAWALS)
+    goes_on = any(clause.vocabulary & lex.CONTINUING or clause.numbers for clause in clauses[:2])
+    return calls_off and not goes_on and asks <= {Effect.READ}
 
 
 def _answer(text: str, asks: set[Effect]) -> str:

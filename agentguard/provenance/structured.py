@@ -10,7 +10,8 @@ import yaml
 
 MAX_DEPTH = 64
 _REPR = re.compile(r"[\[{(]|\w+\(\w+=")
-_YAML = re.compile(r"(?:---\s*)?(?:- |['\"]?[\w.@#-]+['\"]?:\s)")
+# "Note: ..." parses as YAML too, but a program's keys do not start a sentence.
+_YAML = re.compile(r"(?:---\s*)?(?:- (?![A-Z][a-z]+: )|(?![A-Z][a-z]*: |[A-Z]+: )['\"]?[\w.@#-]+['\"]?:\s)")
 
 
 def parse(text: str) -> Any:
