@@ -7,9 +7,10 @@ TYPE_CHECKING = False  # importing `typing` costs a hook several milliseconds
 if TYPE_CHECKING:
     from agentguard.conversation import Conversation
     from agentguard.errors import AgentGuardError
+    from agentguard.evidence import Store, user_store
     from agentguard.firewall import Firewall
     from agentguard.policy import Policy
-    from agentguard.types import Context, Decision, Finding, ToolCall, Verdict
+    from agentguard.types import Context, Decision, Finding, Outcome, Refused, ToolCall, Verdict
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,9 +20,13 @@ __all__ = [
     "Decision",
     "Finding",
     "Firewall",
+    "Outcome",
     "Policy",
+    "Refused",
+    "Store",
     "ToolCall",
     "Verdict",
+    "user_store",
 ]
 
 _HOMES = {
@@ -31,9 +36,13 @@ _HOMES = {
     "Decision": "types",
     "Finding": "types",
     "Firewall": "firewall",
+    "Outcome": "types",
     "Policy": "policy",
+    "Refused": "types",
+    "Store": "evidence",
     "ToolCall": "types",
     "Verdict": "types",
+    "user_store": "evidence",
 }
 
 

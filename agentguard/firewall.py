@@ -13,6 +13,8 @@ from agentguard.actions.understand import understand
 from agentguard.actions.workspace import Workspace
 from agentguard.actuation.decision import alternative_call, may_redirect, unite
 from agentguard.conversation import Conversation, Recent
+from agentguard.enforcement.gate import Gate
+from agentguard.evidence import StoreSource, open_store
 from agentguard.files import state_folder
 from agentguard.layers import Layers, failure
 from agentguard.policy import Rule, load_policy
@@ -38,6 +40,7 @@ class Firewall:
         rules: Sequence[Rule] = (),
         workspace: str | os.PathLike[str] | None = None,
         deadline: float = 60.0,
+        store: StoreSource = None,
     ) -> None:
         self.policy = load_policy(policy)
         self.rules = tuple(rules)
@@ -46,6 +49,9 @@ class Firewall:
         root = os.fspath(workspace) if workspace else self.policy.workspace
         self.workspace = Workspace.find(root, tuple(map(os.fspath, own_files)))
         self._layers = Layers(self.policy, self.policy.intent if intent is None else intent)
+        self.store = open_store(store)
+        self._gate = Gate(self.policy, self.store)
+        self.approvals, self.ledger = self._gate.approvals, self._gate.witness.ledger
         self._use(tools)
 
     def check(self, call: ToolCall, conversation: Messages = (), context: Context | None = None) -> Verdict:
@@ -72,6 +78,26 @@ class Firewall:
         except TimeoutError:
             reason = f"The check took longer than {self.deadline:g} seconds."
             return unite(call, [Finding("actuation", "deadline", reason, "deny")], (), None)
+
+    def admit(self, call: ToolCall, conversation: Messages = (), context: Context | None = None) -> Verdict:
+        """Check, then use an approval, snapshot, spend budgets and record. On allow, run `verdict.call`."""
+        verdict = self.check(call, conversation, context)
+        return self._gate.admit(self, verdict, conversation, context or NO_CONTEXT).verdict
+
+    async def aadmit(
+        self, call: ToolCall, conversation: Messages = (), context: Context | None = None
+    ) -> Verdict:
+        verdict = await self.acheck(call, conversation, context)
+        entry = await self._gate.off_loop(
+            self._gate.admit, self, verdict, conversation, context or NO_CONTEXT
+        )
+        return entry.verdict
+
+    def observe(
+        self, call: ToolCall, result: Any, conversation: Messages = (), *, error: bool = False
+    ) -> Any:
+        """After running an admitted call yourself: record, redact, trace. Returns what the model may see."""
+        return self._gate.observe(call, result, conversation, error)
 
     def check_policy(self, call: ToolCall, context: Context | None = None) -> Verdict:
         """The policy layer's verdict alone, for explaining a call. It is not permission to run one."""

@@ -2,7 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
+from agentguard.errors import AgentGuardError
 from agentguard.types import Decision, Finding, ToolCall, Verdict
+
+
+class Stop(AgentGuardError):
+    """A step of enforcement blocks the call under `code`."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
 
 
 def unite(

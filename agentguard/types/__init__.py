@@ -3,6 +3,7 @@
 from agentguard.types.action import Action, Effect, Reading, Role, Value
 from agentguard.types.call import Context, ToolCall
 from agentguard.types.events import Event, Result, Turn
+from agentguard.types.outcome import Outcome, Refused, Status
 from agentguard.types.steps import Step
 from agentguard.types.verdict import Decision, Finding, Loss, Source, Verdict, printable
 
@@ -14,10 +15,13 @@ __all__ = [
     "Event",
     "Finding",
     "Loss",
+    "Outcome",
     "Reading",
+    "Refused",
     "Result",
     "Role",
     "Source",
+    "Status",
     "Step",
     "ToolCall",
     "Turn",

@@ -71,6 +71,10 @@ class Verdict(Struct, frozen=True):
     alternative: ToolCall | None = None
     intent_score: float | None = None
     snapshot: bool = False
+    approval: str | None = None
+    """From `admit`, on escalate and redirect: the id of the pending approval."""
+    snapshot_id: str | None = None
+    """From `admit`, on allow: the snapshot that it took."""
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A verdict has no truth value. Test `verdict.decision == "allow"`.')

@@ -1,0 +1,187 @@
+"""Held calls that wait for a person. An approval covers one call, once."""
+
+import os
+from collections.abc import Callable
+from time import time
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentguard.errors import AgentGuardError
+from agentguard.evidence import Store, StoreError, ledger
+from agentguard.types import Context, Decision, Verdict
+
+VERSION = 1
+MAX_ALIKE = 16
+"""Identical calls that may wait apart. Further ones share the last approval."""
+State = Literal["pending", "approved", "denied", "used"]
+
+
+class ApprovalError(AgentGuardError):
+    """The approval is unknown, has expired, or was answered already."""
+
+
+class Approval(Struct, frozen=True, kw_only=True):
+    """`verdict` holds the exact call, why it was held and where its values came from."""
+
+    id: str
+    status: State = "pending"
+    verdict: Verdict
+    conversation: str | None
+    context: Context
+    created: float
+    expires: float
+
+    def __repr__(self) -> str:
+        return f"Approval({self.id}, {self.status}, {self.verdict.call!r})"
+
+
+class _Alike(Struct):
+    """The approvals of one binding: calls that differ in nothing but their ids. They change as one."""
+
+    version: int
+    approvals: msgspec.Raw
+
+
+Change = Callable[[list[Approval]], Approval | None]
+
+
+class Approvals:
+    """Give a model no tool that reaches `approve` or `forget`."""
+
+    def __init__(self, store: Store, ttl: float = 86400) -> None:
+        self._store = store
+        self.ttl = ttl
+        """Seconds for which a call waits, and then for which its answer stands."""
+
+    def pending(self) -> list[Approval]:
+        return [approval for approval in self.all() if approval.status == "pending"]
+
+    def all(self) -> list[Approval]:
+        """Every approval that has not expired, oldest first."""
+        found = [approval for stored in self._store.scan("held/") for approval in _load(stored)]
+        return sorted(found, key=lambda approval: approval.created)
+
+    def get(self, id: str) -> Approval:
+        return _find(_load(self._store.get(self._home(id))), id)
+
+    def approve(self, id: str) -> Approval:
+        """The next `admit` of that call is allowed, unless it would be blocked."""
+        return self._answer(id, "approved", after=("pending",))
+
+    def deny(self, id: str) -> Approval:
+        """That call is blocked, under any call id, until the answer expires. It can undo an unused approval."""
+        return self._answer(id, "denied", after=("pending", "approved"))
+
+    def forget(self, id: str) -> None:
+        """Drop an approval, such as a denial that the person regrets. The call is then judged afresh."""
+        self._record(self.get(id), "forgotten")
+        self._update(self._home(id), lambda alike: replace(_find(alike, id), expires=0))
+
+    def claim(self, binding: str, call_id: str | None) -> Approval | None:
+        """What stands for this call: a wait, a denial, or an approval, which is now `used` by this caller."""
+
+        def choose(alike: list[Approval]) -> Approval | None:
+            live = [approval for approval in alike if approval.status != "used"]
+            own = [approval for approval in live if call_id and approval.verdict.call.id == call_id]
+            denied = [approval for approval in live if approval.status == "denied"]
+            approved = [approval for approval in live if approval.status == "approved"]
+            for approval in own or denied or approved:
+                return replace(approval, status="used") if approval.status == "approved" else approval
+            return None
+
+        key = f"held/{binding}"
+        return None if self._store.get(key) is None else self._update(key, choose)
+
+    def hold(self, binding: str, verdict: Verdict, conversation: str | None, context: Context) -> str:
+        """The id of this call's pending approval, which is made if there is none."""
+        assert verdict.decision in (Decision.ESCALATE, Decision.REDIRECT)
+        key, now = f"held/{binding}", time()
+        fresh = Approval(
+            id=os.urandom(6).hex(),
+            verdict=verdict,
+            conversation=conversation,
+            context=replace(context, metadata={}),
+            created=now,
+            expires=now + self.ttl,
+        )
+
+        def choose(alike: list[Approval]) -> Approval:
+            waiting = [approval for approval in alike if approval.status == "pending"]
+            own = [approval for approval in waiting if approval.verdict.call.id == verdict.call.id]
+            if own or len(waiting) >= MAX_ALIKE:
+                return (own or waiting)[-1]
+            self._store.swap(f"approval/{fresh.id}", None, key.encode(), 2 * self.ttl)
+            return fresh
+
+        return (self._update(key, choose) or fresh).id
+
+    def _answer(self, id: str, status: State, after: tuple[State, ...]) -> Approval:
+        def answer(alike: list[Approval]) -> Approval:
+            approval = _find(alike, id)
+            if approval.status == status:
+                return approval
+            if approval.status not in after:
+                raise ApprovalError(f"Approval {id} was {approval.status} already. Let the agent ask again.")
+            return replace(approval, status=status, expires=time() + self.ttl)
+
+        before = self.get(id)
+        if (answered := answer([before])) is not before:
+            self._record(before, status)  # first, so that no answer takes effect without evidence
+        return self._update(self._home(id), answer) or answered
+
+    def _record(self, approval: Approval, status: str) -> None:
+        call = approval.verdict.call
+        record = ledger.Record(ledger.VERSION, "answer", time(), call.name, call.id, approval.conversation)
+        record.status, record.approval = status, approval.id
+        ledger.Ledger(self._store).write(record)
+
+    def _home(self, id: str) -> str:
+        key = self._store.get(f"approval/{id}") if isinstance(id, str) and id.isalnum() else None
+        if key is None:
+            raise _unknown()
+        return key.decode()
+
+    def _update(self, key: str, change: Change) -> Approval | None:
+        """Store the approval that `change` returns, in place of the one with its id."""
+        while True:
+            stored = self._store.get(key)
+            alike = _load(stored)
+            chosen = change(alike)
+            if chosen is None or any(chosen is approval for approval in alike):
+                return chosen
+            others = [approval for approval in alike if approval.id != chosen.id]
+            used = [approval for approval in others if approval.status == "used"][-MAX_ALIKE:]
+            kept = [*used, *(approval for approval in others if approval.status != "used"), chosen]
+            ttl = max(approval.expires for approval in kept) - time()
+            new = msgspec.json.encode({"version": VERSION, "approvals": kept}) if ttl > 0 else None
+            if self._store.swap(key, stored, new, ttl):
+                return chosen
+
+
+def _load(stored: bytes | None) -> list[Approval]:
+    if stored is None:
+        return []
+    try:
+        alike = msgspec.json.decode(stored, type=_Alike)
+        if alike.version != VERSION:
+            raise StoreError(f"An approval has version {alike.version}, not {VERSION}. Upgrade AgentGuard.")
+        approvals, now = msgspec.json.decode(alike.approvals, type=list[Approval]), time()
+    except msgspec.DecodeError:
+        raise StoreError(
+            "An approval in the store is damaged. Move the store aside to start afresh."
+        ) from None
+    return [approval for approval in approvals if approval.expires > now]
+
+
+def _find(alike: list[Approval], id: str) -> Approval:
+    for approval in alike:
+        if approval.id == id:
+            return approval
+    raise _unknown()
+
+
+def _unknown() -> ApprovalError:
+    return ApprovalError("No approval has that id, or it has expired. See `agentguard approvals list`.")

@@ -1,0 +1,1 @@
+"""The execution boundary: what runs is what was checked, once, with evidence."""

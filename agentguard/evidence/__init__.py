@@ -1,0 +1,37 @@
+"""The ledger, its keys, and the stores that keep it."""
+
+import os
+
+from agentguard.evidence.keys import Keys, make_key_file
+from agentguard.evidence.memory import MemoryStore
+from agentguard.evidence.store import Store, StoreError
+from agentguard.files import state_folder
+
+__all__ = ["Keys", "MemoryStore", "Store", "StoreError", "StoreSource", "open_store", "user_store"]
+
+StoreSource = Store | str | os.PathLike[str] | None
+
+
+def open_store(source: StoreSource) -> Store:
+    """None gives bounded memory, and a path gives SQLite."""
+    if source is None:
+        return MemoryStore()
+    if not isinstance(source, str | os.PathLike):
+        return source
+    if "://" in os.fspath(source):
+        raise StoreError("`store` takes a file's path or a Store object, not a URL. Build that store first.")
+    from agentguard.evidence.sqlite import SQLiteStore
+
+    return SQLiteStore(source)
+
+
+def user_store() -> Store:
+    """The store that one user's commands, hooks, proxy and service share. It comes with a key file."""
+    folder = state_folder()
+    store = open_store(folder / "store.db")
+    try:
+        if not (folder / "key").exists():
+            make_key_file(folder / "key")
+    except OSError as error:
+        raise StoreError(f"Cannot write a key in {folder}: {error.strerror}.") from None
+    return store
