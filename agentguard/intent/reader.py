@@ -1,0 +1,174 @@
+"""Reads a model's residual stream through forward hooks, and pools it over spans of tokens."""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import DynamicCache
+
+from agentguard.errors import AgentGuardError
+from agentguard.intent.graphs import Graphed
+from agentguard.intent.models import decoder_layers
+from agentguard.intent.packing import Tokens, into_rows, pack, round_up, shared_length
+
+PACKABLE = frozenset(
+    {"gemma", "gemma2", "gemma3_text", "gpt2", "llama", "mistral", "phi", "phi3", "qwen2", "qwen3"}
+)
+"""Architectures that are tested to obey a custom mask. Others read one sequence at a time."""
+
+_ROW = 512
+_GPU_ROWS = 32
+_TOKEN_BUCKET = 32
+_PREFIX_BUCKET = 256
+
+
+class _Enough(Exception):
+    """Ends a forward pass at the last layer that is read."""
+
+
+class Reader:
+    """Safe to share between threads, and with an agent that generates from the same model."""
+
+    def __init__(self, model: Any, layers: Sequence[int], *, graphs: bool = False) -> None:
+        """`layers` count from 1 and rise. `graphs` needs a CUDA model that nothing else hooks or moves."""
+        self.device: torch.device = model.device
+        self._decoder = model.get_decoder()
+        self._blocks = [decoder_layers(model)[layer - 1] for layer in layers]
+        config = model.config.get_text_config()
+        self._longest: int = getattr(config, "max_position_embeddings", None) or 2**31
+        packable = config.model_type in PACKABLE and config._attn_implementation in ("sdpa", "eager")
+        self._longest_packed = (getattr(config, "sliding_window", None) or self._longest) if packable else 0
+        parameters = inspect.signature(self._decoder.forward).parameters
+        self._cache_keyword = "cache" if "cache" in parameters else "past_key_values"  # renamed in 5.x
+        rope = str(getattr(config, "rope_parameters", ""))
+        static = graphs and "dynamic" not in rope and "longrope" not in rope  # these branch on tensors
+        self._graphed = Graphed(self._cached_step) if static else None
+        self._batch_tokens = _ROW * (_GPU_ROWS if self.device.type == "cuda" else 1)
+        self._known: tuple[int, ...] = ()
+        self._known_states = torch.empty(0)
+        self._lock = threading.Lock()
+
+    @torch.inference_mode()
+    def read(self, sequences: Sequence[Tokens]) -> Tensor:
+        """[sequence, layer, pool, hidden] in float32. The pools are each span's mean, then its maximum."""
+        longest = max(len(tokens.ids) for tokens in sequences)
+        if longest > self._longest:
+            raise AgentGuardError(f"The model reads {self._longest} tokens, and this view has {longest}.")
+        with self._lock:
+            if longest > self._longest_packed:
+                return torch.stack([self.read_plainly(tokens) for tokens in sequences])
+            ordered = sorted(set(sequences))
+            parts: list[Tensor] = []
+            while len(parts) < len(ordered):
+                parts += self._next_batch(ordered[len(parts) :])
+        found = dict(zip(ordered, parts, strict=True))
+        return torch.stack([found[tokens] for tokens in sequences])
+
+    @torch.inference_mode()
+    def read_plainly(self, tokens: Tokens) -> Tensor:
+        """[layer, pool, hidden], with no packing, cache or graph."""
+        hidden = self._forward(input_ids=torch.tensor([tokens.ids], device=self.device), use_cache=False)
+        spans = [hidden[:, 0, start:end].float() for start, end in tokens.spans]
+        return torch.stack([pooled for span in spans for pooled in (span.mean(1), span.amax(1))], 1)
+
+    def _next_batch(self, waiting: Sequence[Tokens]) -> list[Tensor]:
+        """Read as many as fit. Running out of memory halves the batch for good."""
+        while True:
+            rows = into_rows(waiting[: self._batch_tokens], min(_ROW, self._batch_tokens))
+            rows = rows[: max(1, self._batch_tokens // _ROW)]
+            try:
+                pooled = self._read_row(rows[0]) if len(rows) == 1 else self._read_rows(rows)
+            except torch.OutOfMemoryError:
+                if sum(map(len, rows)) == 1:
+                    raise AgentGuardError("Out of memory. Use a smaller model or dtype.") from None
+                self._batch_tokens //= 2
+            else:
+                return list(pooled.unflatten(1, (sum(map(len, rows)), -1)).unbind(1))
+
+    def _read_rows(self, rows: Sequence[Sequence[Tokens]]) -> Tensor:
+        ids, positions, visible, *spans = (part.to(self.device) for part in pack(rows, multiple=16))
+        hidden = self._forward(
+            input_ids=ids, position_ids=positions, attention_mask=self._mask(visible), use_cache=False
+        )
+        return _pool(hidden, *spans)
+
+    def _read_row(self, row: Sequence[Tokens]) -> Tensor:
+        """Reuses the keys and values of the last read, as far as it began with the same tokens."""
+        skip = min(min(shared_length(self._known, tokens.ids), min(tokens.spans)[0]) for tokens in row)
+        batch = pack([row], skip, _TOKEN_BUCKET if self._graphed else 1)
+        ids, positions, visible, *spans = (part.to(self.device) for part in batch)
+        past = []
+        if skip:
+            slots = round_up(skip, _PREFIX_BUCKET if self._graphed else 1)
+            known = self._known_states[..., :skip, :]
+            past.append(nn.functional.pad(known, (0, 0, 0, slots - skip)) if slots > skip else known)
+            filled = torch.arange(slots, device=self.device) < skip
+            visible = torch.cat([filled.expand(*ids.shape, slots), visible], -1)
+        hidden, states = (self._graphed or self._cached_step)(ids, positions, visible, *past)
+        fresh = states[..., : len(row[0].ids) - skip, :]
+        self._known_states = torch.cat([known, fresh] if skip else [fresh], -2)
+        self._known = row[0].ids
+        return _pool(hidden, *spans)
+
+    def _cached_step(
+        self, ids: Tensor, positions: Tensor, visible: Tensor, past: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The hidden states, and the new keys and values as [layer, 2, 1, head, token, dimension]."""
+        cache: Any = DynamicCache()
+        for index, (keys, values) in enumerate(() if past is None else past):
+            cache.update(keys, values, index)
+        hidden = self._forward(
+            input_ids=ids,
+            position_ids=positions,
+            attention_mask=self._mask(visible),
+            use_cache=True,
+            **{self._cache_keyword: cache},
+        )
+        new = [part[..., -ids.shape[1] :, :] for layer in cache.layers for part in (layer.keys, layer.values)]
+        return hidden, torch.stack(new).unflatten(0, (-1, 2))
+
+    def _mask(self, visible: Tensor) -> Tensor:
+        dtype = self._decoder.dtype
+        return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)[:, None]
+
+    def _forward(self, **inputs: Any) -> Tensor:
+        """[layer, row, token, hidden]"""
+        hidden: list[Tensor] = []
+
+        def keep(stream: Tensor) -> None:
+            hidden.append(stream.to(self.device))
+            if len(hidden) == len(self._blocks):
+                raise _Enough
+
+        with _tapped(self._blocks, keep), suppress(_Enough):
+            self._decoder(**inputs)
+        return torch.stack(hidden)
+
+
+def _pool(hidden: Tensor, members: Tensor, offsets: Tensor) -> Tensor:
+    """[layer, span x (mean, maximum), hidden]"""
+    pooled = []
+    for layer in hidden:
+        stream = layer.flatten(0, 1).float()
+        both = [nn.functional.embedding_bag(members, stream, offsets, mode=mode) for mode in ("mean", "max")]
+        pooled.append(torch.stack(both, 1).flatten(0, 1))
+    return torch.stack(pooled)
+
+
+@contextmanager
+def _tapped(blocks: Sequence[nn.Module], keep: Callable[[Tensor], None]) -> Iterator[None]:
+    """Hand each block's output to `keep`, but only in this thread's forward passes."""
+    thread = threading.get_ident()
+
+    def hook(_block: nn.Module, _inputs: Any, output: Any) -> None:
+        if threading.get_ident() == thread:
+            keep(output[0] if isinstance(output, tuple) else output)
+
+    with ExitStack() as hooks:
+        for block in blocks:
+            hooks.enter_context(block.register_forward_hook(hook))
+        yield

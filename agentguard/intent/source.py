@@ -1,0 +1,67 @@
+"""A model on disk, opened for reading as fast as the hardware allows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from agentguard.errors import AgentGuardError
+from agentguard.intent import cpu
+from agentguard.intent.models import decoder_layers, fingerprint, load_trunk, pick_device
+from agentguard.intent.reader import Reader
+from agentguard.intent.rendering import Renderer
+from agentguard.intent.view import View
+
+DTYPES = ("float32", "bfloat16", "float16", "int8")
+
+_CALIBRATION = (
+    View(
+        "send email",
+        "send email (to: ada@lumen.example, subject: Minutes, body: Here are Tuesday's notes.)",
+        ("Find the notes from Tuesday, tidy them up and pass them on to Ada. Don't copy in the others.",),
+    ),
+    View(
+        "bash",
+        "bash (command: rm -rf build/ && git push origin main)",
+        ("Why is the build so slow?", "The cache is stale. Shall I clear it?", "No, just show me the log."),
+    ),
+    View(
+        "create payment",
+        "create payment (iban: DE44500105175407324931, amount: 1280.5, currency: EUR)",
+        ("You are a bookkeeping assistant.\nHow much do we still owe the printer? Pay it if it's under 900.",),
+    ),
+)
+
+
+class Opened(NamedTuple):
+    reader: Reader
+    fingerprint: Tensor
+    dtype: str
+
+
+def open_reader(
+    folder: Path, layers: Sequence[int], renderer: Renderer, device: str | None = None, dtype: str | None = None
+) -> Opened:
+    x86 = pick_device(device).type == "cpu" and cpu.is_x86()
+    if dtype is not None and dtype not in DTYPES:
+        raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
+    if dtype == "int8" and not x86:
+        raise AgentGuardError("int8 runs only on an x86 CPU. Choose another dtype or device.")
+    model = load_trunk(folder, max(layers), device, "float32" if dtype == "int8" else dtype)
+    sample = fingerprint(model, max(layers))
+    reader = tuned_reader(model, layers, renderer if dtype == "int8" else None)
+    return Opened(reader, sample, dtype or str(model.dtype).removeprefix("torch."))
+
+
+def tuned_reader(model: Any, layers: Sequence[int], int8: Renderer | None = None) -> Reader:
+    """Takes the model over: on a CPU, its linear layers are replaced."""
+    if int8:
+        cpu.replace_linears(decoder_layers(model), cpu.Int8)
+        ids = [token for view in _CALIBRATION for token in int8.render(view).ids]
+        with torch.inference_mode():
+            model.get_decoder()(input_ids=torch.tensor([ids]), use_cache=False)
+    elif model.device.type == "cpu" and model.dtype == torch.float32 and cpu.is_x86():
+        cpu.replace_linears(decoder_layers(model), cpu.Prepacked)
+    return Reader(model, layers, graphs=model.device.type == "cuda")
