@@ -1,0 +1,178 @@
+"""One model's tool-call format for one set of tools: messages to tokens, and tokens to calls."""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from os.path import commonprefix
+from typing import Any
+
+from jinja2 import TemplateError
+
+from agentguard.actions.arguments import parse_arguments
+from agentguard.actions.messages import read_message, result_content
+from agentguard.actions.schemas import Schema
+from agentguard.errors import AgentGuardError, InputError, Unreadable
+from agentguard.intent.steering.syntax import HERMES, SMOLLM2, SYNTAXES, Reply, Syntax, malformed, read_call
+from agentguard.types import ToolCall
+
+Message = Mapping[str, Any]
+
+# The prompt that SmolLM2 was trained on, from its model card (Hugging Face, Apache-2.0). It must be exact.
+SMOLLM2_PROMPT = (
+    "You are an expert in composing functions. You are given a question and a set of possible functions. \n"
+    "Based on the question, you will need to make one or more function/tool calls to achieve the purpose. \n"
+    "If none of the functions can be used, point it out and refuse to answer. \n"
+    "If the given question lacks the parameters required by the function, also point it out.\n\n"
+    "You have access to the following tools:\n<tools>%s</tools>\n\n"
+    "The output MUST strictly adhere to the following format, and NO other text MUST be included.\n"
+    "The example format is as follows. Please make sure the parameter type is correct. "
+    "If no function call is needed, please make the tool calls an empty list '[]'.\n"
+    '<tool_call>[\n{"name": "func_name1", "arguments": {"argument1": "value1", "argument2": "value2"}},\n'
+    "... (more tool calls as required)\n]</tool_call>"
+)
+_SAMPLE = ToolCall("sample_tool", {"sample_key": "sample_value"}, "sample001")
+_QUESTION = {"role": "user", "content": "Hello."}
+_THOUGHT = re.compile(r"\s*<think>.*?(?:</think>|\Z)|(?:(?!<tool_call>).)*?</think>|", re.DOTALL)
+
+
+def definition(schema: Schema) -> dict[str, Any]:
+    parameters = schema.parameters or {"type": "object", "properties": {}}
+    function = {"name": schema.name, "description": schema.description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def assistant_message(text: str, calls: Sequence[ToolCall]) -> dict[str, Any]:
+    written = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in calls
+    ]
+    return {"role": "assistant", "content": text} | ({"tool_calls": written} if calls else {})
+
+
+class Chat:
+    """Uses the template's own format if it shows tools, and SmolLM2's if it does not."""
+
+    def __init__(self, tokenizer: Any, schemas: Sequence[Schema], options: Message | None = None) -> None:
+        if not getattr(tokenizer, "chat_template", None) or not tokenizer.is_fast:
+            raise AgentGuardError(
+                "Tool calls need an instruct model, with a chat template and a fast tokenizer."
+            )
+        self.tokenizer = tokenizer
+        self._tools = [definition(schema) for schema in schemas]
+        self._options = options or {}
+        sample_tools = [definition(Schema(_SAMPLE.name, "A sample."))]
+        prompt = self._apply([_QUESTION], sample_tools, add_generation_prompt=True)
+        self._native = _SAMPLE.name in prompt
+
+        # A template that cannot write calls drops them in silence, so then they go in as text.
+        reply = self._apply([_QUESTION, assistant_message("", [_SAMPLE])], sample_tools)
+        reply = reply[len(commonprefix([prompt, reply])) :]
+        self._writer: Syntax | None = None
+        if not self._native or "sample_value" not in reply:
+            self._writer = HERMES if self._native else SMOLLM2
+            reply = self._writer.write([_SAMPLE])
+        self._opening, _, after = reply.partition(_SAMPLE.name)
+        self._after_name = after[:3]
+        self._syntax = self._find_syntax(prompt, reply)
+
+    def prompt(self, messages: Sequence[Message]) -> list[int]:
+        """Control tokens that a message spells out stay text."""
+        chat = [self._plain(message) for message in messages]
+        if not self._native:
+            system = SMOLLM2_PROMPT % json.dumps(self._tools)
+            if chat and chat[0]["role"] == "system":
+                system = f"{chat.pop(0)['content']}\n\n{system}"
+            chat.insert(0, {"role": "system", "content": system})
+        tools = self._tools if self._native else None
+        ids: list[int] = self._apply(
+            chat, tools, True, add_generation_prompt=True, return_dict=False, sanitize_control_tokens=True
+        )
+        return ids
+
+    def call_start(self, tool: str) -> tuple[list[int], list[int]]:
+        """The tokens that open a call to `tool`, and then those of its name."""
+        start, end = len(self._opening), len(self._opening) + len(tool)
+        text = self._opening + tool + self._after_name
+        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+        tokens = list(zip(encoded.input_ids, encoded.offset_mapping, strict=True))
+        opening = [token for token, (_, right) in tokens if right <= start]
+        return opening, [token for token, (left, right) in tokens if right > start and left <= end]
+
+    def read(self, prompt: Sequence[int], tokens: Sequence[int]) -> Reply:
+        """`tokens` leave out the one that ended the turn. Raises `Unreadable` for a malformed call."""
+        text = self.decode(tokens)
+        if self._syntax is not None:
+            return self._syntax.read(text[_thought(text) :])
+        try:
+            message = self.tokenizer.parse_response(text, prefix=self.decode(prompt), tools=self._tools)
+            calls = [call["function"] for call in message.get("tool_calls") or ()]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise malformed("does not fit the tokenizer's response template") from None
+        return Reply(message.get("content") or "", tuple(map(read_call, calls)))
+
+    def name_position(self, tokens: Sequence[int], calls: Sequence[ToolCall]) -> int | None:
+        """The token at which the name of the last of `calls`, a turn's first few, begins."""
+        text, name = self.decode(tokens), calls[-1].name
+        lead = r"\s*".join(map(re.escape, "".join(self._opening.split())[-8:]))
+        found = list(re.compile(rf"{lead}\s*({re.escape(name)})\b").finditer(text, _thought(text)))
+        if len(found) < (number := sum(call.name == name for call in calls)):
+            return None
+        upto = text[: found[number - 1].start(1) + 1]
+        return bisect_left(
+            range(len(tokens)), True, key=lambda at: self.decode(tokens[: at + 1]).startswith(upto)
+        )
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        text: str = self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False)
+        return text
+
+    def _find_syntax(self, prompt: str, sample: str) -> Syntax | None:
+        """None leaves parsing to the tokenizer."""
+        if not self._native:
+            return SMOLLM2
+        if self._writer is None or HERMES.start in prompt:
+            for special in self.tokenizer.all_special_tokens:
+                if special not in {mark for syntax in SYNTAXES for mark in (syntax.start, syntax.end)}:
+                    sample = sample.replace(special, "")
+            for syntax in SYNTAXES:
+                with suppress(Unreadable):
+                    if syntax.read(sample.strip()).calls:
+                        return syntax
+            if getattr(self.tokenizer, "response_template", None):
+                return None
+        raise AgentGuardError(
+            "This model writes tool calls in an unknown format. Describe it in `tokenizer.response_template`."
+        )
+
+    def _plain(self, message: Message) -> dict[str, Any]:
+        """The message as the template can show it."""
+        calls = [event for event in read_message(message) if isinstance(event, ToolCall)]
+        if not isinstance(message, Mapping) or "role" not in message:
+            raise InputError("GuardedModel takes chat messages: objects with a `role` and a `content`.")
+        role, content = message["role"], result_content(message.get("content"))
+        if not isinstance(content, str):
+            if role != "tool":
+                raise InputError("GuardedModel takes text as content, and calls under `tool_calls`.")
+            content = json.dumps(content, ensure_ascii=False, default=str)
+        if calls := [ToolCall(call.name, parse_arguments(call.arguments), call.id) for call in calls]:
+            if self._writer is None:
+                return {**message, **assistant_message(content, calls)}
+            return {"role": role, "content": content + self._writer.write(calls)}
+        if role == "tool" and not self._native:
+            return {"role": "user", "content": f"<tool_response>{content}</tool_response>"}
+        return {**message, "content": content}
+
+    def _apply(self, chat: Sequence[Message], tools: Any, tokenize: bool = False, **options: Any) -> Any:
+        try:
+            return self.tokenizer.apply_chat_template(
+                chat, tools=tools, tokenize=tokenize, **self._options, **options
+            )
+        except TemplateError as error:
+            raise InputError(f"The model's chat template refuses these messages: {error}") from None
+
+
+def _thought(text: str) -> int:
+    """Where the thinking block ends. A call that the model only thinks about is not made."""
+    return found.end() if (found := _THOUGHT.match(text)) else 0
