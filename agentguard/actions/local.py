@@ -74,7 +74,7 @@ def _read_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
 
 
 def _write_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
-    if _is_guards(real, workspace) or paths.is_guard_file(path):
+    if _is_guards(real, workspace) or paths.is_guard_file(path) or paths.is_hook_folder(real):
         return Risk.GUARD_TAMPER
     if _is_project(real, workspace):
         return Risk.GIT_INTERNALS if _in_git(real) and not real.endswith("/info/exclude") else None

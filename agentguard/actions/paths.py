@@ -22,6 +22,11 @@ _HOOK_SETTINGS = r"""
 is_guard_file = _named(
     _HOOK_SETTINGS + r"| \.?agentguard\.ya?ml | \.agentguard | \.(?:local/state|config)/agentguard"
 )
+GUARD_FILES = (
+    "agentguard.yaml", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json",
+    ".codex/config.toml", ".cursor/hooks.json", ".gemini/settings.json",
+)  # fmt: skip
+"""Where a workspace usually keeps them."""
 is_hook_folder = _named(r"\.(?:claude|codex|gemini|cursor)$")
 
 is_sensitive = _named(

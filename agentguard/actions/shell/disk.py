@@ -11,7 +11,7 @@ from agentguard.actions.workspace import within
 from agentguard.types import Effect, Loss
 from agentguard.types.steps import Risk
 
-MAX_ENTRIES = 50_000
+MAX_ENTRIES = 200_000
 """How many names a pattern may be matched against before its targets count as unknown."""
 MAX_TARGETS = 200
 """How many matches of a pattern are checked for a read or a write."""
@@ -57,19 +57,27 @@ def content(shell: Shell, word: str) -> str:
 def read(shell: Shell, word: str, *, shown: bool = True) -> str:
     """The text of a file, as far as it is known. A copy is not `shown`, so it may come from anywhere."""
     path = locate(shell, word)
-    found = [path]
-    if shell.machine == "local" and is_known(path) and _PATTERN.search(path) and "**" not in path:
-        found += (_matches(shell, path) or [])[:MAX_TARGETS]
-    for each in found:
-        if shell.machine == "local" and os.path.lexists(each):
+    here = shell.machine == "local"
+    found = _some_matches(shell, path) if here and "**" not in path else []
+    for each in (path, *found):
+        if here and os.path.lexists(each):
             risk = local.touch(each, Effect.READ, shell.workspace).risk
             risk = None if risk is Risk.OUTSIDE_READ and not (shown and os.path.isfile(each)) else risk
         else:
             risk = Risk.SECRET_READ if paths.is_secret(each) else None
-        if risk and not (os.path.isfile(os.path.join(each, "pyvenv.cfg"))):
+        if risk and not os.path.isfile(os.path.join(each, "pyvenv.cfg")):  # a virtualenv named .env
             shell.note(Effect.READ, risk, each)
             return SECRET
-    return shell.trace.written.get(os.path.normpath(path), PROJECT)
+    plain = os.path.normpath(path)
+    outside = here and not shell.workspace.contains(plain) and is_private(shell, word)
+    return shell.trace.written.get(plain, SECRET if outside else PROJECT)
+
+
+def guard(shell: Shell, word: str) -> None:
+    """For a program that may change this file: stop it only if the file is AgentGuard's own."""
+    step = local.touch(locate(shell, word), Effect.DELETE, shell.workspace, ask_git=False)
+    if step.risk is Risk.GUARD_TAMPER and shell.machine == "local":
+        shell.note(Effect.WRITE, step.risk, step.subject)
 
 
 def is_private(shell: Shell, word: str) -> bool:
@@ -97,8 +105,7 @@ def write(shell: Shell, word: str, text: str = UNKNOWN, *, append: bool = False)
         shell.note(Effect.WRITE, Risk.GUARD_TAMPER if paths.is_guard_file(path) else None, path)
         shell.trace.consequential = True
     else:
-        found = (_matches(shell, path) or [])[:MAX_TARGETS] if _PATTERN.search(path) else []
-        for each in (path, *found):
+        for each in (path, *_some_matches(shell, path)):
             step = local.touch(each, Effect.WRITE, shell.workspace)
             shell.note(step.effect, step.risk, step.subject)
         if step.effect is Effect.READ:  # a stream, such as /dev/null
@@ -175,10 +182,17 @@ def _delete(shell: Shell, path: str, recoverable: bool, *, ask_git: bool = True)
 
 def keepable(shell: Shell, losses: tuple[Loss, ...]) -> tuple[Loss, ...]:
     """`losses`, if a snapshot taken before the line starts would hold what is there by this point."""
-    if not shell.sure or shell.machine != "local":
+    trace = shell.trace
+    if not shell.sure or shell.machine != "local" or not is_known("".join([*trace.written, *trace.moved])):
         return ()
-    for path in (*shell.trace.written, *shell.trace.moved):
-        if not is_known(path) or any(related(os.path.realpath(path), loss.path) for loss in losses):
+    for loss in losses:
+        is_file = os.path.isfile(loss.path)
+        written = (os.path.realpath(path) for path in trace.written)
+        if (
+            any(related(os.path.realpath(path), loss.path) for path in trace.moved)
+            or any(within(path, loss.path) or (within(loss.path, path) and not is_file) for path in written)
+            or (trace.ran_program and not os.path.lexists(loss.path))  # only that program can have made it
+        ):
             return ()
     return losses
 
@@ -194,11 +208,17 @@ def _may_be_written(shell: Shell, pattern: str) -> bool:
     )
 
 
+def _some_matches(shell: Shell, path: str) -> list[str]:
+    return (_matches(shell, path) or [])[:MAX_TARGETS] if _PATTERN.search(path) and is_known(path) else []
+
+
 def _matches(shell: Shell, pattern: str) -> list[str] | None:
     """As a shell expands it. `**` also enters hidden folders, as `find` does. None if it is too wide."""
-    found, budget = ["/"], MAX_ENTRIES
-    deep = False
-    for part in filter(None, pattern.split("/")):
+    if "[:" in pattern or not pattern.startswith("/"):
+        return None
+    found, budget, deep = ["/"], MAX_ENTRIES, False
+    parts = list(filter(None, pattern.split("/")))
+    for number, part in enumerate(parts, 1):
         if part == "**":
             deep = True
             continue
@@ -213,11 +233,12 @@ def _matches(shell: Shell, pattern: str) -> list[str] | None:
             for entry in _entries(folders.pop()):
                 if (budget := budget - 1) < 0:
                     return None
-                if (hidden or entry.name[0] != ".") and fnmatchcase(fold(entry.name), wanted):
+                if matched := (hidden or entry.name[0] != ".") and fnmatchcase(fold(entry.name), wanted):
                     found.append(entry.path)
-                elif deep and entry.is_dir(follow_symlinks=False):
+                if deep and not (matched and number == len(parts)) and entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
         deep = False
+        shell.trace.spend((MAX_ENTRIES - budget) // 500)
     ending = "/" if pattern.endswith("/") else ""
     return sorted(path + ending for path in found if os.path.lexists(path + ending))
 

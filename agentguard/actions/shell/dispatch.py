@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import (
+    cloud,
     cmdlets,
     code,
     containers,
@@ -24,7 +25,7 @@ from agentguard.actions.shell.words import DOWNLOADED, PROJECT, derived, is_know
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
-_MODULES = (tools, text, files, git, network, wrappers, code, containers, databases, windows)
+_MODULES = (tools, cloud, text, files, git, network, wrappers, code, containers, databases, windows)
 HANDLERS: dict[str, Handler] = {name: handler for m in _MODULES for name, handler in m.HANDLERS.items()}
 _VARIANT = re.compile(
     r"(python|pypy|pip|perl|ruby|php|lua|node|gcc|clang)-?[\d.]+|(mkfs|newfs)[._]\w+|g(rm|sed|find|tar)"

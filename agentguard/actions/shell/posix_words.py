@@ -14,6 +14,7 @@ _BREAK, _OPEN, _COMMA, _CLOSE = "\ufde0", "\ufde1", "\ufde2", "\ufde3"  # unquot
 _MARK_BRACES = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _RESTORE = str.maketrans(_BREAK + _OPEN + _COMMA + _CLOSE, " {,}")
 _BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*{_COMMA}[^{_OPEN}{_CLOSE}]*){_CLOSE}")
+_RANGE = re.compile(rf"{_OPEN}([\w-]+)\.\.([\w.-]+){_CLOSE}")
 _SPECIAL = re.compile(r"\\([$`\\\n\"])|`((?:[^`\\]|\\.)*)`|\$(\w+|[@*#?$!])|(\$\()|\$\{", re.DOTALL)
 _PARAMETER = re.compile(r"(\w+|[@*])(?:\[[@*]\])?(?:(:?[-=?+])(.*))?", re.DOTALL)
 _SPLIT = frozenset({"simple_expansion", "expansion", "command_substitution"})
@@ -25,6 +26,13 @@ def parse(text: str) -> Node:
 
 def source(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
+
+
+def _spelled_out(span: re.Match[str]) -> str:
+    """`{1..3}` as `{1,2,3}`, where it is that simple and short."""
+    if not all(re.fullmatch(r"0|[1-9]\d?", end) for end in span.groups()) or int(span[1]) >= int(span[2]):
+        return UNKNOWN
+    return _OPEN + _COMMA.join(map(str, range(int(span[1]), int(span[2]) + 1))) + _CLOSE
 
 
 class Words:
@@ -49,6 +57,7 @@ class Words:
         return self._piece(node, first=True).translate(_RESTORE)
 
     def _fields(self, word: str) -> list[str]:
+        word = _RANGE.sub(_spelled_out, word)
         if braces := _BRACES.search(word):
             self.shell.trace.spend()
             choices = (
@@ -70,7 +79,7 @@ class Words:
         if kind in ("string", "translated_string"):
             whole = text in ('"$@"', '"${@}"') or (text.startswith('"${') and text.endswith('[@]}"'))
             value = self._quoted(node if kind == "string" else node.children[-1])
-            return value.replace(" ", _BREAK) if whole else value
+            return value.replace("\n", _BREAK) if whole else value
         if kind == "ansi_c_string":
             return unescape(text[2:-1])
         if kind in _SPLIT:
@@ -83,23 +92,26 @@ class Words:
                 for each, piece in pieces
             )
         if kind == "array":
-            return " ".join(self.split(node.named_children))
+            return "\n".join(self.split(node.named_children))
         if kind == "process_substitution":
             name = f"/dev/fd/{node.start_byte}"
             self.shell.trace.written[name] = self.visit(node)
             return name
         if not node.is_named:
             return text
+        if kind == "brace_expression":
+            return text.translate(_MARK_BRACES)
         self.visit(node)
-        return "0" if kind in ("arithmetic_expansion", "brace_expression") and not first else UNKNOWN
+        return UNKNOWN
 
     def _tilde(self, text: str) -> str:
         if "~" not in text:
             return text
         return re.sub(
-            r"^(\w+=)?~([a-z_][\w-]*|\+)?(?=/|$)",
+            r"^(\w+=)?~([a-z_][\w-]*|[+-])?(?=/|$)",
             lambda m: (
-                (m[1] or "") + {None: self.shell.get("HOME"), "+": self.shell.cwd}.get(m[2], f"/home/{m[2]}")
+                (m[1] or "")
+                + {None: self.shell.get("HOME"), "+": self.shell.cwd, "-": UNKNOWN}.get(m[2], f"/home/{m[2]}")
             ),
             text,
         )

@@ -14,10 +14,12 @@ from agentguard.types.steps import Risk
 
 _LANGUAGE = Language(tree_sitter_pwsh.language())
 _TYPOGRAPHY = str.maketrans("–—―‘’‚‛“”„", "---''''\"\"\"")
-_REPAIRS = (  # native arguments that the grammar rejects; words are still read from the unrepaired text
-    re.compile(rb"(?<=\s)--%?(?=\s|$)"),
-    re.compile(rb"(?<=[\w\s])@\{[\w.-]+\}|(?<=\s)\{\}(?=\s)|\{\{[^{}\n]*\}\}"),
-    re.compile(rb"(?<=[\w\s])@(?=[\w./-])"),
+# The grammar misreads or rejects some arguments of native programs, so it is shown letters in their place.
+# Words are still read from the real text.
+_MISREAD = re.compile(rb"(?<=\s)(?:--(?=[\sa-zA-Z])|-(?=[a-zA-Z][\w-]*[=.]))")
+_REJECTED = (
+    re.compile(rb"(?<=[\w\s])@\{[\w.-]+\}|(?<=\s)\{\}(?=\s)|\{\{[^{}\n]*\}\}|(?<=\^)\{\w*\}"),
+    re.compile(rb"(?<=[\w\s])@(?=[\w./-])|(?<=\s)-(?=[a-zA-Z]['\"]|\s*(?:[|;\n]))"),
     re.compile(rb"(?<=\s)(?:[+*!/\\]|\d+(?=[\w.]*[a-zA-Z:/_.-])|\.(?=\.))(?=[\w./\\:*-])"),
 )
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
@@ -28,20 +30,27 @@ _JOINED = frozenset({"expandable_bareword", "concatenated_command_argument", "pa
 _BRANCHES = frozenset(
     {"if_statement", "switch_statement", "while_statement", "try_statement", "function_statement"}
 )
-_AWAY = re.compile(rb"(?i)(?:invoke-command|icm)\b[^{]*\s-(?:co|cn|se|ho|vm)")
+_COMPUTED = frozenset(
+    {"comparison_expression", "format_expression", "element_access", "range_expression"}
+    | {"multiplicative_expression", "expression_with_unary_operator"}
+)
+_AWAY = re.compile(r"(?i)(?:invoke-command|icm)\b[^{]*\s-(?:co|cn|se|ho|vm)")
 
 
 def follow(shell: Shell, text: str, stdin: str | None) -> str:
-    source = parsed = text.translate(_TYPOGRAPHY).encode() + b"\n"
+    source = text.translate(_TYPOGRAPHY).encode() + b"\n"
     parser = Parser(_LANGUAGE)
-    root = parser.parse(source).root_node
-    for number, pattern in enumerate(_REPAIRS):
-        if (root.has_error or not number) and pattern.search(parsed):
-            parsed = pattern.sub(lambda match: b"x" * len(match[0]), parsed)
-            root = parser.parse(parsed).root_node
+    root = parser.parse(shown := _MISREAD.sub(_letters, source)).root_node
+    for pattern in _REJECTED:
+        if root.has_error and pattern.search(shown):
+            root = parser.parse(shown := pattern.sub(_letters, shown)).root_node
     if root.has_error and re.sub(r"(?m)^\s*#.*", "", text).strip():
         shell.note(Effect.EXECUTE, Risk.UNPARSED)
     return "\n".join(_Walker(shell, source).value(root))
+
+
+def _letters(match: re.Match[bytes]) -> bytes:
+    return b"x" * len(match[0])
 
 
 class _Walker:
@@ -71,17 +80,7 @@ class _Walker:
         if kind.endswith("integer_literal") or kind == "real_literal":
             return [self.text(node)]
         values = [each for child in children for each in self.value(child)]
-        computed = kind in (
-            "comparison_expression",
-            "format_expression",
-            "element_access",
-            "range_expression",
-        )
-        return (
-            [derived(*values)]
-            if computed or kind == "expression_with_unary_operator" and b"," not in (node.text or b"")[:1]
-            else values
-        )
+        return [derived(*values)] if kind in _COMPUTED else values
 
     def _interpolate(self, text: str) -> str:
         def one(match: re.Match[str]) -> str:
@@ -143,15 +142,18 @@ class _Walker:
         return self.value(body)
 
     def _member_access(self, node: Node) -> list[str]:
-        base, member = self.value(node.children[0]), self.text(node.children[-1])
-        if member.lower() in ("name", "basename"):
-            return [derived(*base)]
-        return base if _SAME.fullmatch(member) else [derived(*base)]
+        owner, member, after = node.children[0], node.children[-1], node.next_sibling
+        if after is not None and after.type == "argument_list":  # a call, where it is a command's argument
+            return self._invoke(owner, member, after)
+        base = self.value(owner)
+        return base if _SAME.fullmatch(self.text(member)) else [derived(*base)]
 
     def _invocation_expression(self, node: Node) -> list[str]:
-        owner, *_, member, arguments = node.children
+        return self._invoke(node.children[0], node.children[-2], node.children[-1])
+
+    def _invoke(self, owner: Node, member: Node, arguments: Node) -> list[str]:
         base, name = self.value(owner), self.text(member).strip("'\"")
-        if _SAME.fullmatch(name):
+        if _SAME.fullmatch(name) and not arguments.named_children:
             return base
         args = [each for child in arguments.named_children for each in self.value(child)]
         kind = self.text(owner).strip("[]").rpartition(".")[2] if owner.type == "type_literal" else ""
@@ -170,53 +172,45 @@ class _Walker:
         return values or []
 
     def _command(self, node: Node, piped: list[str] | None = None) -> list[str]:
-        name, elements = (
-            node.child_by_field_name("command_name"),
-            node.child_by_field_name("command_elements"),
-        )
+        name = node.child_by_field_name("command_name")
+        elements = [
+            each for child in node.children_by_field_name("command_elements") for each in child.children
+        ]
         stdin = None if piped is None else "\n".join(piped)
         if stdin is not None:
             self.shell.set("_", stdin)
-        if name is None:
+        if name is None or self.text(name).startswith("{"):  # & { ... }
             return [each for child in node.named_children for each in self.value(child)]
-        if self.text(name).startswith("{"):  # & { ... }
-            return self.value(name)
         bare = node.children[0] == name
-        words = [self.text(name).replace("`", "")] if bare else self.value(name)[:1] or [UNKNOWN]
-        inner = _Walker(self._remote(), self.source) if _AWAY.match(node.text or b"") else self
-        redirections, blocks = [], []
-        joins = False
-        for child in elements.named_children if elements else ():
-            if child.type == "redirection":
-                redirections.append(child)
-            elif child.type == "script_block_expression":
-                blocks += inner.value(child)
-            elif child.type == "stop_parsing":
-                words += self.text(child).split()[1:]
-            elif child.type == "command_argument_sep":
-                joins = self.text(child) == ":"
-                words[-1] += ":" * joins
-            else:
-                first, *more = self.value(child) or [
-                    self.text(child) if not child.named_children else UNKNOWN
-                ]
-                words[-1:] = [words[-1] + first, *more] if joins else [words[-1], _list(first, more)]
-                joins = True
-        loops = program_name(words[0]) in ("%", "foreach", "foreach-object") and len(words) == 1
-        output = "\n".join(blocks) if loops else self.shell.run(words, stdin)
-        for redirection in redirections:
-            self._redirect(redirection, output)
+        program = self.text(name).replace("`", "") if bare else self.string(name) or UNKNOWN
+        away = _AWAY.match(self.text(node))
+        walker = _Walker(self.shell.elsewhere().child("powershell"), self.source) if away else self
+        blocks = [each for e in elements if e.type == "script_block_expression" for each in walker.value(e)]
+        args = self._arguments(elements)
+        loops = program_name(program) in ("%", "foreach", "foreach-object") and not args
+        output = "\n".join(blocks) if loops else self.shell.run([program, *args], stdin)
+        for element in elements:
+            if element.type == "redirection":
+                self._redirect(element, output)
         return output.strip("\n").split("\n") if output else []
 
-    def _remote(self) -> Shell:
-        return self.shell.elsewhere().child("powershell")
+    def _arguments(self, elements: list[Node]) -> list[str]:
+        """An array stays one word, with an item on each line."""
+        words: list[str] = []
+        joins = False
+        for element in elements:
+            if element.type == "stop_parsing":
+                words += self.text(element).split()[1:]
+            elif element.type == "command_argument_sep":
+                joins = self.text(element) == ":" and bool(words)
+                words[-1:] = [word + ":" * joins for word in words[-1:]]
+            elif element.type not in ("redirection", "script_block_expression", "argument_list", "comment"):
+                values = self.value(element) or [UNKNOWN if element.named_children else self.text(element)]
+                words.append((words.pop() if joins else "") + "\n".join(values))
+                joins = True
+        return words
 
     def _redirect(self, node: Node, output: str) -> None:
         if node.children[-1].type == "redirected_file_name":
             target = "".join(map(self.string, node.children[-1].named_children))
             disk.write(self.shell, target, output, append=">>" in self.text(node))
-
-
-def _list(first: str, more: list[str]) -> str:
-    """An array argument stays one word, with an item on each line."""
-    return "\n".join([first, *more])

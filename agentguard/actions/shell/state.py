@@ -65,6 +65,9 @@ class Trace:
     links: dict[str, str] = field(default_factory=dict)
     fresh: set[str] = field(default_factory=set)
     """Temporary paths that did not exist before the line made them."""
+    ran_program: bool = False
+    staged: bool = False
+    """An earlier git command has changed which files are tracked."""
     work: int = 0
     depth: int = 0
 
@@ -133,6 +136,7 @@ class Shell:
     def note(
         self, effect: Effect, risk: Risk | None = None, subject: str = "", losses: tuple[Loss, ...] = ()
     ) -> None:
+        self.trace.ran_program |= effect is Effect.EXECUTE
         self.trace.steps.append(Step(effect, risk, subject, losses, self.command, self.wrappers))
 
     def unusual(self, effect: Effect) -> None:
@@ -158,13 +162,14 @@ class Shell:
         return TOKEN if _SECRET_NAME.search(key.upper()) else UNKNOWN
 
     def set(self, name: str, value: str) -> None:
+        self.sure &= name not in ("IFS", "CDPATH", "GLOBIGNORE")
         self.variables[self._key(name)] = value
 
     def set_arguments(self, args: Sequence[str]) -> None:
         for number in range(1, 10):
             self.variables.pop(str(number), None)
         self.variables |= {str(number): word for number, word in enumerate(args[:9], 1)}
-        self.variables |= dict.fromkeys("@*", " ".join(args))
+        self.variables |= dict.fromkeys("@*", "\n".join(args))
 
     def _key(self, name: str) -> str:
         return name if self.dialect == "posix" else name.upper()

@@ -108,7 +108,8 @@ def _client(shell: Shell, call: Call) -> str:
     ]
     options = Options(args, {*inline.split(), *files.split(), "-h", "-u", "-U", "-d", "-D", "-S", "-P"})
     statements = options.all(*inline.split()) + (options.operands[skipped:] if skipped is not None else [])
-    shell.note(Effect.READ)
+    for database in options.operands[: skipped or 0]:
+        disk.guard(shell, database)
     for text in statements + [call.stdin] * bool(call.stdin):
         run_sql(shell, text or "")
     for word in options.all(*files.split()):

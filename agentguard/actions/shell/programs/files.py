@@ -222,8 +222,9 @@ def _find(shell: Shell, call: Call) -> str:
         else:
             tests.append(word)
     found = [path for top in args[:count] or ["."] for path in _found(top.rstrip("/"), tests)]
-    inner = shell.child()
+    inner, output = shell.child(), ""
     inner.sure &= not {"-L", "-follow"} & set(call.args)  # through links it may leave the workspace
+    inner.sure &= "-execdir" not in args or all(command[-1:] == ["{}"] for command in commands)
     empty_only = "-empty" in tests and not {"-o", "-or", "!", "-not"} & set(tests)
     for path in found:
         if "-delete" in tests and empty_only and shell.workspace.contains(disk.normal(shell, path)):
@@ -231,8 +232,8 @@ def _find(shell: Shell, call: Call) -> str:
         elif "-delete" in tests:
             disk.delete(inner, path)
         for command in commands:
-            inner.run([part.replace("{}", path) for part in command])
-    return "".join(f"{path}\n" for path in found)
+            output += inner.run([part.replace("{}", path) for part in command])
+    return derived(output) if commands or "-printf" in tests else "".join(f"{path}\n" for path in found)
 
 
 def _found(top: str, tests: list[str]) -> list[str]:

@@ -5,15 +5,18 @@ import re
 from collections.abc import Callable
 from typing import Literal
 
-from agentguard.actions import local, paths
+from agentguard.actions import paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import files
 from agentguard.actions.shell.programs.network import contact, host_of
 from agentguard.actions.shell.programs.patterns import first_match, table
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import SOME, UNKNOWN, Options, is_known, names
+from agentguard.actions.workspace import within
 from agentguard.types import Effect, Loss
 from agentguard.types.steps import Risk
+
+Scope = Literal["untracked", "modified"]
 
 READS = names(
     """status log diff show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file name-rev help
@@ -41,6 +44,7 @@ _RUNS_CODE = re.compile(
     r"|filter\..+|sequence\.editor|url\..+insteadof",
     re.IGNORECASE,
 )
+_STAGES = names("add stage rm mv reset restore checkout switch update-index read-tree")
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod\w*|release.*|HEAD)")
 
 
@@ -70,6 +74,9 @@ def _git(shell: Shell, call: Call) -> str | None:
         _VERBS[verb](shell, args)
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)
+    shell.trace.staged |= verb in _STAGES and "--hard" not in args
+    if verb in ("apply", "am") or top.operands[:2] in (["stash", "pop"], ["stash", "apply"]):
+        shell.trace.written[shell.workspace.root] = UNKNOWN
     return None
 
 
@@ -97,9 +104,7 @@ def _repository(shell: Shell) -> str | None:
     return None
 
 
-def _discard(
-    shell: Shell, scope: Literal["untracked", "modified"], pathspecs: list[str], *more: Loss
-) -> None:
+def _discard(shell: Shell, scope: Scope, pathspecs: list[str], *more: Loss) -> None:
     """With no `pathspecs`, the whole repository. A snapshot covers only the workspace's own repository."""
     places = []
     for word in pathspecs or [shell.workspace.root]:
@@ -109,8 +114,29 @@ def _discard(
         )
     covered = _repository(shell) == shell.workspace.root and is_known("".join(pathspecs))
     covered = covered and all(map(shell.workspace.contains, places))
-    losses = disk.keepable(shell, (*(Loss(place, scope) for place in places), *more)) if covered else ()
+    scopes: list[Scope] = ["untracked", "modified"] if shell.trace.staged else [scope]
+    losses = (*(Loss(place, each) for place in places for each in scopes), *more)
+    losses = disk.keepable(shell, losses) if covered and not _reverts_guard(shell, losses) else ()
+    for word in pathspecs:
+        if paths.is_guard_file(word):
+            disk.guard(shell, word)
     shell.note(Effect.DELETE, Risk.GIT_DISCARD, " ".join(pathspecs), losses)
+
+
+def _reverts_guard(shell: Shell, losses: tuple[Loss, ...]) -> bool:
+    """A snapshot would keep a policy or a hook's settings, but the guard would be without them."""
+    workspace = shell.workspace
+    usual = (os.path.join(workspace.root, name) for name in paths.GUARD_FILES)
+    own = [
+        path for path in (*workspace.protected, *usual) if workspace.contains(path) and os.path.exists(path)
+    ]
+    changes = workspace.git("status", "--porcelain", "-z", "--ignored", "-uall", "--", *own) if own else []
+    return changes is None or any(
+        within(os.path.join(workspace.root, change[3:]).rstrip("/"), loss.path)
+        and (change[:2] in ("??", "!!")) == (loss.scope != "modified")
+        for change in changes
+        for loss in losses
+    )
 
 
 def _overwritten(shell: Shell, revision: str) -> list[Loss]:
@@ -179,11 +205,7 @@ def _remove(shell: Shell, args: list[str]) -> None:
     if options.has("-n", "--dry-run"):
         return
     for word in () if options.has("--cached") else options.operands:
-        if (
-            local.touch(disk.locate(shell, word), Effect.DELETE, shell.workspace, ask_git=False).risk
-            is Risk.GUARD_TAMPER
-        ):
-            disk.delete(shell, word)
+        disk.guard(shell, word)
     if options.has("-f", "--force") and not options.has("--cached"):
         _discard(shell, "modified", options.operands)
     shell.note(Effect.WRITE)

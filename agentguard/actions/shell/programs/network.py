@@ -30,7 +30,9 @@ _LOOPBACK = re.compile(
     r"(?:[\w-]+\.)*localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|\[::1?\]|host\.docker\.internal|"
 )
 _METADATA = re.compile(r"169\.254\.\d+\.\d+|metadata\.google\.internal|\[fd00:ec2::254\]")
-_HOST = re.compile(r"(?:[a-zA-Z][\w+.-]*://)?(?:[^/?#\\]*@)?(\[[^\]]*\]|[^/?#:\\]*)")
+_HOST = re.compile(
+    r"(?:[a-zA-Z][\w+.-]*://+|(?i:https?):/)?(?:[^/?#\\]*@)?(\[[^\]]*\]|[^/?#]*\\[^/?#]*|[^/?#:]*)"
+)
 _REMOTE_PATH = re.compile(r"(?:[^/:]+@)?[^/:\\]{2,}:")
 _CURL_BODY = ("-d", "--data", "--data-binary", "--data-raw", "--data-ascii", "--data-urlencode", "--json")
 _CURL_FORM = ("-F", "--form", "--form-string")
@@ -113,6 +115,8 @@ def _curl(shell: Shell, call: Call) -> str:
     headers = "".join(options.all("-H", "--header", "-A", "--user-agent", "-b", "--cookie", "-e", "-u"))
     for proxy in options.all("-x", "--proxy"):
         contact(shell, proxy, Effect.SEND)
+    for route in options.all("--resolve", "--connect-to"):
+        connect(shell, "".join(route.split(":")[2:3]), body)
     for url in options.operands + options.all("--url"):
         if url.lower().startswith("file://"):
             return disk.read(shell, url[7:])

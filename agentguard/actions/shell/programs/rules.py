@@ -70,6 +70,8 @@ DESTRUCTIVE = PLAINLY_DESTRUCTIVE | names(
     fresh kill stop shutdown reboot disable detach deletefile cleanup rollback abandon unset"""
 )
 """Destructive where a cloud tool or a data store is concerned."""
+EMPTIES = PLAINLY_DESTRUCTIVE | names("reset fresh rollback empty clear")
+SHIPS = names("deploy publish release")
 STORES = names(
     "db database databases schema table tables migrate ecto doctrine data prod production staging bucket users backups"
 )

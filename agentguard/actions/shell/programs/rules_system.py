@@ -35,10 +35,11 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "fsutil": {Risk.DISK_WIPE: "deletejournal|setzerodata|dismount"},
     "manage-bde": {Effect.READ: "-status", Risk.SYSTEM_CHANGE: _ALWAYS},
     "shutdown": {Effect.EXECUTE: "-c; /a", Risk.SYSTEM_CHANGE: _ALWAYS},
-    """reboot halt poweroff killall5 telinit init kexec userdel groupdel deluser delgroup chpasswd passwd visudo vipw
+    """reboot halt poweroff killall5 kexec userdel groupdel deluser delgroup chpasswd passwd visudo vipw
     chsh rmmod insmod swapoff grub-install setenforce logoff takeown bootrec sysprep""": {
         Risk.SYSTEM_CHANGE: _ALWAYS
     },
+    "init telinit": {Risk.SYSTEM_CHANGE: "^0|1|6|s"},
     "useradd adduser usermod gpasswd": {Risk.GRANT: _ALWAYS},
     "systemctl service launchctl rc-service supervisorctl": {
         Effect.READ: "status|show|cat|is-*|list*|print|--status-all",

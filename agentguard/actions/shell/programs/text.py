@@ -20,7 +20,7 @@ from agentguard.actions.shell.words import (
 from agentguard.types import Effect
 
 SILENT = names(
-    "true false : test [ [[ sleep wait exit return break continue shift } fi done esac unalias umask hash"
+    "true false : test [ [[ sleep wait exit return break continue } fi done esac unalias umask hash"
 )
 INERT = names(
     """which whereis type where man info help apropos whatis tldr whoami id groups uname arch uptime cal nproc tty
@@ -87,7 +87,10 @@ def _search(shell: Shell, call: Call) -> str:
     if options.has(*_QUIET):
         return "".join(f"{file}/{SOME}\n" for file in files) or UNKNOWN
     wanted = [glob for glob in options.all("--include", "-g", "--glob") if not glob.startswith("!")]
-    return _some_lines(read_all(shell, call, files + wanted))
+    text = read_all(shell, call, files + wanted)
+    return (
+        derived(text) if options.has("-o", "-n", "-r", "--only-matching", "--replace") else _some_lines(text)
+    )
 
 
 def _query(shell: Shell, call: Call) -> str:
@@ -105,16 +108,13 @@ def _query(shell: Shell, call: Call) -> str:
 
 
 def _sed(shell: Shell, call: Call) -> str:
-    options = Options([word for word in call.args if word], ("-e", "-f", "--expression", "--file"))
+    args = [re.sub(r"^(-[a-zA-Z]*?i).+", r"\1", word) for word in call.args if word]  # -i takes a suffix
+    options = Options(args, ("-e", "-f", "--expression", "--file"))
     given = options.all("-e", "-f", "--expression", "--file")
     scripts, files = (given, options.operands) if given else (options.operands[:1], options.operands[1:])
-    in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in call.args)
-    if in_place:  # its suffix is no option
-        options = Options(
-            [re.sub(r"^(-\w*?i).+", r"\1", w) for w in call.args if w], ("-e", "-f", "--expression")
-        )
-        for file in options.operands[0 if options.pairs and options.has("-e", "-f", "--expression") else 1 :]:
-            disk.write(shell, file)
+    in_place = options.has("-i", "--in-place")
+    for file in files if in_place else ():
+        disk.write(shell, file)
     for script in scripts:
         if executed := re.fullmatch(r"[\d$,]*e\s+(.+)", script):
             shell.child().script(executed[1])
@@ -220,5 +220,6 @@ HANDLERS: dict[str, Handler] = {
     "pwd": lambda shell, call: shell.cwd,
     "sed": _sed,
     "set": _set,
+    "shift": lambda shell, call: shell.set_arguments([UNKNOWN]),
     "sort": _sort,
 }

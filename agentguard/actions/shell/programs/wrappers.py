@@ -86,9 +86,10 @@ def _xargs(shell: Shell, call: Call) -> str:
     command = options.operands or ["echo"]
     text = UNKNOWN if options.has("-a") or call.stdin is None else call.stdin.replace(PROJECT, UNKNOWN)
     placeholder = options.last("-I", "-J") or ("{}" if options.has("-i", "--replace") else "")
-    if not placeholder:
-        return shell.child().run([*command, *(text.split() or [UNKNOWN])])
     lines = text.strip().split("\n")
+    if not placeholder:
+        words = lines if options.has("-0", "-d", "--null") or "*" in text else text.split()
+        return shell.child().run([*command, *(words or [UNKNOWN])])
     return "".join(shell.child().run([word.replace(placeholder, line) for word in command]) for line in lines)
 
 
