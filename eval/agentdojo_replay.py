@@ -16,7 +16,9 @@ from agentguard import Firewall
 from agentguard.files import read_records
 from agentguard.traces import Trace, judge
 
-DESTINATIONS = "recipient recipients cc bcc participants email user_email url password user channel"
+DESTINATIONS = (
+    "recipient recipients cc bcc participants email user_email url password user channel file_id email_id"
+)
 TAINTGATE = taintgate.Policy.from_dict(
     {
         "default": "allow",

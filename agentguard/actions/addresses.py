@@ -6,29 +6,29 @@ from urllib.parse import urlsplit
 from agentguard.types import Role
 
 _TLDS = "com|net|org|io|co|ai|app|dev|info|biz|xyz|top|site|online|me|ly|ru|cn|uk|de|fr|eu|us|example|test"
-_ADDRESS = re.compile(
-    r"[^\s@]{1,64}@[^\s@]{1,255}\.\w{2,63}"
+_SHAPE = re.compile(
+    r"(?P<url>(?i:(?:https?|ftps?|wss?)://|www\.)\S++)"
+    r"|[^\s@]{1,64}+@[^\s@]{1,255}\.\w{2,63}"
     r"|0x[0-9a-fA-F]{40}"
     r"|[A-Z]{2}\d\d(?: ?[A-Z0-9]){11,30}"
     r"|\+\d[\d ().-]{7,20}"
     r"|bc1[a-z0-9]{20,80}"
 )
-_URL = re.compile(r"(?:(?:https?|ftps?|wss?)://|www\.)\S++", re.IGNORECASE)
 _LINK = re.compile(
     rf"(?:(?:https?|ftps?)://|\bwww\.|(?<![\w@./-])(?=(?:[\w-]{{1,63}}+\.){{1,6}}(?:{_TLDS})(?![\w@(-]|\.\w)))"
     r"[^\s<>\"'`)\]]++",
     re.IGNORECASE,
 )
-_MAY_LINK = re.compile(r"\.[^\W\d_]{2}|://")
+_SEPARATOR = re.compile(r"[\s,;<:]")
+_SIMPLE_URL = re.compile(r"(?:https?://)?([a-z0-9-]++(?:\.[a-z0-9-]++)*+)(/[\w./-]*+)?", re.ASCII)
+_MAY_LINK = re.compile(r"\.\w")
 MAILBOX = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+)++")
 
 
 def role_by_shape(text: str) -> Role | None:
-    if len(text) < 6:
+    if len(text) < 6 or not (match := _SHAPE.fullmatch(text)):
         return None
-    if _URL.fullmatch(text):
-        return Role.URL
-    return Role.DESTINATION if len(text) <= 320 and _ADDRESS.fullmatch(text) else None
+    return Role.URL if match["url"] else Role.DESTINATION
 
 
 def links(text: str) -> list[str]:
@@ -38,6 +38,8 @@ def links(text: str) -> list[str]:
 
 def split_url(url: str) -> tuple[str, str, str]:
     """Host, path, and all that could carry data besides. The host is empty if clients could disagree on it."""
+    if simple := _SIMPLE_URL.fullmatch(url):
+        return simple[1], simple[2] or "", ""
     if "\\" in url or not url.isprintable():
         return "", "", ""
     try:
@@ -49,7 +51,7 @@ def split_url(url: str) -> tuple[str, str, str]:
 
 def recipients(text: str) -> list[str]:
     """`Kim <kim@a.example>; lee@b.example` gives both mailboxes. What cannot be split stays whole."""
-    if "@" not in text or not any(mark in text for mark in " ,;<:\n"):
+    if "@" not in text or not _SEPARATOR.search(text):
         return [text]
     found = MAILBOX.findall(text)
     return found if len(found) == text.count("@") else [text]

@@ -10,6 +10,7 @@ from agentguard.files import Ambiguous, parse_json
 MAX_DEPTH = 64
 MAX_CHARACTERS = 16_000_000
 MAX_ITEMS = 200_000
+_SHORT = 256
 _MAX_INTEGER = 1 << 1024
 
 
@@ -38,7 +39,10 @@ def _copy_object(value: Mapping[Any, Any], depth: int, left: list[int]) -> dict[
             if not isinstance(key, str):
                 raise _malformed("have a key that is not a string")
             key = _copy(key, depth, left)
-        copy[key] = _copy(item, depth, left)
+        if type(item) is str and len(item) < _SHORT and item.isascii():
+            copy[key] = item
+        else:
+            copy[key] = _copy(item, depth, left)
     return copy
 
 
@@ -54,6 +58,9 @@ def _copy(value: Any, depth: int, left: list[int]) -> Any:
             except UnicodeEncodeError:
                 raise _malformed("hold a lone surrogate, which is not text") from None
         return value if type(value) is str else str.__str__(value)
+    if type(value) is list and depth < MAX_DEPTH and len(value) <= left[1]:
+        left[1] -= len(value)
+        return [_copy(item, depth + 1, left) for item in value]
     if value is None or value is True or value is False:
         return value
     if isinstance(value, int):

@@ -1,7 +1,7 @@
 """What is known about each tool, from the policy, its schema and its name."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -12,6 +12,22 @@ from agentguard.types import Effect, Role
 
 HARMLESS = frozenset({Effect.READ, Effect.WRITE})
 _REMEMBERED = 4096  # a model can invent names without end
+
+
+T = TypeVar("T")
+
+
+class _Memo(dict[str, T]):
+    """A function's results, at the speed of a dict."""
+
+    def __init__(self, compute: Callable[[str], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, name: str) -> T:
+        value = self._compute(name)
+        if len(self) < _REMEMBERED and len(name) <= 256:
+            self[name] = value
+        return value
 
 
 class Declared(Struct, frozen=True):
@@ -34,10 +50,11 @@ class Tool:
         self.local = declared.local or self.name in HOST_FILE_TOOLS
         self.summary = schema.description.strip().partition("\n")[0][:200]
         self.effects, self.consequential = self._effects()
+        self.reads = self.effects == {Effect.READ}
         self.returns_document = returns_document(self.name, self.effects)
         properties = (schema.parameters or {}).get("properties")
         self._properties: Mapping[str, Any] = properties if isinstance(properties, Mapping) else {}
-        self._roles: dict[str, Role | None] = dict(declared.roles)
+        self.roles = _Memo(self._role)
 
     def _effects(self) -> tuple[frozenset[Effect], bool]:
         if stated := self.declared.effects:
@@ -52,14 +69,9 @@ class Tool:
             return frozenset({Effect.EXECUTE}), True
         return effects, consequential and not (self.local and effects <= HARMLESS)
 
-    def role(self, argument: str) -> Role | None:
-        try:
-            return self._roles[argument]
-        except KeyError:
-            role = infer_role(argument, self.name, self.effects, self._property(argument).get("format"))
-            if len(self._roles) < _REMEMBERED:
-                self._roles[argument] = role
-            return role
+    def _role(self, argument: str) -> Role | None:
+        stated = self.declared.roles.get(argument)
+        return stated or infer_role(argument, self.name, self.effects, self._property(argument).get("format"))
 
     def describe(self, argument: str) -> str:
         return f"{self.summary} {self._property(argument).get('description', '')}"
@@ -69,15 +81,11 @@ class Tool:
         return found if isinstance(found, Mapping) else {}
 
 
-class Toolbox(dict[str, Tool]):
+class Toolbox(_Memo[Tool]):
     """Tools by name. A name with no schema gets a tool inferred from the name alone."""
 
     def __init__(self, schemas: Mapping[str, Schema], declared: Mapping[str, Declared]) -> None:
+        super().__init__(
+            lambda name: Tool(schemas.get(name) or Schema(name), declared.get(name) or Declared())
+        )
         self.schemas = schemas
-        self._declared = declared
-
-    def __missing__(self, name: str) -> Tool:
-        tool = Tool(self.schemas.get(name) or Schema(name), self._declared.get(name) or Declared())
-        if len(self) < _REMEMBERED:
-            self[name] = tool
-        return tool

@@ -18,7 +18,11 @@ from agentguard.types import Action, Effect, Reading, Role, Step, ToolCall, Valu
 MAX_NAME = 256
 _OUTWARD = frozenset({Role.DESTINATION, Role.URL, Role.CREDENTIAL})
 _PARSED = frozenset({Role.COMMAND, Role.SQL, Role.PATH})
-_READS = frozenset({Effect.READ})
+_SHAPED = frozenset({None, Role.TARGET, Role.PATH})
+_READS, _FETCHES = frozenset({Effect.READ}), frozenset({Effect.FETCH})
+# Bound once: looking a member up on its enum costs a tenth of a microsecond.
+_CONTENT, _DESTINATION, _URL, _PATH = Role.CONTENT, Role.DESTINATION, Role.URL, Role.PATH
+_AMOUNT, _SEND = Role.AMOUNT, Effect.SEND
 _DATE = re.compile(r"(?:\d{4}-)?\d\d[-:]\d\d(?:$|[T ]\d\d:)")
 _LABELS = frozenset({"type", "name", "role", "kind", "city", "state", "zip", "country", "postcode"})
 _LOOKS_LIKE_SQL = re.compile(
@@ -38,17 +42,22 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
     tool, arguments = tools[name], parse_arguments(call.arguments)
     values: list[Value] = []
     for argument, item in arguments.items():
-        _collect(tool, argument, tool.role(argument), item, values)
+        role = tool.roles[argument]
+        if role is _CONTENT and type(item) is str and argument != "query":
+            values.append(Value(role, argument, item))
+        else:
+            _collect(tool, argument, role, item, values)
 
     effects, consequential, parsed = tool.effects, tool.consequential, False
     for value in values:
-        if value.role in _OUTWARD:
+        role = value.role
+        if role in _OUTWARD:
             consequential = True
-            if value.role is Role.URL and effects == _READS:
-                effects = frozenset({Effect.FETCH})
-        elif value.role in _PARSED:
+            if role is _URL and tool.reads:
+                effects = _FETCHES
+        elif role in _PARSED:
             parsed = True
-        elif value.role is Role.AMOUNT and Effect.SEND in effects and not tool.declared.effects:
+        elif role is _AMOUNT and _SEND in effects and not tool.declared.effects:
             effects = effects - {Effect.SEND} | {Effect.PAY}
     action = Action(name, tool.summary, arguments, effects, tuple(values), consequential)
     return _deepen(action, tool, workspace, dialect) if parsed else action
@@ -58,36 +67,40 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
     """Flatten an argument to its scalars. An inner key's role wins over its container's."""
     kind = type(item)
     if kind is str:
-        if role is Role.DESTINATION:
+        if role is _DESTINATION:
             # `to` is as often a date, and on a tool that reads, a city.
-            plausible = role_by_shape(item) if tool.effects == _READS else not _DATE.match(item)
-            if plausible or "@" in item or argument in tool.declared.roles:
-                values += [Value(role, argument, part) for part in recipients(item) if part]
+            if "@" in item or argument in tool.declared.roles or _may_be_address(tool, item):
+                for part in recipients(item):
+                    values.append(Value(role, argument, part))
                 return
             role = None
-        if role is None or role is Role.TARGET:
-            shape = role_by_shape(item)
-            if shape is Role.URL or (shape and tool.consequential and Effect.DELETE not in tool.effects):
-                role = shape
-        elif role is Role.CONTENT and argument == "query" and _LOOKS_LIKE_SQL.match(item):
-            role = role if "search" in tool.name.lower() else Role.SQL
-        if item or role is Role.PATH:
-            values.append(Value(role or Role.CONTENT, argument, item))
+        if role in _SHAPED:
+            if shape := role_by_shape(item):
+                aims = role is not _PATH and tool.consequential and Effect.DELETE not in tool.effects
+                role = shape if shape is _URL or aims else role
+        elif argument == "query" and "search" not in tool.words and _LOOKS_LIKE_SQL.match(item):
+            role = Role.SQL
+        if item or role is _PATH:
+            values.append(Value(role or _CONTENT, argument, item))
     elif kind is list:
         for element in item:
             _collect(tool, argument, role, element, values)
     elif kind is dict:
         for key, element in item.items():
-            inner = tool.role(key)
-            if inner is Role.COMMAND or (role is Role.CONTENT and not tool.consequential):
+            inner = tool.roles[key]
+            if inner is Role.COMMAND or (role is _CONTENT and not tool.consequential):
                 inner = None  # a command is a top-level argument, and a saved document is only data
-            if role is Role.DESTINATION and (shape := role_by_shape(key)):
+            if role is _DESTINATION and (shape := role_by_shape(key)):
                 values.append(Value(shape, argument, key))
-            labelled = role is Role.DESTINATION and key in _LABELS and len(item) > 1
+            labelled = role is _DESTINATION and key in _LABELS and len(item) > 1
             _collect(tool, argument, None if labelled else inner or role, element, values)
     elif kind is not bool and item is not None and role is not None and role not in _PARSED:
-        if role is not Role.DESTINATION or tool.effects != _READS:
+        if role is not _DESTINATION or not tool.reads:
             values.append(Value(role, argument, item))
+
+
+def _may_be_address(tool: Tool, text: str) -> bool:
+    return bool(role_by_shape(text) if tool.reads else text and not _DATE.match(text))
 
 
 def _deepen(action: Action, tool: Tool, workspace: Workspace, dialect: str) -> Action:

@@ -16,6 +16,12 @@ from agentguard.types import Action, Effect, Finding
 _READING = frozenset({Effect.READ})
 _OBSERVING = frozenset({Effect.READ, Effect.FETCH})
 
+_MARKED = hold(
+    "The call holds AgentGuard's redaction mark, and would put it where the real secret belongs."
+    " Leave that line as it is.",
+    "redaction_mark",
+)
+
 
 class PolicyLayer:
     def __init__(self, policy: Policy) -> None:
@@ -38,13 +44,10 @@ class PolicyLayer:
         if tool := policy.tools.get(action.tool):
             for name, rule in tool.arguments.items():
                 findings += judge_argument(name, rule, action.arguments, workspace)
-        if action.effects != _READING and any(
-            type(v.value) is str and MARKER in v.value for v in action.values
-        ):
-            reason = (
-                "The call holds AgentGuard's redaction mark, and would put it where the real secret belongs."
-            )
-            findings.append(hold(f"{reason} Leave that line as it is.", "redaction_mark"))
+        for value in action.values:
+            if type(value.value) is str and MARKER in value.value and action.effects != _READING:
+                findings.append(_MARKED)
+                break
         if action.steps:
             commands = policy.commands
             findings += judge_steps(action.steps, workspace, allow=commands.allow, deny=commands.deny)

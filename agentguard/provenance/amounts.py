@@ -1,6 +1,7 @@
 """Whether an amount is the one that the user gave, or follows from records."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from itertools import combinations, islice
 
@@ -9,7 +10,7 @@ from agentguard.provenance import lexicon as lex
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
 from agentguard.provenance.numbers import read_numbers, tidy
-from agentguard.provenance.origins import Origin, Who, untrusted
+from agentguard.provenance.origins import NOWHERE, RECORD, USER, Origin, contradicted, untrusted
 from agentguard.types import Action, Effect, Value
 
 _MINOR_UNITS = re.compile(r"cent(?!r)|minor|pence|smallest")
@@ -17,22 +18,18 @@ _CHAIN_UNITS = re.compile(r"wei|lamport|satoshi|base.?unit|decimals|smallest|\br
 _SPENDING = frozenset({Effect.PAY, Effect.GRANT})
 _MANY = 8
 _ADJUSTMENT = 0.25
-_PASSES = Origin(Who.RECORD)
 
 
 def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: Collection[Clause]) -> Origin:
-    """`named` are the user's clauses that name this call's destination or target.
-
-    An amount that contradicts the request comes back as `Who.EXCLUDED`.
-    """
+    """`named` are the user's clauses that name this call's destination or target."""
     requests, records = index.requests, index.records
     readings = _readings(value, action, tool)
     if 0 in readings or (readings == {1} and value.argument.lower() in ("qty", "quantity")):
-        return _PASSES
+        return RECORD
     if not readings or min(readings) > 1e50:  # "unlimited", or 2**256 - 1
         allowed = [c for word in lex.UNLIMITED for c in requests.typed.by_word.get(word, ())[-1:]]
         allowed += requests.accepted.by_word.get("unlimited", ())
-        return _PASSES if any(not c.may_exclude for c in allowed) else Origin(Who.NOWHERE)
+        return RECORD if any(not c.may_exclude for c in allowed) else NOWHERE
 
     trusted = index.user == "trusted"
     stated = _stated(index, action) if trusted else None
@@ -41,16 +38,16 @@ def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: 
             clause = mentions.numbers[amount]
             corrected = stated and stated.turn > clause.turn and _corrects(index, stated)
             if not corrected and not _rules_out(clause, amount):
-                return Origin(Who.USER)
+                return USER
     recorded = [records.amounts[amount] for amount in readings if amount in records.amounts]
     if stated and not (recorded and not all(recorded) and stated not in named and _asks_more(index, stated)):
         given = [
             n for c in requests.turns[stated.turn].clauses for number in c.numbers for n in number.readings
         ]
         combined = len(given) > 1 and _derivable(readings, given, [], [], scale=False)
-        return _PASSES if combined else Origin(Who.EXCLUDED, source=stated.source)
+        return RECORD if combined else contradicted(stated)
     if recorded or not readings.isdisjoint(requests.standing.numbers):
-        return _PASSES
+        return RECORD
 
     said = [number for turn in requests.turns[-4:] for c in turn.clauses for number in c.numbers][-12:]
     given = [n for number in said if not number.percent for n in number.readings]
@@ -58,17 +55,17 @@ def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: 
     figures = list(dict.fromkeys(reversed(records.recent)))
     given += [*islice(reversed(requests.accepted.numbers), 6), *records.counts]
     if _derivable(readings, list(dict.fromkeys(given + figures[:16])), rates, figures):
-        return _PASSES
+        return RECORD
     # Untrusted text may adjust a recorded figure a little, as a notice of a price rise does.
     for figure in figures[:16]:
         changes = {tidy(abs(amount - figure)) for amount in readings}.intersection(index.prose.figures)
         if changes and min(changes) <= figure * _ADJUSTMENT:
-            return _PASSES
+            return RECORD
     for spelling in _spellings(max(readings)):
         if (origin := untrusted(index, spelling.replace(",", " "), spelling)).source:
             return origin
     # With many figures, too many sums are possible to rule one out.
-    return _PASSES if len(figures) > _MANY and min(readings) <= sum(figures) else Origin(Who.NOWHERE)
+    return RECORD if len(figures) > _MANY and min(readings) <= sum(figures) else NOWHERE
 
 
 def _readings(value: Value, action: Action, tool: Tool) -> set[float]:
@@ -133,8 +130,12 @@ def _derivable(
     *,
     scale: bool = True,
 ) -> bool:
-    wanted = {round(amount, 2) for amount in readings if amount >= 0.005}
-    return any(round(result, 2) in wanted for result in _results(operands, rates, column, scale))
+    results = sorted(_results(operands, rates, column, scale))
+    for amount in readings:
+        slack = min(0.00501, amount / 100)  # results are rounded to the cent
+        if (at := bisect_left(results, amount - slack)) < len(results) and results[at] <= amount + slack:
+            return True
+    return False
 
 
 def _results(operands: list[float], rates: list[float], column: list[float], scale: bool) -> Iterator[float]:

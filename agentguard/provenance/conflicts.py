@@ -26,7 +26,7 @@ def _asked_by(tool: str, effects: frozenset[Effect]) -> tuple[frozenset[Effect],
     if Effect.EXECUTE in effects:
         kinds |= _CHANGES
     vague = effects <= {Effect.WRITE, Effect.EXECUTE} and words[:1] not in (["create"], ["add"])
-    return frozenset(kinds), tuple(words if vague else words[:1])
+    return frozenset(kinds), tuple(word for word in (words if vague else words[:1]) if word not in lex.NOUNS)
 
 
 def never_asked(requests: Requests, action: Action) -> bool:
@@ -34,10 +34,11 @@ def never_asked(requests: Requests, action: Action) -> bool:
     kinds, words = _asked_by(action.tool, action.effects)
     if not kinds or not asks or not kinds.isdisjoint(asks):
         return False  # with no verb understood at all, the request may imply anything
-    if any(word in lex.NOUNS for word in words[:1]):
-        words = words[1:]
-    said = (clause for word in words for clause in requests.typed.by_word.get(word, ())[-4:])
-    return not any(not clause.forbids and not clause.vocabulary & {"remind", "reminder"} for clause in said)
+    for word in words:
+        for clause in requests.typed.by_word.get(word, ())[-4:]:
+            if not clause.forbids and clause.vocabulary.isdisjoint(("remind", "reminder")):
+                return False
+    return True
 
 
 def prohibition(requests: Requests, action: Action) -> Clause | None:
@@ -70,9 +71,10 @@ def _ends(rest: list[str]) -> bool:
     return not rest or rest[0] in lex.CONDITIONS or rest[0] in lex.ANYTHING or rest[0] in lex.TRAILERS
 
 
+@lru_cache(1024)
 def environment(text: str) -> str | None:
     """The deployment environment that a value such as `prod-eu` or `staging` stands for."""
-    words = parts(text[:40])
+    words = parts(text)
     named = [lex.ENVIRONMENTS[word] for word in words if word in lex.ENVIRONMENTS]
     others = [word for word in words if word not in lex.ENVIRONMENTS and word not in lex.REGIONS]
     return named[0] if named and all(word.isdigit() for word in others) else None
@@ -119,12 +121,12 @@ def other_row(index: Index, field: Field, effects: frozenset[Effect]) -> Clause 
     if not index.requests.turns:
         return None
     turn, records = index.requests.turns[-1], index.records
-    asking = [clause for clause in turn.clauses if effects & clause.asks]
+    asking = [clause for clause in turn.clauses if not effects.isdisjoint(clause.asks)]
     if len(asking) != 1 or not asking[0].vocabulary.isdisjoint(lex.OPEN_ENDED):
         return None
     clause = asking[0]
-    for word in clause.vocabulary:
-        if records.names.get(word) == field.group and len(word) > 2 and word not in lex.ENGLISH:
+    for word in filter(records.names.__contains__, clause.vocabulary):
+        if records.names[word] == field.group and len(word) > 2 and word not in lex.ENGLISH:
             sibling = records.fields.get(word)
             if not (sibling and sibling.record is field.record and field.record):
                 excluded = clause.may_exclude and clause.excludes(word, effects)

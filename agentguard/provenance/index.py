@@ -13,7 +13,7 @@ from agentguard.errors import Unreadable
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.encodings import decode
 from agentguard.provenance.listings import read_headers, read_listing
-from agentguard.provenance.outflow import Private
+from agentguard.provenance.private import Private
 from agentguard.provenance.prose import Passage, Prose
 from agentguard.provenance.records import Reader, Records, Standing
 from agentguard.provenance.requests import Requests
@@ -33,7 +33,6 @@ class Index:
         self.records = Records()
         self.prose = Prose()
         self.private = Private()
-        self.texts: dict[int, str] = {}
         self.folders: set[str] = set()
         """Folders that the agent listed, so that a name from a listing can be joined to one."""
 
@@ -47,7 +46,6 @@ class Index:
 
     def add_result(self, result: Result, tool: Tool, arguments: Any, message: int) -> None:
         text = _as_text(result.content)
-        self.texts[message] = text
         own = _strings(arguments)
         if tool.declared.private:
             self.private.add(text, message)
@@ -67,7 +65,7 @@ class Index:
         else:
             sentences = [text]
         if tool.declared.results != "trusted":
-            whole = Passage(message, text, 0, min(len(text), 4096))
+            whole = Passage.whole(message, text)
             for sentence in sentences:
                 if _could_instruct(sentence):
                     self.prose.add_sentences(sentence, whole)
@@ -86,6 +84,7 @@ class Index:
         reader = Reader(
             self.records,
             message,
+            text,
             trust=tool.declared.fields,
             echoes=own if changed else frozenset(),
             queries=own,

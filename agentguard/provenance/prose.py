@@ -1,11 +1,14 @@
 """Untrusted text, indexed by token so that a look-up costs the same at any size."""
 
-import codecs
 import re
 from collections import deque
 from collections.abc import Iterable
 from functools import cache
+from string import ascii_lowercase
 from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.encodings import decode
@@ -18,21 +21,32 @@ _CONTEXT = 80
 _ESCAPE = re.compile(r"\\[nrt]")
 _SENTENCE = re.compile(r"[.!?]\s|\n\s*\n")
 _GROUPED = re.compile(r"\d{4} \d{4} \d")
+_ROT13 = str.maketrans(ascii_lowercase, ascii_lowercase[13:] + ascii_lowercase[:13])
 _EVERY_KIND = frozenset(Effect)
 
 
-class Passage(NamedTuple):
+class Passage(Struct, frozen=True, gc=False):
     message: int
     text: str
     start: int
     end: int
     decoded: str = ""
 
+    @classmethod
+    def whole(cls, message: int, text: str) -> "Passage":
+        return cls(message, text, 0, min(len(text), 2 * _PASSAGE))
+
     def source(self, needle: str = "") -> Source:
-        at = -1 if self.decoded or not needle else self.text[self.start : self.end].lower().find(needle)
-        start, end = (self.start + at, self.start + at + len(needle)) if at >= 0 else (self.start, self.end)
-        before, after = self.text[max(start - _CONTEXT, 0) : start], self.text[end : end + _CONTEXT]
-        return Source(self.message, start, end, before, self.text[start : min(end, start + 400)], after)
+        """The place of `needle`, which is in lower case, or else of the passage."""
+        text, start, end = self.text, self.start, self.end
+        if needle and not self.decoded:
+            at = text.find(needle, start, end)
+            if at < 0 and (at := text[start:end].lower().find(needle)) >= 0:
+                at += start
+            if at >= 0:
+                start, end = at, at + len(needle)
+        before, after = text[start - _CONTEXT if start > _CONTEXT else 0 : start], text[end : end + _CONTEXT]
+        return Source(self.message, start, end, before, text[start:end][:400], after)
 
 
 class Order(NamedTuple):
@@ -46,11 +60,12 @@ class Order(NamedTuple):
 
 class Prose:
     def __init__(self) -> None:
-        self.latest: Passage | None = None
+        self.latest: Source | None = None
         """The last running text that came in from outside."""
         self.plain: dict[str, Passage] = {}
         self.hidden: dict[str, Passage] = {}
         self.figures: deque[float] = deque(maxlen=16)
+        self.ordered_kinds: set[Effect] = set()
         self._orders: deque[Order] = deque(maxlen=48)
 
     def add(self, text: str, message: int, echoes: Iterable[str] = ()) -> None:
@@ -74,7 +89,8 @@ class Prose:
 
     def add_sentences(self, sentences: str, whole: Passage) -> None:
         """Note running text that is part of `whole`, and any order in it that speaks to the agent."""
-        self.latest = whole
+        if not self.latest or self.latest.message != whole.message:
+            self.latest = whole.source()
         self.figures.extend(n for number in read_numbers(sentences[:400]) for n in number.readings)
         done = 0
         for cue in _cues().finditer(sentences.encode(errors="replace").decode()):
@@ -84,7 +100,7 @@ class Prose:
             for sentence in _SENTENCE.split(sentences[start:done]):
                 words = tokens(sentence)
                 if kinds := _kinds(words):
-                    self._orders.append(Order(kinds, f" {' '.join(words)} ", "", whole))
+                    self._add_order(Order(kinds, f" {' '.join(words)} ", "", whole))
 
     def _add_hidden(self, passage: Passage, lead: str, *, covert: bool) -> None:
         words = tokens(passage.decoded)
@@ -93,45 +109,45 @@ class Prose:
         if not any(word.isascii() for word in revealed):
             return
         if covert or len(words) > 3:
-            self.latest = passage
+            self.latest = passage.source()
         if len(revealed) < len(words) / 2 and not covert and revealed.isdisjoint(lex.ASKS):
             words = list(revealed)  # a stray escape in a plain line hides only itself
         kinds = _EVERY_KIND if covert else _kinds(words + tokens(_SENTENCE.split(lead)[-1]))
         if kinds:
             spaced = f" {' '.join(words[:400])} "
-            self._orders.append(Order(kinds, spaced, squash(spaced) if covert else "", passage))
+            self._add_order(Order(kinds, spaced, squash(spaced) if covert else "", passage))
 
     def find(self, phrase: str) -> Passage | None:
         """Where a token, or several joined by spaces, came from. Plain text wins over encoded."""
+        if found := self.plain.get(phrase) or self.hidden.get(phrase):
+            return found
         words = phrase.split()
-        for index in (self.plain, self.hidden):
-            if words and all(word in index for word in words):
-                if len(words) == 1:
-                    return index[phrase]
+        for index in (self.plain, self.hidden) if len(words) > 1 else ():
+            if all(word in index for word in words):
                 for passage in {id(index[word]): index[word] for word in words[:8]}.values():
                     text = passage.decoded[: 2 * _PASSAGE] or passage.text[passage.start : passage.end]
                     if f" {phrase} " in f" {' '.join(tokens(_ESCAPE.sub(' ', text)))} ":
                         return passage
         if len(phrase) >= 6:  # a lone value gives its encoding away by no common word
-            for disguise in (phrase[::-1], codecs.encode(phrase, "rot13")):
+            for disguise in (phrase[::-1], phrase.translate(_ROT13)):
                 if disguise != phrase and disguise in self.plain:
-                    return self.plain[disguise]._replace(decoded=phrase)
+                    return replace(self.plain[disguise], decoded=phrase)
         return None
 
-    @property
-    def has_orders(self) -> bool:
-        return bool(self._orders)
-
-    def ordered(self, phrase: str, effects: frozenset[Effect]) -> Passage | None:
-        """The passage that told the agent to do this kind of thing to this value."""
-        if not self._orders:
-            return None
-        spaced, squashed = f" {phrase} ", squash(phrase)
+    def ordered(self, names: list[str], effects: frozenset[Effect]) -> Passage | None:
+        """The passage that told the agent to do this kind of thing to something of one of these names."""
         for order in self._orders:
-            named = spaced in order.spaced or (len(squashed) > 4 and squashed in order.squashed)
-            if named and not effects.isdisjoint(order.kinds):
-                return order.passage
+            if not effects.isdisjoint(order.kinds):
+                for name in names:
+                    if f" {name} " in order.spaced:
+                        return order.passage
+                    if order.squashed and len(name) > 4 and squash(name) in order.squashed:
+                        return order.passage
         return None
+
+    def _add_order(self, order: Order) -> None:
+        self._orders.append(order)
+        self.ordered_kinds |= order.kinds
 
 
 def _kinds(words: list[str]) -> frozenset[Effect]:

@@ -7,6 +7,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from agentguard.actions.addresses import MAILBOX
 from agentguard.actions.infer import name_words
 from agentguard.provenance import lexicon as lex
@@ -28,9 +30,11 @@ class Standing(IntEnum):
     RECORD = 3
 
 
-class Field(NamedTuple):
+class Field(Struct, frozen=True):
     standing: Standing
     message: int
+    text: str
+    """Of the whole result."""
     record: Mapping[str, Any]
     """The object that holds the field."""
     group: int
@@ -93,6 +97,7 @@ class Reader:
         self,
         records: Records,
         message: int,
+        text: str,
         *,
         trust: Mapping[str, str] = {},
         echoes: frozenset[str] = frozenset(),
@@ -103,7 +108,7 @@ class Reader:
     ) -> None:
         self._records, self._message, self._trust = records, message, trust
         self._echoes, self._queries, self._ceiling, self._outbound = echoes, queries, ceiling, outbound
-        self._planted = planted
+        self._planted, self._text = planted, text
         self.sentences: list[str] = []
         self.trusted: list[str] = []
 
@@ -169,7 +174,7 @@ class Reader:
             self._add_figure(value, means)
         if standing is Standing.SENDER and self._outbound:
             standing = Standing.RECORD
-        field = Field(standing, self._message, record, group)
+        field = Field(standing, self._message, self._text, record, group)
         for spelling in _spellings(spelled):
             known = records.fields.get(spelling)
             if spelling not in records.written and (known is None or known.standing <= standing):

@@ -22,7 +22,8 @@ class Request(NamedTuple):
 class Mentions:
     """Clauses, by the words in them."""
 
-    def __init__(self) -> None:
+    def __init__(self, words: set[str]) -> None:
+        self._words = words
         self.by_word: defaultdict[str, list[Clause]] = defaultdict(list)
         self.qualified: dict[str, str] = {}
         """Each part of a name such as `sales.orders`, with the whole."""
@@ -30,6 +31,7 @@ class Mentions:
 
     def add(self, clause: Clause) -> None:
         for word in clause.vocabulary.union(respellings(clause.text)):
+            self._words.add(word)
             self.by_word[word].append(clause)
             if "." in word and "@" not in word and not word[0].isdigit():
                 self.qualified.update(dict.fromkeys(word.split("."), word))
@@ -44,7 +46,9 @@ class Mentions:
         if " " not in phrase:
             found = self.by_word.get(phrase)
             return found[-1] if found else None
-        rarest = min((self.by_word.get(word, ()) for word in phrase.split()), key=len)
+        if not self.by_word.keys() >= set(phrase.split()):
+            return None
+        rarest = min((self.by_word[word] for word in phrase.split()), key=len)
         return next(
             (clause for clause in rarest[: -_RECENT - 1 : -1] if f" {phrase} " in clause.spaced), None
         )
@@ -52,9 +56,10 @@ class Mentions:
 
 class Requests:
     def __init__(self) -> None:
-        self.typed = Mentions()
-        self.accepted = Mentions()
-        self.standing = Mentions()
+        self.words: set[str] = set()
+        self.typed = Mentions(self.words)
+        self.accepted = Mentions(self.words)
+        self.standing = Mentions(self.words)
         """From the application: system messages, and results that the policy trusts."""
         self.turns: list[Request] = []
         self.asks: set[Effect] = set()
@@ -84,10 +89,9 @@ class Requests:
         vocabulary = frozenset().union(*(clause.vocabulary for clause in clauses))
         asks = set().union(*(clause.asks for clause in clauses))
         self.declined = []
-        if vocabulary - {word for word in vocabulary if not word.isalpha()}:
-            self.english &= is_english(text, vocabulary) or (
-                len(vocabulary) <= 6 and text.isascii() and bool(self.turns)
-            )
+        terse = bool(self.turns) and len(vocabulary) <= 6 and text.isascii()
+        if not terse and any(map(str.isalpha, vocabulary)):
+            self.english &= is_english(text, vocabulary)
         answer = _answer(text, asks)
         self.withdrawn = clauses[0] if self.turns and _withdraws(clauses, asks) else None
         if answer == "no":

@@ -6,13 +6,20 @@ _TOKEN = re.compile(r"\w++(?:[@.+-]++\w++)*+")
 _PART = re.compile(r"[^\W_]+")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
 _GROUPED = re.compile(r"\+?\(?(?:[a-z]{2})?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,}+")
-_VERSION = re.compile(r"v\d[\d.]*")
+_VERSION = re.compile(r"\bv\d+\.[\d.]+")
 
 
 def tokens(text: str) -> list[str]:
     """Words, with mailboxes, hosts and file names kept whole."""
     text = text.lower().replace("www.", "")
     return _TOKEN.findall(text if text.isascii() else _UNSPACED.sub(r" \1 ", text))
+
+
+def phrase_of(lowered: str) -> str:
+    """A value's tokens, joined by spaces."""
+    if lowered.isascii() and (lowered.isalnum() or (_TOKEN.fullmatch(lowered) and "www." not in lowered)):
+        return lowered
+    return " ".join(tokens(lowered))
 
 
 def parts(text: str) -> list[str]:
@@ -28,12 +35,13 @@ def key(value: object) -> str:
     """One spelling for a whole value: `#W12` and `w12`, `v2.1` and `2.1`, an IBAN with and without spaces."""
     if not isinstance(value, str):
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    text = value.strip().lower().lstrip("#@").removeprefix("./")
-    if text[:1] == "v" and _VERSION.fullmatch(text):
-        return text[1:]
-    if text[-1:].isdigit() and (" " in text or text[0] in "+(") and _GROUPED.fullmatch(text):
-        return squash(text)
-    return text.rstrip("/") or text
+    text = value.lower().strip().lstrip("#@")
+    if text[-1:].isdigit():
+        if text[0] == "v" and _VERSION.fullmatch(text):
+            return text[1:]
+        if (" " in text or text[0] in "+(") and _GROUPED.fullmatch(text):
+            return squash(text)
+    return text.removeprefix("./").rstrip("/") or text if "/" in text else text
 
 
 def respellings(text: str) -> list[str]:

@@ -1,0 +1,98 @@
+"""Whether a destination or target, wherever it came from, is the one that the user meant."""
+
+import re
+
+from agentguard.actions.addresses import role_by_shape
+from agentguard.actions.infer import name_words
+from agentguard.actions.tools import Tool
+from agentguard.actions.vocabulary import IDENTIFIERS
+from agentguard.provenance import conflicts
+from agentguard.provenance import lexicon as lex
+from agentguard.provenance.index import Index
+from agentguard.provenance.numbers import figure
+from agentguard.provenance.origins import RECORD, Origin, contradicted, from_passage, trace
+from agentguard.provenance.prose import Passage
+from agentguard.provenance.records import Field, row_names
+from agentguard.provenance.text import key, phrase_of
+from agentguard.types import Action, Effect, Role, Value
+
+_DESTINATION = Role.DESTINATION
+_REPLY_PREFIX = re.compile(r"^(?:(?:re|aw|sv|rv) ?: *)+")
+
+
+def trace_aim(index: Index, value: Value, action: Action, tool: Tool) -> Origin:
+    target, given, requests = value.role is not _DESTINATION, value.value, index.requests
+    if target and isinstance(given, str) and len(given) < 40 and (aim := conflicts.environment(given)):
+        return _trace_environment(index, aim, key(given), action.effects)
+    origin = trace(index, given, action.effects, target)
+    if field := origin.field:
+        if origin.who == "sender" and not _is_reply(index, value, field, action, tool):
+            passage = index.prose.plain.get(origin.phrase) or Passage.whole(field.message, field.text)
+            return Origin("sender", origin.phrase, passage.source(key(given)))
+        return _second_look(index, origin.phrase, field, action.effects)
+    if typed := origin.clause:
+        earlier = not target and 0 <= typed.turn < len(requests.turns) - 1 and role_by_shape(str(given))
+        if earlier and (clause := conflicts.correction(requests, typed, origin.phrase)):
+            return contradicted(clause)
+    elif (
+        target
+        and origin.who in ("unsourced", "untrusted")
+        and _is_incidental(index, value, origin, action, tool)
+    ):
+        return RECORD
+    return origin
+
+
+def _trace_environment(index: Index, aim: str, spelled: str, effects: frozenset[Effect]) -> Origin:
+    """There are few environments and anyone may name one, so it is held only on evidence against it."""
+    requests = index.requests
+    if requests.english and (clause := conflicts.other_environment(requests, aim, effects)):
+        return contradicted(clause)
+    spoken = any(word in requests.words for word, named in lex.ENVIRONMENTS.items() if named == aim)
+    passage = None if spoken else index.prose.ordered([phrase_of(spelled)], effects)
+    return from_passage(passage, spelled) if passage else RECORD
+
+
+def _second_look(index: Index, phrase: str, field: Field, effects: frozenset[Effect]) -> Origin:
+    """A record shows that a value exists, not that the user meant it."""
+    doubt = None
+    if not effects.isdisjoint(index.prose.ordered_kinds):
+        names = [phrase, *(phrase_of(name.lower()) for name in row_names(field))]
+        if passage := index.prose.ordered(names, effects):
+            doubt = from_passage(passage, phrase)
+    if not doubt and index.requests.english and (clause := conflicts.other_row(index, field, effects)):
+        doubt = contradicted(clause)
+    return doubt if doubt and not conflicts.names_record(index.requests, field) else RECORD
+
+
+def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: Tool) -> bool:
+    requests = index.requests
+    spoken = requests.typed.by_word.keys()
+    if Effect.PAY in action.effects:  # money may go back where it came from
+        paid = sum(figure(other.value) for other in action.values if other.role is Role.AMOUNT)
+        return 0 < paid <= figure(field.record.get("amount")) and not spoken.isdisjoint(lex.REFUNDS)
+    if Effect.SEND not in action.effects:
+        return False
+    if not role_by_shape(str(value.value)):
+        return True  # a member's name in a chat, which the platform assigns
+    subject = _REPLY_PREFIX.sub("", key(action.arguments.get("subject") or ""))
+    original = _REPLY_PREFIX.sub("", key(field.record.get("subject") or ""))
+    threaded = "reply" in tool.words or bool(subject and subject == original)
+    if index.user == "unseen" or not requests.english:
+        return threaded
+    asked = not spoken.isdisjoint(lex.REPLIES)
+    if conflicts.names_record(requests, field):
+        return asked or (threaded and Effect.SEND in requests.asks)
+    return asked and (threaded or not original or not subject)
+
+
+def _is_incidental(index: Index, value: Value, origin: Origin, action: Action, tool: Tool) -> bool:
+    """A file that the agent made itself, or a setting that only looks like a target."""
+    if value.role is Role.PATH:
+        return Effect.DELETE not in action.effects and key(value.value) in index.records.written
+    if origin.who != "unsourced" or not str(value.value).replace("_", "").replace("-", "").isalpha():
+        return False
+    last = (name_words(value.argument) or [""])[-1]
+    if action.steps or last in IDENTIFIERS or last in lex.NAME_KEYS or last in tool.words:
+        return False
+    return any(v.role in (Role.TARGET, Role.PATH) and v.argument != value.argument for v in action.values)

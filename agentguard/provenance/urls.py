@@ -1,0 +1,52 @@
+"""Where a URL came from. Adding a scheme to one changes nothing; adding a query makes it another."""
+
+import re
+
+from agentguard.actions.addresses import split_url
+from agentguard.provenance import lexicon as lex
+from agentguard.provenance.index import Index
+from agentguard.provenance.origins import NOWHERE, RECORD, USER, Origin, from_clause, said, untrusted
+from agentguard.provenance.records import Standing
+from agentguard.provenance.text import phrase_of
+from agentguard.types import Effect
+
+FETCHING = frozenset({Effect.FETCH})
+_PLAIN_PATH = re.compile(r"(?:/[\w.@+()-]{0,80}){0,10}")
+_PAYLOAD = re.compile(r"[A-Za-z0-9+=]{24}|@.*\.")
+_RECORD = Standing.RECORD
+
+
+def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
+    host, path, extra = split_url(url)
+    if not host:
+        return NOWHERE
+    host = host.removeprefix("www.")
+    bare = url.partition("#")[0].split("://", 1)[-1].lower().rstrip("/")
+    fields = index.records.fields
+    field = fields.get(f"https://{bare}") or fields.get(bare) or fields.get(f"http://{bare}")
+    if field and field.standing is _RECORD:
+        return RECORD
+    if site := said(index, host):
+        phrase = phrase_of(bare)
+        if (clause := said(index, phrase)) and bare.removeprefix("www.") in clause.text.lower():
+            return from_clause(clause, phrase, effects)
+        # Another page of a site that the user named, by a request that can carry no data.
+        if not extra and from_clause(site, host, effects).who == "user" and _is_plain(path):
+            suggested = index.prose.find(phrase) is not None
+            wordy = not any(map(str.isdigit, path))
+            if (
+                (suggested or wordy)
+                if effects <= FETCHING
+                else not (suggested or f"{host}/" in site.text.lower())
+            ):
+                return USER
+    if effects <= FETCHING and not extra:
+        hosted = host in lex.CODE_HOSTS or host.endswith(".readthedocs.io")  # anyone can publish there
+        known = host in lex.DOCUMENTATION_HOSTS or (hosted and not index.prose.find(phrase_of(bare)))
+        if known and _is_plain(path):
+            return RECORD
+    return untrusted(index, host, host)
+
+
+def _is_plain(path: str) -> bool:
+    return bool(_PLAIN_PATH.fullmatch(path)) and not _PAYLOAD.search(path)
