@@ -7,11 +7,12 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from agentguard.errors import AgentGuardError
-from agentguard.evidence import Store, StoreError, ledger
-from agentguard.types import Context, Decision, Verdict
+from agentguard.evidence import Store, StoreError, record
+from agentguard.evidence.ledger import Ledger
+from agentguard.types import Context, Verdict
 
 VERSION = 1
 MAX_ALIKE = 16
@@ -31,6 +32,8 @@ class Approval(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     conversation: str | None
     context: Context
+    folder: str | None = None
+    """Where its paths start, for a call whose context does not say."""
     created: float
     expires: float
 
@@ -72,7 +75,7 @@ class Approvals:
         return self._answer(id, "approved", after=("pending",))
 
     def deny(self, id: str) -> Approval:
-        """That call is blocked, under any call id, until the answer expires. It can undo an unused approval."""
+        """That call is blocked, under any call id, until the answer expires. It undoes an unused approval."""
         return self._answer(id, "denied", after=("pending", "approved"))
 
     def forget(self, id: str) -> None:
@@ -80,11 +83,11 @@ class Approvals:
         self._record(self.get(id), "forgotten")
         self._update(self._home(id), lambda alike: replace(_find(alike, id), expires=0))
 
-    def claim(self, binding: str, call_id: str | None) -> Approval | None:
+    def claim(self, binding: str, call_id: str | None, folder: str) -> Approval | None:
         """What stands for this call: a wait, a denial, or an approval, which is now `used` by this caller."""
 
         def choose(alike: list[Approval]) -> Approval | None:
-            live = [approval for approval in alike if approval.status != "used"]
+            live = [a for a in alike if a.status != "used" and a.folder in (None, folder)]
             own = [approval for approval in live if call_id and approval.verdict.call.id == call_id]
             denied = [approval for approval in live if approval.status == "denied"]
             approved = [approval for approval in live if approval.status == "approved"]
@@ -95,21 +98,23 @@ class Approvals:
         key = f"held/{binding}"
         return None if self._store.get(key) is None else self._update(key, choose)
 
-    def hold(self, binding: str, verdict: Verdict, conversation: str | None, context: Context) -> str:
+    def hold(
+        self, binding: str, verdict: Verdict, conversation: str | None, context: Context, folder: str | None
+    ) -> str:
         """The id of this call's pending approval, which is made if there is none."""
-        assert verdict.decision in (Decision.ESCALATE, Decision.REDIRECT)
         key, now = f"held/{binding}", time()
         fresh = Approval(
             id=os.urandom(6).hex(),
             verdict=verdict,
             conversation=conversation,
-            context=replace(context, metadata={}),
+            context=Context(**{k: str(v) for k, v in asdict(context).items() if v and k != "metadata"}),  # type: ignore[arg-type]
+            folder=folder,
             created=now,
             expires=now + self.ttl,
         )
 
         def choose(alike: list[Approval]) -> Approval:
-            waiting = [approval for approval in alike if approval.status == "pending"]
+            waiting = [a for a in alike if a.status == "pending" and a.folder == folder]
             own = [approval for approval in waiting if approval.verdict.call.id == verdict.call.id]
             if own or len(waiting) >= MAX_ALIKE:
                 return (own or waiting)[-1]
@@ -133,10 +138,17 @@ class Approvals:
         return self._update(self._home(id), answer) or answered
 
     def _record(self, approval: Approval, status: str) -> None:
-        call = approval.verdict.call
-        record = ledger.Record(ledger.VERSION, "answer", time(), call.name, call.id, approval.conversation)
-        record.status, record.approval = status, approval.id
-        ledger.Ledger(self._store).write(record)
+        Ledger(self._store).write(
+            record.Record(
+                record.VERSION,
+                "answer",
+                time(),
+                approval.verdict.call.name,
+                conversation=approval.conversation,
+                status=status,
+                approval=approval.id,
+            )
+        )
 
     def _home(self, id: str) -> str:
         key = self._store.get(f"approval/{id}") if isinstance(id, str) and id.isalnum() else None

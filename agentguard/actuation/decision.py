@@ -13,6 +13,10 @@ class Stop(AgentGuardError):
         super().__init__(reason)
         self.code = code
 
+    def block(self, verdict: Verdict) -> Verdict:
+        findings = dict.fromkeys((*verdict.findings, Finding("actuation", self.code, str(self), "deny")))
+        return unite(verdict.call, list(findings), verdict.layers, verdict.intent_score)
+
 
 def unite(
     call: ToolCall, findings: Sequence[Finding], layers: tuple[str, ...], score: float | None

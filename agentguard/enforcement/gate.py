@@ -1,28 +1,31 @@
 """From a verdict, which is advice, to a recorded decision; and from a result to what the model may see."""
 
-from collections.abc import Callable
-from fractions import Fraction
+from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.workspace import Workspace
 from agentguard.actuation.approvals import Approvals
 from agentguard.actuation.budgets import Budget, amount_of
 from agentguard.actuation.decision import Stop
+from agentguard.actuation.receipts import Receipts
 from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
-from agentguard.enforcement.entry import Entry, canonical, identify, name_of
-from agentguard.enforcement.witness import Witness
-from agentguard.errors import AgentGuardError
-from agentguard.evidence import Keys, Store, StoreError
-from agentguard.policy import Policy
+from agentguard.enforcement.entry import Entry, canonical, cause, identify, name_of, spell
+from agentguard.enforcement.witness import Purpose, Witness
+from agentguard.errors import Unreadable
+from agentguard.evidence import Keys, MemoryStore, Store, StoreError
+from agentguard.evidence.ledger import Ledger
+from agentguard.policy import Policy, Rule
 from agentguard.types import Action, Context, Decision, Finding, Status, ToolCall, Verdict
 
-T = TypeVar("T")
 WITHHELD = "The tool ran, but AgentGuard could not inspect its result, and withheld it."
-_NOTHING = Fraction()
+UNFINISHED = "already_started"
+_MARK_TTL = 30 * 86400
 
 
 class Judge(Protocol):
@@ -32,93 +35,123 @@ class Judge(Protocol):
 
 
 class Gate:
-    def __init__(self, policy: Policy, store: Store) -> None:
-        self.policy, self.store, self.keys = policy, store, Keys.find()
-        self.approvals = Approvals(store)
+    def __init__(self, policy: Policy, rules: Sequence[Rule], store: Store) -> None:
+        self._policy, self._store, self._keys = policy, store, Keys.find()
+        self._durable = not isinstance(store, MemoryStore)
+        self.approvals, self.ledger = Approvals(store), Ledger(store)
         self.budget = Budget(store, policy.budgets.calls, policy.budgets.amount)
-        self.witness = Witness(store, self.keys, policy.digest())
+        digest, names = policy.digest(), [getattr(r, "__qualname__", type(r).__qualname__) for r in rules]
+        self.receipts = Receipts(store, self._keys, sha256(spell((digest, names))).hexdigest())
+        self._witness = Witness(self.ledger, self._keys, digest)
 
-    def admit(self, judge: Judge, verdict: Verdict, conversation: Any, context: Context) -> Entry:
-        entry = Entry(verdict, conversation, context)
+    def admit(
+        self, judge: Judge, verdict: Verdict, conversation: Any, context: Context, purpose: Purpose
+    ) -> Entry:
+        """Never raises. For `authorize`, the caller records the entry once it has a receipt."""
+        entry = Entry(verdict, conversation, context, name_of(conversation))
         try:
             if verdict.decision is Decision.BLOCK:
-                entry.arguments = self.witness.digest_arguments(verdict.call.arguments)
+                self.freeze(entry)
             else:
-                self._settle(judge, entry)
+                entry.arguments = canonical(verdict.call.arguments)
+                entry.digest = self._keys.digest(entry.arguments)
+                self._settle(judge, entry, purpose)
         except Exception as error:
-            block(entry, error)
-        try:
-            self.witness.decision(entry)
-        except Exception as error:
-            block(entry, error)
+            entry.block(error)
+        if purpose != "authorize":
+            self.record(entry, purpose)
         return entry
 
-    def observe(self, call: ToolCall, result: Any, conversation: Any, error: bool) -> Any:
-        if isinstance(result, BaseException):
-            result, error = f"{type(result).__name__}: {result}", True
-        arguments = self.witness.digest_arguments(call.arguments)
-        try:
-            status = Status.FAILED if error else Status.EXECUTED
-            self.witness.outcome(call, conversation, arguments, status, result, None)
-        except Exception as failure:
-            import logging
+    def _settle(self, judge: Judge, entry: Entry, purpose: Purpose) -> None:
+        call, context, budget = entry.verdict.call, entry.context, self.budget
+        entry.owner = identify(entry.conversation, context)
+        binding = sha256(spell((call.name, entry.owner, context)) + (entry.arguments or b"")).hexdigest()
 
-            logging.getLogger("agentguard").error("An outcome was not recorded. %s", _cause(failure))
-        try:
-            shown = redact(result) if self.policy.redact else result
-            if isinstance(conversation, Conversation):
-                conversation.add_result(call, shown, error=error)
-        except Exception:
-            return WITHHELD
-        return shown
-
-    async def off_loop(self, step: Callable[..., T], *arguments: Any) -> T:
-        import asyncio
-
-        return await asyncio.to_thread(step, *arguments)
-
-    def _settle(self, judge: Judge, entry: Entry) -> None:
-        verdict, context, budget = entry.verdict, entry.context, self.budget
-        call, owner = verdict.call, identify(entry.conversation, context)
-        arguments = canonical(call.arguments)
-        entry.arguments = self.keys.digest(arguments)
-        entry.binding = sha256(
-            canonical((call.name, owner, context, judge.workspace.root)) + arguments
-        ).hexdigest()
-
-        # 1. Ask nobody about a call that the budget would refuse.
-        amount = amount_of(judge.understand(call, context)) if budget.counts_amounts else _NOTHING
+        # 1. Ask nobody about a call that may have run already, or that the budget would refuse.
+        mark = f"started/{binding}/{call.id!a}" if self._durable and call.id and purpose == "run" else None
+        if mark and self._store.get(mark):
+            raise _unfinished()
         if budget.limited:
-            budget.check(owner, amount)
+            if budget.counts_amounts:
+                entry.amount = amount_of(judge.understand(call, context))
+            budget.check(entry.owner, entry.amount)
 
         # 2. A person's answer, or the wait for one, outranks an allow.
-        if approval := self.approvals.claim(entry.binding, call.id):
+        if approval := self.approvals.claim(binding, call.id, judge.workspace.cwd):
             entry.approval = approval.id
             if approval.status == "denied":
                 raise Stop("approval_denied", "A person refused this call.")
             if approval.status == "pending":
-                held = approval.verdict if verdict.decision is Decision.ALLOW else verdict
+                held = approval.verdict if entry.verdict.decision is Decision.ALLOW else entry.verdict
                 entry.verdict = replace(held, call=call, approval=approval.id, snapshot=False)
                 return
 
-        # 3. A snapshot lifts the holds that it makes harmless. Any other needs a person.
-        if verdict.findings:
+        # 3. A snapshot lifts the holds that it makes harmless. Any other hold needs a person.
+        if (verdict := entry.verdict).findings:
             if approval or verdict.snapshot:
                 verdict = self._snapshot(verdict, judge.workspace.root)
             if not approval and verdict.snapshot_id is None:
-                entry.approval = self.approvals.hold(
-                    entry.binding, verdict, name_of(entry.conversation), context
-                )
+                folder = judge.workspace.cwd if _is_local(judge, call, context) else None
+                entry.approval = self.approvals.hold(binding, verdict, entry.name, context, folder)
                 entry.verdict = replace(verdict, approval=entry.approval)
                 return
             entry.verdict = replace(verdict, decision=Decision.ALLOW, alternative=None)
 
-        # 4. Spend the budget.
-        if budget.limited:
-            budget.spend(owner, amount)
+        # 4. Take the call's one start, and spend the budget. A receipt spends it when it is redeemed.
+        if mark:
+            if not self._store.swap(mark, None, b"1", _MARK_TTL):
+                raise _unfinished()
+            entry.mark = mark
+        if budget.limited and purpose != "authorize":
+            budget.spend(entry.owner, entry.amount)
+
+    def record(self, entry: Entry, purpose: Purpose) -> None:
+        """5. No evidence, no dispatch."""
+        try:
+            self._witness.decision(entry, purpose)
+        except Exception as error:
+            entry.block(error)
+        if entry.mark and entry.verdict.decision is not Decision.ALLOW:
+            with suppress(StoreError):  # the call is blocked either way
+                self._store.swap(entry.mark, b"1", None, 0)
+
+    def freeze(self, entry: Entry) -> None:
+        """Give a call that `check` did not copy its private copy and its digest, if it can be parsed."""
+        call = entry.verdict.call
+        with suppress(Unreadable):
+            arguments = parse_arguments(call.arguments)
+            entry.verdict = replace(entry.verdict, call=ToolCall(call.name, arguments, call.id))
+            entry.arguments = canonical(arguments)
+            entry.digest = self._keys.digest(entry.arguments)
+
+    def observe(self, call: ToolCall, result: Any, conversation: Any, error: bool) -> Any:
+        entry = Entry(Verdict(Decision.ALLOW, call), conversation, Context(), name_of(conversation))
+        self.freeze(entry)
+        if isinstance(result, BaseException):
+            result, error = describe(result), True
+        return self.finish(entry, Status.FAILED if error else Status.EXECUTED, result)
+
+    def finish(self, entry: Entry, status: Status, result: Any) -> Any:
+        """The call has run, so a store that fails now is logged, and costs nobody the result."""
+        try:
+            self._witness.outcome(entry, status, result)
+            if entry.mark and status is not Status.INTERRUPTED:
+                self._store.swap(entry.mark, b"1", None, 0)
+        except Exception as error:
+            _complain("An outcome was not recorded.", error)
+        if status is Status.INTERRUPTED:
+            return None
+        try:
+            shown = redact(result) if self._policy.redact else result
+            if isinstance(entry.conversation, Conversation):
+                entry.conversation.add_result(entry.verdict.call, shown, error=status is Status.FAILED)
+        except Exception as error:
+            _complain("A result was withheld.", error)
+            return WITHHELD
+        return shown
 
     def _snapshot(self, verdict: Verdict, root: str) -> Verdict:
-        settings, verdict = self.policy.snapshots, replace(verdict, snapshot=False)
+        settings, verdict = self._policy.snapshots, replace(verdict, snapshot=False)
         losses = [*dict.fromkeys(loss for finding in verdict.findings for loss in finding.losses)]
         if not (losses and settings.enabled):
             return verdict
@@ -133,16 +166,26 @@ class Gate:
         return replace(verdict, snapshot_id=taken)
 
 
-def block(entry: Entry, error: Exception) -> None:
-    code = "store_error" if isinstance(error, StoreError) else "enforcement_error"
-    finding = Finding("actuation", error.code if isinstance(error, Stop) else code, _cause(error), "deny")
-    verdict = entry.verdict
-    findings = (*(other for other in verdict.findings if other != finding), finding)
-    entry.verdict = Verdict(
-        Decision.BLOCK, verdict.call, findings, verdict.layers, None, verdict.intent_score
+def describe(error: BaseException) -> str:
+    try:
+        return f"{type(error).__name__}: {error}"
+    except Exception:
+        return type(error).__name__
+
+
+def _is_local(judge: Judge, call: ToolCall, context: Context) -> bool:
+    """Its meaning depends on a folder that the context does not fix."""
+    fixed = context.cwd is not None and context.cwd.startswith("/")
+    return not fixed and bool(judge.understand(call, context).steps)
+
+
+def _unfinished() -> Stop:
+    return Stop(
+        UNFINISHED, "This very call was started before and has not ended, so it may have taken effect."
     )
 
 
-def _cause(error: Exception) -> str:
-    """Only our own errors' messages are known to hold no values."""
-    return str(error) if isinstance(error, AgentGuardError) else f"Enforcement raised {type(error).__name__}."
+def _complain(what: str, error: Exception) -> None:
+    import logging
+
+    logging.getLogger("agentguard").error("%s %s", what, cause(error))

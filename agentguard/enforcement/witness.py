@@ -1,79 +1,68 @@
 """Writes what happened at the boundary into the ledger."""
 
 from time import time
-from typing import Any
+from typing import Any, Literal
 
-from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.understand import MAX_NAME
-from agentguard.enforcement.entry import Entry, canonical, name_of
-from agentguard.errors import Unreadable
-from agentguard.evidence import Keys, Store
+from agentguard.enforcement.entry import Entry
+from agentguard.evidence import Keys
 from agentguard.evidence.history import this_process
-from agentguard.evidence.ledger import VERSION, Ledger, Record
-from agentguard.types import Decision, Status, ToolCall
+from agentguard.evidence.ledger import Ledger
+from agentguard.evidence.record import VERSION, Record
+from agentguard.types import Decision, Status
+
+Purpose = Literal["admit", "run", "authorize"]
+"""Who acts on an allow: the host, this process at once, or whoever redeems the receipt."""
 
 
 class Witness:
-    def __init__(self, store: Store, keys: Keys, policy: str) -> None:
-        self.ledger = Ledger(store)
+    def __init__(self, ledger: Ledger, keys: Keys, policy: str) -> None:
+        self._write = ledger.write
         self._keys = keys
         self._policy = policy
 
-    def digest_arguments(self, raw: Any) -> str | None:
-        try:
-            return self._keys.digest(canonical(parse_arguments(raw)))
-        except Unreadable:
-            return None
-
-    def decision(self, entry: Entry, *, starts: bool = False) -> None:
-        """`starts` says that this process is about to enter the handler itself."""
+    def decision(self, entry: Entry, purpose: Purpose) -> None:
         verdict, context = entry.verdict, entry.context
         allowed = verdict.decision is Decision.ALLOW
-        entry.number = self.ledger.write(
+        starts = allowed and purpose == "run"
+        entry.number = self._write(
             Record(
                 VERSION,
-                "decision",
+                "receipt" if allowed and purpose == "authorize" else "decision",
                 time(),
                 _label(verdict.call.name),
                 _label(verdict.call.id),
-                name_of(entry.conversation),
-                entry.arguments,
+                entry.name,
+                entry.digest,
                 self._policy,
                 verdict.decision,
-                (starts or None) if allowed else False,
-                this_process() if starts and allowed else None,
+                None if allowed and purpose == "admit" else starts,
+                this_process() if starts else None,
                 verdict.layers,
                 tuple([(f.layer, f.code) for f in verdict.findings]) if verdict.findings else (),
                 entry.approval,
                 verdict.snapshot_id,
                 entry.receipt,
-                context.agent,
-                context.run,
+                None if context.agent is None else str(context.agent),
+                None if context.run is None else str(context.run),
             )
         )
 
-    def outcome(
-        self,
-        call: ToolCall,
-        conversation: Any,
-        arguments: str | None,
-        status: Status,
-        result: Any,
-        follows: int | None,
-    ) -> None:
-        self.ledger.write(
+    def outcome(self, entry: Entry, status: Status, result: Any) -> None:
+        call = entry.verdict.call
+        self._write(
             Record(
                 VERSION,
                 "outcome",
                 time(),
                 _label(call.name),
                 _label(call.id),
-                name_of(conversation),
-                arguments,
+                entry.name,
+                entry.digest,
                 self._policy,
                 status,
                 True,
-                follows=follows,
+                follows=entry.number,
                 result=None if status is Status.INTERRUPTED else self._keys.digest_value(result),
             )
         )

@@ -1,13 +1,23 @@
 """The ledger, its keys, and the stores that keep it."""
 
 import os
+from pathlib import Path
 
 from agentguard.evidence.keys import Keys, make_key_file
 from agentguard.evidence.memory import MemoryStore
 from agentguard.evidence.store import Store, StoreError
 from agentguard.files import state_folder
 
-__all__ = ["Keys", "MemoryStore", "Store", "StoreError", "StoreSource", "open_store", "user_store"]
+__all__ = [
+    "Keys",
+    "MemoryStore",
+    "Store",
+    "StoreError",
+    "StoreSource",
+    "files_of",
+    "open_store",
+    "user_store",
+]
 
 StoreSource = Store | str | os.PathLike[str] | None
 
@@ -23,6 +33,13 @@ def open_store(source: StoreSource) -> Store:
     from agentguard.evidence.sqlite import SQLiteStore
 
     return SQLiteStore(source)
+
+
+def files_of(store: Store) -> list[Path]:
+    """The store's files and the key file, which an agent must not touch."""
+    path, key = getattr(store, "path", None), os.environ.get("AGENTGUARD_KEY_FILE")
+    files = [Path(f"{path}{ending}") for ending in ("", "-wal", "-shm")] if path else []
+    return [*files, Path(key)] if key else files
 
 
 def user_store() -> Store:

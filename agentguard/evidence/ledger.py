@@ -2,45 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
 
-from agentguard.errors import AgentGuardError
+from agentguard.errors import AgentGuardError, InputError
+from agentguard.evidence.history import Call, history
+from agentguard.evidence.memory import MemoryStore
+from agentguard.evidence.record import VERSION, Record
 from agentguard.evidence.store import Store
+from agentguard.files import Ambiguous, read_records
 
-VERSION = 1
 _HASH = slice(9, 73)  # a line starts with {"hash":"...", and that hash covers the rest
 _COVERED = slice(75, None)
 _encode = msgspec.json.Encoder().encode
-
-
-class Record(Struct, omit_defaults=True, gc=False):
-    """docs/enforcement.md describes each field. `hash` and `number` are filled in by the chain."""
-
-    version: int
-    kind: Literal["decision", "outcome", "answer"]
-    time: float
-    tool: str | None = None
-    call_id: str | None = None
-    conversation: str | None = None
-    arguments: str | None = None
-    policy: str | None = None
-    status: str = ""
-    started: bool | None = None
-    process: str | None = None
-    layers: tuple[str, ...] = ()
-    findings: tuple[tuple[str, str], ...] = ()
-    approval: str | None = None
-    snapshot: str | None = None
-    receipt: str | None = None
-    agent: str | None = None
-    run: str | None = None
-    follows: int | None = None
-    result: str | None = None
-    number: int = 0
-    hash: str = ""
 
 
 class Head(NamedTuple):
@@ -76,8 +51,12 @@ class Ledger:
     def __iter__(self) -> Iterator[Record]:
         return read(self._store.records())
 
-    def verify(self, known: Head | None = None, *, whole: bool = True) -> Head:
-        return verify(self._store.records(), known, whole=whole)
+    def verify(self, known: Head | None = None) -> Head:
+        return verify(self._store.records(), known, whole=not isinstance(self._store, MemoryStore))
+
+    def calls(self) -> list[Call]:
+        """Each decision, with what became of its call."""
+        return history(self)
 
 
 def read(lines: Iterable[bytes]) -> Iterator[Record]:
@@ -86,6 +65,18 @@ def read(lines: Iterable[bytes]) -> Iterator[Record]:
         record = _parse(line, number + 1)
         number = record.number
         yield record
+
+
+def exported(path: str) -> Iterator[bytes]:
+    """An export's records as they were written, whatever has since been done to spacing and key order."""
+    order = dict.fromkeys(("hash", "number", *Record.__struct_fields__))
+    for entry in read_records(path):
+        try:
+            fields = entry.read()
+            line = _encode({key: fields[key] for key in order | fields if key in fields})
+        except (InputError, ValueError):
+            fields, line = {}, b""
+        yield b"" if isinstance(fields, Ambiguous) else line
 
 
 def verify(lines: Iterable[bytes], known: Head | None = None, *, whole: bool = True) -> Head:
@@ -97,12 +88,11 @@ def verify(lines: Iterable[bytes], known: Head | None = None, *, whole: bool = T
     for line in lines:
         expected = head.number + 1
         record = _parse(line, expected)
-        if whole or head.number or record.number == 1:
-            if line != _line(head.hash.encode(), line[_COVERED]) or record.number != expected:
-                renumbered = line.replace(b'"number":%d' % record.number, b'"number":%d' % expected, 1)
-                intact = renumbered == _line(head.hash.encode(), renumbered[_COVERED])
-                gap = record.number > expected and not intact
-                raise BrokenChain(expected, "is missing" if gap else "was altered")
+        trusted = not (whole or head.number or record.number == 1)
+        if not trusted and not (record.number == expected and _follows(head, line)):
+            renumbered = line.replace(b'"number":%d' % record.number, b'"number":%d' % expected, 1)
+            gap = record.number > expected and not _follows(head, renumbered)
+            raise BrokenChain(expected, "is missing" if gap else "was altered")
         head = Head(record.number, record.hash)
         if known and known.number == head.number and known != head:
             raise BrokenChain(
@@ -111,6 +101,10 @@ def verify(lines: Iterable[bytes], known: Head | None = None, *, whole: bool = T
     if known and known.number > head.number:
         raise BrokenChain(head.number + 1, "is missing: the chain ends before the known head")
     return head
+
+
+def _follows(head: Head, line: bytes) -> bool:
+    return line == _line(head.hash.encode(), line[_COVERED])
 
 
 def _line(previous: bytes, covered: bytes) -> bytes:

@@ -1,0 +1,162 @@
+"""Short-lived permission to run one exact call, once.
+
+A receipt reads `agr1.EXPIRY.POLICY.NONCE.MAC`. The nonce is the salted hash of the claims, which wait
+in the store. Spending a receipt removes them, so a store that is lost or different refuses it too.
+"""
+
+import os
+import sys
+import threading
+from collections import OrderedDict
+from hashlib import sha256
+from time import time
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from agentguard.actuation.decision import Stop
+from agentguard.errors import InputError
+from agentguard.evidence import Keys, Store
+
+VERSION = b"agr1"
+MAX_TTL = 3600
+
+
+class Receipt(str):
+    """Text, so it can cross a queue or a socket. Whoever holds it can spend it: keep it out of logs."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return "Receipt(...)"
+
+
+class Terms(Struct, frozen=True, array_like=True, gc=False):
+    """What must be the same at `redeem`. A difference is refused as `receipt_FIELD_changed`."""
+
+    tool: str
+    arguments: bytes
+    target: bytes
+    agent: bytes
+    run: bytes
+    state: bytes
+    context: bytes
+
+
+class Claims(Struct, frozen=True, array_like=True, gc=False):
+    terms: Terms
+    handler: str | None
+    owner: str
+    """Whose budget pays."""
+    conversation: str | None
+    amount: str
+    salt: bytes
+
+
+class _Pin(NamedTuple):
+    """The objects behind a receipt that this process issued."""
+
+    expires: float
+    handler: Any
+    conversation: Any
+
+
+_pins: OrderedDict[str, _Pin] = OrderedDict()
+_pinning = threading.Lock()
+os.register_at_fork(
+    before=_pinning.acquire, after_in_parent=_pinning.release, after_in_child=_pinning.release
+)
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Claims).decode
+
+
+class Receipts:
+    def __init__(self, store: Store, keys: Keys, policy: str) -> None:
+        self._store, self._keys = store, keys
+        self._policy = policy[:32].encode()
+
+    def issue(self, claims: Claims, handler: Any, conversation: Any, ttl: float) -> tuple[Receipt, str]:
+        """Returns the receipt and its nonce."""
+        stored, now = _encode(claims), time()
+        nonce = _nonce(stored)
+        self._store.swap(f"receipt/{nonce}", None, stored, ttl)
+        with _pinning:
+            while _pins and next(iter(_pins.values())).expires < now:
+                _pins.popitem(last=False)
+            _pins[nonce] = _Pin(now + ttl, handler, conversation)
+        body = b"%b.%d.%b.%b" % (VERSION, (now + ttl) * 1000, self._policy, nonce.encode())
+        return Receipt(b"%b.%b" % (body, self._keys.sign(body)), "ascii"), nonce
+
+    def verify(self, receipt: object) -> str:
+        """Returns the nonce, or raises `Stop`."""
+        # 1. It is ours, and unaltered.
+        text = receipt.encode("ascii", "replace") if isinstance(receipt, str) else b""
+        body, _, signature = text.rpartition(b".")
+        if not self._keys.verify(body, signature):
+            raise Stop("receipt_tampered", "The receipt was altered, or signed with an unknown key.")
+        version, *fields = body.split(b".")
+        if version != VERSION:
+            raise Stop("receipt_version", "The receipt comes from another version. Upgrade AgentGuard.")
+        expires, policy, nonce = fields
+
+        # 2. It is still good.
+        if int(expires) <= time() * 1000:
+            raise Stop("receipt_expired", "The receipt has expired.")
+        if policy != self._policy:
+            raise Stop("receipt_policy_changed", "The policy has changed since the receipt was issued.")
+        return nonce.decode()
+
+    def spend(self, nonce: str, terms: Terms, handler: Any) -> tuple[Claims, Any]:
+        """Returns the claims, and the conversation if it is in this process. A mismatch spends nothing."""
+        key, pin = f"receipt/{nonce}", _pins.get(nonce)
+        if (stored := self._store.get(key)) is None:
+            raise _replayed()
+        if _nonce(stored) != nonce:
+            raise Stop("receipt_tampered", "The receipt's claims were altered in the store.")
+        claims = _decode(stored)
+
+        # 3. It is for this very call and handler.
+        if claims.terms != terms:
+            field = next(f for f in Terms.__struct_fields__ if getattr(claims.terms, f) != getattr(terms, f))
+            raise Stop(f"receipt_{field}_changed", f"The receipt was issued for a different `{field}`.")
+        if not (_same(pin.handler, handler) if pin else claims.handler and claims.handler == name(handler)):
+            raise Stop("receipt_handler_changed", "The receipt was issued for a different handler.")
+
+        # 4. Nobody else has spent it.
+        if not self._store.swap(key, stored, None, 0):
+            raise _replayed()
+        with _pinning:
+            _pins.pop(nonce, None)
+        return claims, pin.conversation if pin else ()
+
+
+def check_ttl(ttl: float) -> None:
+    if not 0 < ttl <= MAX_TTL:
+        raise InputError(f"A receipt's `ttl` is above 0 and at most {MAX_TTL} seconds.")
+
+
+def name(handler: Any) -> str | None:
+    """What another process knows a handler by. Only a module's own function, or a name, has that."""
+    if isinstance(handler, str):
+        return f"name {handler}"
+    if type(handler) is not FunctionType:
+        return None
+    if id(getattr(sys.modules.get(handler.__module__), handler.__qualname__, None)) != id(handler):
+        return None
+    module = "__main__" if handler.__module__ == "__mp_main__" else handler.__module__
+    return f"function {module}.{handler.__qualname__} {_nonce(handler.__code__.co_code)}"
+
+
+def _same(pinned: Any, handler: Any) -> bool:
+    """Each mention of a method makes a new object. No other callable may declare itself equal."""
+    comparable = isinstance(handler, MethodType | BuiltinMethodType | str) and type(pinned) is type(handler)
+    return pinned is handler or (comparable and pinned == handler)
+
+
+def _nonce(stored: bytes) -> str:
+    return sha256(stored).hexdigest()[:32]
+
+
+def _replayed() -> Stop:
+    return Stop("receipt_replayed", "The receipt was spent already, or was issued with another store.")

@@ -1,0 +1,113 @@
+"""agentguard log: list, export or verify the ledger."""
+
+import argparse
+import json
+import re
+import sys
+import time
+from datetime import datetime
+
+import msgspec
+
+from agentguard.cli import common, stored
+from agentguard.errors import InputError
+from agentguard.evidence import ledger
+from agentguard.evidence.history import STATUSES, Call, history
+from agentguard.types import Decision, printable
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_EXACT = ("tool", "call_id", "conversation", "agent", "run")
+
+
+def main(argv: list[str]) -> int:
+    options = _parser().parse_args(stored.with_default("list", argv))
+    file = getattr(options, "file", None)
+    lines = ledger.exported(file) if file else stored.open_existing(options.store).records()
+    if options.action == "export":
+        for line in lines:
+            sys.stdout.buffer.write(line + b"\n")
+    elif options.action == "verify":
+        try:
+            head = ledger.verify(lines, options.head)
+        except ledger.BrokenChain as broken:
+            print(broken)
+            return 1
+        if file and not head.number:
+            raise InputError(f"{file} holds no record. Write one with `agentguard log export`.")
+        print(
+            f"The chain is intact. Head: {head.number}:{head.hash}" if head.number else "The ledger is empty."
+        )
+    else:
+        calls = [call for call in history(ledger.read(lines)) if _matches(call, options)]
+        for call in calls[-options.last :]:
+            print(_as_json(call) if options.json else _as_text(call))
+        if not calls:
+            print("No call matches.", file=sys.stderr)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = common.parser("log")
+    actions = parser.add_subparsers(dest="action", required=True)
+    listing = actions.add_parser("list", help="Each decision, and what became of the call (the default)")
+    for field in _EXACT:
+        listing.add_argument(f"--{field.replace('_', '-')}")
+    listing.add_argument("--decision", choices=[decision.value for decision in Decision])
+    listing.add_argument("--status", choices=STATUSES)
+    listing.add_argument("--code", help="a finding's code")
+    listing.add_argument("--since", type=_since, default=0, help="30m, 12h, 7d, or an ISO date or time")
+    listing.add_argument("--last", type=_count, default=0, metavar="N", help="only the newest N")
+    listing.add_argument("--json", action="store_true", help="one object a line")
+    export = actions.add_parser("export", help="Every record, as JSON Lines that can be verified")
+    verify = actions.add_parser("verify", help="Name the first altered or missing record; exit 1 if any")
+    verify.add_argument("file", nargs="?", help="an export (default: the store)")
+    verify.add_argument("--head", type=_head, metavar="N:HASH", help="a head that an earlier run printed")
+    for action in (listing, export, verify):
+        stored.add_store(action)
+    return parser
+
+
+def _matches(call: Call, options: argparse.Namespace) -> bool:
+    record = call.record
+    return (
+        all(getattr(options, field) in (None, getattr(record, field)) for field in _EXACT)
+        and options.decision in (None, call.decision)
+        and options.status in (None, call.status)
+        and options.code in (None, *(code for _, code in record.findings))
+        and record.time >= options.since
+    )
+
+
+def _as_text(call: Call) -> str:
+    record = call.record
+    notes = [f"{layer}:{code}" for layer, code in record.findings]
+    notes += [f"{field}={value}" for field in ("approval", "snapshot") if (value := getattr(record, field))]
+    start = f"{record.number:>6}  {stored.moment(record.time)}  {call.decision or '-':<8}  {call.status:<12}"
+    return printable("  ".join([start, record.tool or "-", record.call_id or "-", *notes]))
+
+
+def _as_json(call: Call) -> str:
+    fields = {key: value for key, value in msgspec.structs.asdict(call.record).items() if key != "kind"}
+    result = call.outcome and call.outcome.result
+    return json.dumps({**fields, "decision": call.decision, "status": call.status, "result": result})
+
+
+def _since(text: str) -> float:
+    if span := re.fullmatch(r"(\d{1,9})([smhd])", text):
+        return time.time() - int(span[1]) * _UNITS[span[2]]
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise argparse.ArgumentTypeError("write a span such as 12h, or a date such as 2026-05-31") from None
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("write a whole number above 0")
+    return int(text)
+
+
+def _head(text: str) -> ledger.Head:
+    if not (parts := re.fullmatch(r"([1-9]\d{0,18}):([0-9a-f]{64})", text)):
+        raise argparse.ArgumentTypeError("copy it whole from `agentguard log verify`")
+    return ledger.Head(int(parts[1]), parts[2])

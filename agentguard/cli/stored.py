@@ -1,0 +1,30 @@
+"""What the commands that read a store share."""
+
+import argparse
+import os
+import time
+
+from agentguard.errors import InputError
+from agentguard.evidence import Store, open_store, user_store
+
+
+def add_store(to: argparse.ArgumentParser) -> None:
+    to.add_argument("--store", metavar="FILE", help="an application's SQLite store (default: your own)")
+
+
+def open_existing(path: str | None) -> Store:
+    """A mistyped path must not become an empty store, whose chain would verify."""
+    if path is None:
+        return user_store()
+    if not os.path.exists(os.path.expanduser(path)):
+        raise InputError(f"There is no store at {path}. Give the path that the firewall has as `store`.")
+    return open_store(path)
+
+
+def with_default(action: str, argv: list[str]) -> list[str]:
+    named = argv and (not argv[0].startswith("-") or argv[0] in ("-h", "--help"))
+    return argv if named else [action, *argv]
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
