@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 
 from agentguard.actions import paths
 from agentguard.actions.paths import is_sensitive
@@ -24,17 +23,17 @@ def read_path(path: str, effect: Effect, workspace: Workspace) -> Reading:
     if not path or "\0" in path:
         raise Unreadable("bad_path", "A path is empty or holds a NUL character.")
     step = touch(absolute(os.path.expanduser(path), workspace.cwd), effect, workspace)
-    return reading_of([step], (), effect not in (Effect.READ, Effect.WRITE) and step.risk is not None)
+    return reading_of([step], [], effect not in (Effect.READ, Effect.WRITE) and step.risk is not None)
 
 
-def reading_of(steps: list[Step], values: Iterable[Value], consequential: bool) -> Reading:
-    targets = [
-        Value(Role.TARGET, "", s.subject) for s in steps if s.risk is Risk.OUTSIDE_DELETE and s.subject
-    ]
-    traced = tuple(dict.fromkeys([*values, *targets]))
-    risky = any(s.risk or (s.effect is Effect.WRITE and s.subject and is_sensitive(s.subject)) for s in steps)
-    effects = frozenset(step.effect for step in steps) or frozenset({Effect.READ})
-    return Reading(effects, traced, tuple(steps), consequential or risky or bool(traced))
+def reading_of(steps: list[Step], values: list[Value], consequential: bool) -> Reading:
+    for step in steps:
+        if step.risk is Risk.OUTSIDE_DELETE:
+            values.append(Value(Role.TARGET, "", re.sub(r"^/(?=\w:)|(?<=.)/[^/]*[*?].*", "", step.subject)))
+        if step.risk or (step.subject and step.effect is Effect.WRITE and is_sensitive(step.subject)):
+            consequential = True
+    effects = frozenset([step.effect for step in steps] or [Effect.READ])
+    return Reading(effects, tuple(dict.fromkeys(values)), tuple(steps), consequential or bool(values))
 
 
 def absolute(path: str, cwd: str) -> str:
@@ -141,4 +140,4 @@ def _is_dotfile(real: str) -> bool:
 
 
 def _home() -> str:
-    return os.path.normpath(os.path.expanduser("~"))
+    return os.path.normpath(os.environ.get("HOME") or os.path.expanduser("~"))

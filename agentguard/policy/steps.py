@@ -1,6 +1,7 @@
 """The built-in rules for shells and local file tools, and the user's command rules."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from agentguard.actions.shell.words import program_name, shown
 from agentguard.actions.workspace import Workspace
@@ -44,7 +45,7 @@ def judge_steps(
     allowed = [words for rule in allow if (words := rule.split())]
     findings = []
     groups: dict[tuple[Risk, tuple[str, ...], bool], list[Step]] = {}
-    for step in steps:
+    for step in steps if denied else [step for step in steps if step.risk]:
         if any(_denies(rule, step.command) for rule in denied):
             reason = "The policy denies this command."
             findings.append(Finding("policy", "command_denied", reason, "deny", _detail([step], workspace)))
@@ -77,7 +78,7 @@ def _denies(rule: list[str], command: tuple[str, ...]) -> bool:
     if not {word for word in wanted if word[0] == "-"} <= {*words, *(w.partition("=")[0] for w in words)}:
         return False
     wanted = [word for word in wanted if word[0] != "-"]
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in pairwise(words):
         if wanted and word == wanted[0]:
             del wanted[0]
         elif not word.startswith("-") and not before.startswith("-"):

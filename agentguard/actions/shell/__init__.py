@@ -20,7 +20,7 @@ DIALECTS: dict[str, Dialect] = {
 
 def read_command(command: str | list[str], dialect: str, workspace: Workspace) -> Reading:
     """A list is an argument vector, which no shell expands."""
-    known = DIALECTS.get(program_name(dialect.strip())) if isinstance(dialect, str) else None
+    known = DIALECTS.get(dialect) or DIALECTS.get(program_name(dialect.strip()))
     if known is None:
         raise Unreadable("unknown_dialect", "The shell dialect is unknown. Use posix, powershell or cmd.")
     _check(command if isinstance(command, list) else [command])

@@ -19,6 +19,12 @@ _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirec
 _WORDS = frozenset({"string", "concatenation", "expansion", "command_substitution", "process_substitution"})
 _BRANCHES = frozenset({"if_statement", "case_statement", "while_statement", "c_style_for_statement"})
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)")
+_LITERAL = r"""[\w./:=@%+,*-]++|'[^']*+'|"[^"$`\\]*+\""""
+_KEYWORD = r"(?:if|then|elif|else|fi|for|select|while|until|do|done|case|esac|function|export|declare|typeset"
+_KEYWORD += r"|local|readonly|unset|unsetenv)\b"
+_PLAIN_COMMAND = rf"(?!{_KEYWORD})[a-zA-Z./][\w./-]*+(?: ++(?:2>&1|{_LITERAL}))*+"
+_PLAIN_LINE = re.compile(rf"{_PLAIN_COMMAND}(?: (?:\||&&) {_PLAIN_COMMAND})*+", re.ASCII)
+_PLAIN_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\S+""")
 _REPAIRS = (  # valid forms that the grammar rejects, rewritten to do the same
     (re.compile(r"(?<=[\s\d])<>"), ">"),
     (re.compile(r"(<<-?\s*(['\"]?)\w+\2)[ \t]*(?:;(?=[ \t]*\S)|(?<!&)&(?!&)(?=[ \t]*\S))"), r"\1 &&"),
@@ -32,6 +38,30 @@ _REPAIRS = (  # valid forms that the grammar rejects, rewritten to do the same
 
 
 def follow(shell: Shell, text: str, stdin: str | None) -> str:
+    if len(text) < 2000 and _PLAIN_LINE.fullmatch(text):
+        return _follow_plain(shell, text, stdin)
+    return follow_tree(shell, text, stdin)
+
+
+def _follow_plain(shell: Shell, text: str, stdin: str | None) -> str:
+    """Most lines are literal words joined by `|` and `&&`, and need no syntax tree."""
+    words: list[str] = []
+    output, piped = "", None
+    settled = None
+    for token in (*_PLAIN_TOKEN.findall(text), "&&"):
+        if token == "|":
+            piped, words = shell.child().run(words, stdin if piped is None else piped), []
+        elif token == "&&":
+            output += shell.run(words, stdin) if piped is None else shell.child().run(words, piped)
+            piped, words = None, []
+            settled = settled or (shell.cwd, dict(shell.variables))
+        elif token != "2>&1":
+            words.append(token[1:-1] if token[0] in "'\"" else token)
+    shell.sure &= settled == (shell.cwd, shell.variables)  # what follows `&&` may not run
+    return output
+
+
+def follow_tree(shell: Shell, text: str, stdin: str | None) -> str:
     text += "\n"
     root = parse(text)
     for pattern, replacement in _REPAIRS:

@@ -17,6 +17,7 @@ _BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*{_COMMA}[^{_OPEN}{_CLOSE}]*){_
 _RANGE = re.compile(rf"{_OPEN}([\w-]+)\.\.([\w.-]+){_CLOSE}")
 _SPECIAL = re.compile(r"\\([$`\\\n\"])|`((?:[^`\\]|\\.)*)`|\$(\w+|[@*#?$!])|(\$\()|\$\{", re.DOTALL)
 _PARAMETER = re.compile(r"(\w+|[@*])(?:\[[@*]\])?(?:(:?[-=?+])(.*))?", re.DOTALL)
+_LITERAL = re.compile(r"[\w./:=@%+*-]+").fullmatch
 _SPLIT = frozenset({"simple_expansion", "expansion", "command_substitution"})
 
 
@@ -68,6 +69,8 @@ class Words:
 
     def _piece(self, node: Node, first: bool = False) -> str:
         kind, text = node.type, source(node)
+        if _LITERAL(text):
+            return text
         if kind in ("word", "number", "variable_name", "extglob_pattern"):
             text = text.lstrip(" \n")
             text = self._tilde(text) if first or "=~" in text else text

@@ -34,7 +34,7 @@ _RISKS = table({
         ^filter-branch; ^filter-repo !--analyze|--dry-run; ^lfs ^migrate ^import|export
     """,
     Risk.GIT_DISCARD: """
-        ^worktree ^remove -f|--force; ^submodule ^deinit|update -f|--force; ^checkout-index -f|--force
+        ^worktree ^remove -f|--force; ^checkout-index -f|--force
         ^read-tree --reset -u
     """,
     Risk.SECRET_READ: "^credential* fill|get",
@@ -68,7 +68,7 @@ def _git(shell: Shell, call: Call) -> str | None:
         shell.note(Effect.EXECUTE, Risk.UNKNOWN_COMMAND)
     elif verb in READS:
         return _read(shell, verb, args)
-    elif rule := first_match(_RISKS, top.operands):
+    elif verb not in _VERBS and (rule := first_match(_RISKS, top.operands)):
         shell.note(Effect.READ if rule.outcome is Risk.SECRET_READ else Effect.DELETE, rule.outcome)
     elif verb in _VERBS:
         _VERBS[verb](shell, args)
@@ -279,7 +279,8 @@ def _config(shell: Shell, args: list[str]) -> None:
 
 def _for_each(shell: Shell, args: list[str]) -> None:
     """Commands that run other commands: `rebase --exec`, `bisect run`, `submodule foreach`."""
-    shell.note(Effect.WRITE)
+    forced = args[:1] in (["deinit"], ["update"]) and Options(args).has("-f", "--force")
+    shell.note(Effect.WRITE, Risk.GIT_DISCARD if forced else None)
     shell.sure = False
     options = Options(args, ("-x", "--exec"), until=1)
     if options.operands[:1] in (["run"], ["foreach"]):

@@ -9,7 +9,7 @@ Patterns are separated by `;` or a new line. A pattern is a row of terms, all of
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import translate
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
@@ -28,37 +28,41 @@ def table(patterns: Mapping[T, str]) -> list[Rule[T]]:
 
 
 def first_match(rules: Sequence[Rule[T]], args: Sequence[str]) -> Rule[T] | None:
-    options = [word for word in args if word.startswith("-")]
-    operands = [word for word in args if not word.startswith("-")]
-    return next((rule for rule in rules if _matches(rule.terms, options, operands)), None)
-
-
-def _matches(terms: tuple[str, ...], options: list[str], operands: list[str]) -> bool:
-    position = 0
-    for term in terms:
-        name = term.lstrip("!^")
-        if name == "+":
-            found = position < len(operands)
-        elif name[0] == "-":
-            found = any(map(_pattern(name).fullmatch, options))
-        elif term[0] == "!":
-            found = any(map(_pattern(name).fullmatch, operands))
+    if not rules:
+        return None
+    options = [word for word in args if word[:1] == "-"]
+    operands = [word for word in args if word[:1] != "-"]
+    for rule in rules:
+        position = 0
+        for term in rule.terms:
+            kind, matches = _compiled(term)
+            if kind == "-":
+                found = any(map(matches, options))
+            elif kind == "^":
+                found = position < len(operands) and bool(matches(operands[position]))
+                position += 1
+            elif kind == "+":
+                found = position < len(operands)
+            elif term[0] == "!":
+                found = any(map(matches, operands))
+            else:
+                word = next(filter(matches, operands[position:]), None)
+                found = word is not None
+                position = 0 if word is None else operands.index(word, position) + 1
+            if found == (term[0] == "!"):
+                break
         else:
-            candidates = range(
-                position, min(position + 1, len(operands)) if term[0] == "^" else len(operands)
-            )
-            position = next((n + 1 for n in candidates if _pattern(name).fullmatch(operands[n])), 0)
-            found = position > 0
-        if found == (term[0] == "!"):
-            return False
-    return True
+            return rule
+    return None
 
 
 @cache
-def _pattern(term: str) -> re.Pattern[str]:
+def _compiled(term: str) -> tuple[str, Callable[[str], object]]:
+    """The term's first character after any `!`, and a test for one word."""
+
     def one(choice: str) -> str:
         if re.fullmatch(r"-[a-zA-Z]", choice):
             return f"-[a-zA-Z]{{0,3}}{choice[1]}[a-zA-Z]{{0,3}}"
-        return f"(?i:{translate(choice)})" + ("" if choice[0] != "-" else f"|{re.escape(choice)}=(?!false).*")
+        return f"(?i:{translate(choice)})" + (f"|{re.escape(choice)}=(?!false).*" if choice[0] == "-" else "")
 
-    return re.compile("|".join(map(one, term.split("|"))))
+    return term.lstrip("!")[0], re.compile("|".join(map(one, term.lstrip("!^").split("|")))).fullmatch
