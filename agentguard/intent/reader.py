@@ -35,6 +35,7 @@ class Reader:
 
     def __init__(self, model: Any, layers: Sequence[int], *, graphs: bool = False) -> None:
         """`layers` count from 1 and rise. `graphs` needs a CUDA model that nothing else hooks or moves."""
+        self.layers = tuple(layers)
         self.device: torch.device = model.device
         self._decoder = model.get_decoder()
         self._blocks = [decoder_layers(model)[layer - 1] for layer in layers]
