@@ -1,4 +1,8 @@
-"""What providers' tokens look like, as RE2 patterns that open with a literal."""
+"""What secrets look like, as RE2 patterns.
+
+They run on a copy of the text with one byte for each character. In it, JSON's escapes are spelled
+so that `\\n` is still a line break, and `\\"` is two `\\x01`.
+"""
 
 _A = "[A-Za-z0-9]"
 _U = r"[\w-]"
@@ -18,7 +22,7 @@ DISTINCT = {
     "fly_token": rf"fm[12][ar]?_{_B}{{60,}}=*",
     "github_token": rf"gh[pousr]_{_A}{{30,}}|github_pat_\w{{30,}}",
     "gitlab_token": rf"gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent)-{_U}{{20,}}(?:\.\w\w\.\w{{9}})?",
-    "google_key": rf"AIza{_U}{{30,}}|GOCSPX-{_U}{{20,}}|ya29\.[\w.-]{{30,}}",
+    "google_token": rf"GOCSPX-{_U}{{20,}}|ya29\.[\w.-]{{30,}}",
     "grafana_token": rf"glsa_\w{{32,}}|glc_{_B}{{32,}}=*",
     "groq_key": f"gsk_{_A}{{40,}}",
     "jwt": rf"eyJ{_U}{{8,}}\.ey{_U}{{6,}}\.{_U}{{10,}}",
@@ -28,7 +32,7 @@ DISTINCT = {
     "new_relic_key": "NRAK-[A-Z0-9]{27}",
     "notion_token": f"ntn_{_A}{{40,}}",
     "npm_token": f"npm_{_A}{{30,}}",
-    "onepassword_token": rf"ops_eyJ[\w+/=-]{{60,}}",
+    "onepassword_token": r"ops_eyJ[\w+/=-]{60,}",
     "openai_key": rf"sk-(?:proj|svcacct|admin)-{_U}{{20,}}",
     "openrouter_key": f"sk-or-v1-{_H}{{32,}}",
     "perplexity_key": f"pplx-{_A}{{40,}}",
@@ -56,6 +60,7 @@ WORDS = {
     "azure_secret": r"[\w~.]{3}\dQ~[\w~.-]{31,34}",
     "databricks_token": f"dapi{_H}{{32}}",
     "discord_token": rf"[MNO][TDjz]{_A}{{22,26}}\.{_U}{{6}}\.{_U}{{27,}}",
+    "google_key": f"AIza{_U}{{30,40}}",
     "huggingface_token": f"hf_{_A}{{30,}}",
     "mailchimp_key": rf"{_H}{{32}}-us\d\d?",
     "mailgun_key": f"key-{_H}{{32}}",
@@ -69,7 +74,49 @@ WORDS = {
 }
 """These could occur inside other text, so they count only as a whole word that looks random."""
 
-WEBHOOKS = (
-    rf"hooks\.slack\.com/(?:services|workflows|triggers)/(?:[A-Z0-9]+/)+({_A}{{20,}})"
-    rf"|discord(?:app)?\.com/api/webhooks/\d+/({_U}{{40,}})"
+_QUOTE = r"""["'\x01]"""
+_NOT = r"""^\s"'`\x01\\"""
+
+PRIVATE_KEY = r"---- ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?----+|Private-Lines: \d+"
+
+SETTINGS = {
+    "webhook": rf"hooks\.slack\.com/(?:services|workflows|triggers)/(?:[A-Z0-9]+/)+({_A}{{20,}})"
+    rf"|discord(?:app)?\.com/api/webhooks/\d+/({_U}{{40,}})",
+    # Digits and then `?`, `#` or `,` are a port, with an address somewhere after it.
+    "url_password": rf"://(?://)?[{_NOT}/:<>\[]*:((?:[{_NOT}\d/@<>]|\d+[{_NOT}\d/@<>?#,])[{_NOT}/<>]*|\d+"
+    rf"|[{_NOT}\d/@<>][{_NOT}@<>:,]*)@[\w\[$%{{]",
+    "signed_url": r"[?&;](?:sig|X-(?:Amz|Goog)-Signature)=([\w%+/=-]{32,})",
+    "password": r"(?:machine \S+\s+login \S+\s+password |sshpass -p "
+    rf"|curl [^\n|;]*?(?:-u|--user) {_QUOTE}*[\w.@-]+:|mysql(?:dump)? [^\n|;]*?-u ?\w+ -p)"
+    rf"{_QUOTE}*([{_NOT}-][{_NOT}]{{5,}})",
+}
+"""Here the surroundings say that the group is secret."""
+
+AUTHORIZATION = (
+    rf"(?:[Bb]earer |(?i:authorization){_QUOTE}*[:=] *{_QUOTE}*(?:[A-Za-z-]+ )?)([\w.~+/-]{{8,}}=*)"
 )
+
+OPTION = rf"--(?:[a-z]+-)?(?:password|token|secret|api-key) {_QUOTE}*([{_NOT}-][{_NOT}]{{5,}})"
+
+KEYWORD = (
+    r"(?:(?i:secret|token|pass(?:word|wd|phrase)?|pwd|[\w.-]key|credentials?|auth)|_PW|SALT|_PAT)"
+    r"(?:[_-]?\d\d?|(?:_[A-Z0-9]{1,10}){1,2}|[_-]?(?i:base|data|value|string))?"
+)
+SIGN = (
+    rf"(?:{_QUOTE}*,?\s*{_QUOTE}*(?:Parameter)?[Vv]alue{_QUOTE}*: *"  # name: X, value: Y
+    rf"|{_QUOTE}+\s+value *= *"
+    r"|:[ \t]*&?[sS]tr(?:ing)?[ \t]*=[ \t]*"
+    rf"|{_QUOTE}*\]?[ \t]*(?::=|=>|\?=|=|:)[ \t]*|>)"
+)
+ASSIGNMENT = rf"{KEYWORD}{SIGN}[^\s=]"
+
+RULES = [
+    ("private_key", PRIVATE_KEY, "private_key"),
+    *((kind, pattern, "token") for kind, pattern in DISTINCT.items()),
+    *((kind, pattern, "word") for kind, pattern in WORDS.items()),
+    *((kind, pattern, "setting") for kind, pattern in SETTINGS.items()),
+    ("authorization", AUTHORIZATION, "authorization"),
+    ("secret", OPTION, "option"),
+    ("secret", ASSIGNMENT, "assignment"),
+]
+"""Kind, pattern and reader. Where two secrets overlap, the earlier rule names the kind."""

@@ -69,7 +69,8 @@ class Restored(Struct):
     unchanged: int = 0
     conflicts: list[str] = []
     """Left alone, because something else is there now."""
-    damaged: list[str] = []
+    failed: dict[str, str] = {}
+    """With the cause of each."""
     staged: int = 0
     """Staged versions that were not asked for."""
     undo: str | None = None

@@ -1,5 +1,6 @@
 """Puts a snapshot's files back. It replaces nothing, and writes through no link."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -10,10 +11,6 @@ from zlib import crc32
 import msgspec
 
 from agentguard.actuation.snapshots.records import INDEX, LARGE, PACK, Entry, Restored, SnapshotError
-
-
-class _Damaged(Exception):
-    pass
 
 
 class Restorer:
@@ -54,8 +51,8 @@ class Restorer:
                     if outcome == "conflict" and beside:
                         path += b".restored-" + os.fsencode(self._folder.name)
                         outcome = self._place(entry, path)
-                except _Damaged:
-                    result.damaged.append(os.fsdecode(path))
+                except OSError as error:
+                    result.failed[os.fsdecode(path)] = error.strerror or ""
                     continue
                 if stat.S_ISDIR(entry.mode):
                     moved[entry.path] = path
@@ -139,7 +136,7 @@ class Restorer:
             size, checksum = size + len(data), crc32(data, checksum)
             yield data
         if size != entry.size or entry.checksum not in (None, checksum):
-            raise _Damaged
+            raise OSError(errno.EIO, "The copy in the trash is damaged")
 
     def _large(self, entry: Entry) -> Iterator[bytes]:
         with suppress(FileNotFoundError), open(self._folder / str(entry.place), "rb") as file:

@@ -3,13 +3,17 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from itertools import islice
 
 from agentguard.actions.git import run_git
+from agentguard.actions.local import touch
+from agentguard.actions.paths import is_build_output
+from agentguard.actions.workspace import Workspace, within
 from agentguard.actuation.snapshots.records import SnapshotError
-from agentguard.types import Loss
+from agentguard.types import Effect, Loss
 
 _SUBMODULE = b"160000"
+_FEW_FILES, _FEW_BYTES = 1000, 16 << 20
 
 
 class Survey:
@@ -20,13 +24,13 @@ class Survey:
         self.prefix = os.path.join(os.fsencode(root), b"")
         self.found: dict[bytes, os.stat_result] = {}
         self.staged: dict[bytes, tuple[int, bytes]] = {}
-        self._trash = Path(os.path.realpath(trash))
+        self._trash = os.path.realpath(trash)
         for loss in losses:
             path = locate(loss.path, root)
             if loss.scope == "all":
                 self._add(path)
             else:
-                for lost in self._untracked(path) if loss.scope == "untracked" else self._modified(path):
+                for lost in (self._untracked if loss.scope == "untracked" else self._modified)(root, path):
                     self._add(lost)
 
     def measure(self) -> tuple[int, int]:
@@ -37,7 +41,7 @@ class Survey:
         return len(files), size + sum(len(data) for _, data in self.staged.values())
 
     def _add(self, path: str) -> None:
-        if self._trash.is_relative_to(path) or Path(path).is_relative_to(self._trash):
+        if within(self._trash, path) or within(path, self._trash):
             reason = "The snapshots themselves would be deleted. Set AGENTGUARD_HOME outside the workspace."
             raise SnapshotError("snapshot_covers_trash", reason)
         top = os.fsencode(os.path.relpath(path, self.root))
@@ -45,39 +49,49 @@ class Survey:
             status = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return
-        found, prefix = self.found, self.prefix
         parent = b""
         for name in top.split(b"/")[:-1]:  # `rmdir -p` and git remove emptied parents too
-            if (parent := os.path.join(parent, name)) not in found:
-                found[parent] = os.lstat(prefix + parent)
+            if (parent := os.path.join(parent, name)) not in self.found:
+                self.found[parent] = os.lstat(self.prefix + parent)
         if top != b".":
-            found[top] = status
-        folders = [b"" if top == b"." else top + b"/"] if stat.S_ISDIR(status.st_mode) else []
-        while folders:
-            folder = folders.pop()
-            with os.scandir(prefix + folder) as entries:
-                for entry in entries:
-                    found[folder + entry.name] = entry.stat(follow_symlinks=False)
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(folder + entry.name + b"/")
+            self.found[top] = status
+        if stat.S_ISDIR(status.st_mode):
+            self.found.update(_walk(self.prefix, b"" if top == b"." else top + b"/"))
 
-    def _untracked(self, path: str) -> Iterator[str]:
-        folder, name = _split(path)
-        for other in _fields(run_git(folder, "ls-files", "-z", "--others", "--directory", "--", name)):
-            yield _join(folder, other)
-        for _, mode, _, file in _index(folder, name):
-            if mode == _SUBMODULE and _is_repository(inner := _join(folder, file)):
-                yield from self._untracked(inner)
+    def _untracked(self, repository: str, path: str) -> Iterator[str]:
+        modes = {_join(repository, file): mode for _, mode, _, file in _index(repository, path)}
+        folders = {repository}
+        for folder in modes:
+            while (folder := os.path.dirname(folder)) not in folders:
+                folders.add(folder)
+        waiting = [path]
+        while waiting:
+            if not _is_folder(each := waiting.pop()):
+                if each not in modes:
+                    yield each
+            elif each in folders:
+                waiting += [os.path.join(each, name) for name in os.listdir(each) if name != ".git"]
+            elif modes.get(each) == _SUBMODULE and _is_repository(each):
+                yield from self._untracked(each, each)
+            elif not self._is_bulky_build_output(each):
+                yield each
 
-    def _modified(self, path: str) -> Iterator[str]:
-        folder, name = _split(path)
+    def _is_bulky_build_output(self, folder: str) -> bool:
+        """A small build folder is kept like any other, which is quicker than asking git about it."""
+        if not is_build_output(os.path.basename(folder)):
+            return False
+        sizes = [status.st_size for _, status in islice(_walk(os.fsencode(folder) + b"/", b""), _FEW_FILES)]
+        bulky = len(sizes) == _FEW_FILES or sum(sizes) > _FEW_BYTES
+        return bulky and touch(folder, Effect.DELETE, Workspace(self.root, self.root)).risk is None
+
+    def _modified(self, folder: str, path: str) -> Iterator[str]:
         above = len(run_git(folder, "rev-parse", "--show-prefix")) - 1
-        status = run_git(folder, "status", "--porcelain", "-z", "-uno", "--no-renames", "--", name)
+        status = run_git(folder, "status", "--porcelain", "-z", "-uno", "--no-renames", "--", path)
         changes = {line[3 + above :]: line[:2] for line in _fields(status)}
-        for tag, mode, blob, file in _index(folder, name):
+        for tag, mode, blob, file in _index(folder, path):
             change = changes.pop(file, b"")
             if mode == _SUBMODULE and _is_repository(inner := _join(folder, file)):
-                yield from self._modified(inner)
+                yield from self._modified(inner, inner)
             elif change or tag != b"H":  # git does not look at assume-unchanged and skip-worktree files
                 yield _in_the_way(folder, file)
                 if (
@@ -96,15 +110,15 @@ def locate(path: str, root: str) -> str:
     folder, name = os.path.split(path)
     whole = name in ("", ".", "..") or path == root
     located = os.path.realpath(path) if whole else os.path.join(os.path.realpath(folder), name)
-    if not Path(located).is_relative_to(root) and os.path.realpath(path) == root:
+    if not within(located, root) and os.path.realpath(path) == root:
         return root
-    if not os.path.isabs(path) or not Path(located).is_relative_to(root):
+    if not os.path.isabs(path) or not within(located, root):
         raise SnapshotError("snapshot_outside_workspace", "Only files in the workspace can be snapshotted.")
     return located
 
 
-def _index(folder: str, name: str) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:
-    for line in _fields(run_git(folder, "ls-files", "-z", "--stage", "-v", "--", name)):
+def _index(folder: str, path: str) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:
+    for line in _fields(run_git(folder, "ls-files", "-z", "--stage", "-v", "--", path)):
         facts, _, file = line.partition(b"\t")
         tag, mode, blob, _ = facts.split()
         yield tag, mode, blob, file
@@ -119,12 +133,15 @@ def _in_the_way(folder: str, file: bytes) -> str:
     return folder
 
 
-def _split(path: str) -> tuple[str, str]:
-    """An existing folder to run git in, and the path as seen from there."""
-    folder = path
-    while not _is_folder(folder):
-        folder = os.path.dirname(folder)
-    return folder, os.path.relpath(path, folder)
+def _walk(prefix: bytes, folder: bytes) -> Iterator[tuple[bytes, os.stat_result]]:
+    folders = [folder]
+    while folders:
+        folder = folders.pop()
+        with os.scandir(prefix + folder) as entries:
+            for entry in entries:
+                yield folder + entry.name, entry.stat(follow_symlinks=False)
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(folder + entry.name + b"/")
 
 
 def _is_folder(path: str) -> bool:

@@ -4,6 +4,7 @@ import builtins
 import errno
 import json
 import os
+import re
 import shutil
 import stat
 import time
@@ -23,6 +24,7 @@ from agentguard.files import state_folder
 from agentguard.types import Loss
 
 DAY = 86400
+_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 
 class Trash:
@@ -48,7 +50,7 @@ class Trash:
 
     def get(self, id: str) -> Snapshot:
         with _reported():
-            if not id.replace("-", "").isalnum() or (snapshot := _read(self.folder / id)) is None:
+            if not _ID.fullmatch(id) or (snapshot := _read(self.folder / id)) is None:
                 raise SnapshotError(
                     "snapshot_unknown", "No snapshot has that id. See `agentguard trash list`."
                 )
@@ -79,12 +81,16 @@ class Trash:
                 return result
             conflicts = set(result.conflicts)
             doomed = [os.path.join(root, p) for p in result.conflicts if os.path.dirname(p) not in conflicts]
-            undo = self._take([Loss(path) for path in doomed], root, spare=id)
-            for path in doomed:
-                remove(path)
+            undo = self._delete(doomed, root, spare=id)
             forced = Restorer(self.folder / id, root, paths).run(staged=staged)
             restored = result.restored + forced.restored
             return replace(forced, restored=restored, unchanged=result.unchanged, undo=undo)
+
+    def delete(self, paths: Sequence[str], root: str) -> str:
+        """Snapshot the absolute `paths`, then delete them. Returns the snapshot's id."""
+        root = os.path.realpath(root)
+        with self._locked():
+            return self._delete([locate(path, root) for path in paths], root)
 
     def status(self) -> Status:
         kept = self.list()
@@ -98,6 +104,19 @@ class Trash:
             for id in chosen:
                 self._discard(id)
             return chosen
+
+    def _delete(self, paths: Sequence[str], root: str, spare: str | None = None) -> str:
+        id = self._take([Loss(path) for path in paths], root, spare)
+        try:
+            for path in filter(os.path.lexists, paths):
+                if stat.S_ISDIR(os.lstat(path).st_mode):
+                    shutil.rmtree(path)
+                else:
+                    os.unlink(path)
+        except OSError as error:
+            reason = f"Not everything could be deleted ({error.strerror}). Snapshot {id} holds all of it."
+            raise SnapshotError("delete_failed", reason) from None
+        return id
 
     def _take(self, losses: Sequence[Loss], root: str, spare: str | None = None) -> str:
         for id in self._stale():
@@ -150,21 +169,22 @@ class Trash:
 
     def _stale(self) -> builtins.list[str]:
         """Under the lock, an unfinished snapshot can only be one whose writer was killed."""
-        return [s.id for s in self._journals() if not s.complete or s.expires < time.time()]
+        names = filter(_ID.fullmatch, os.listdir(self.folder))
+        bare = [name for name in names if not os.path.lexists(self.folder / name / JOURNAL)]
+        return bare + [s.id for s in self._journals() if not s.complete or s.expires < time.time()]
 
     def _journals(self) -> builtins.list[Snapshot]:
         """One that this version cannot read is left alone; `get` says why."""
         found = []
-        for name in os.listdir(self.folder) if self.folder.is_dir() else ():
+        for name in filter(_ID.fullmatch, os.listdir(self.folder) if self.folder.is_dir() else ()):
             with suppress(SnapshotError):
                 found.append(_read(self.folder / name))
         return sorted(filter(None, found), key=lambda snapshot: snapshot.created)
 
     def _discard(self, id: str) -> None:
-        """The journal is marked first and goes last, so that a kill here leaves no half snapshot on offer."""
-        folder = self.folder / id
-        (folder / JOURNAL).replace(self.folder / id / "discarded")
-        shutil.rmtree(folder)
+        """The journal goes first, so that a kill here leaves no half snapshot on offer."""
+        (self.folder / id / JOURNAL).unlink(missing_ok=True)
+        shutil.rmtree(self.folder / id)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -182,14 +202,6 @@ class Trash:
                 yield
             finally:
                 os.close(lock)
-
-
-def remove(path: str) -> None:
-    """Delete a file, a link or a whole folder, following no link."""
-    if stat.S_ISDIR(os.lstat(path).st_mode):
-        shutil.rmtree(path)
-    else:
-        os.unlink(path)
 
 
 def _journal(folder: Path, snapshot: Snapshot) -> None:
