@@ -1,0 +1,163 @@
+"""Conversations that live in a store, so that separate processes and replicas judge on the same history."""
+
+import json
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from agentguard.actions.messages import read_message
+from agentguard.conversation import Conversation
+from agentguard.errors import InputError
+from agentguard.evidence import Store, StoreError
+from agentguard.firewall import Firewall
+from agentguard.policy.model import UserTrust
+from agentguard.types import ToolCall
+
+VERSION = 1
+Keep = Callable[[ToolCall, Any], tuple[Any, Any]]
+"""From a call and its redacted result, the arguments and the result that are stored."""
+
+
+class Conversations:
+    """The store has each conversation's entries. Memory has only the indexes of the most recent ones.
+
+    `silent` is how far a conversation is trusted until the user's first words arrive.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        ttl: float,
+        *,
+        silent: UserTrust | None = None,
+        max_count: int = 1024,
+        max_bytes: int = 32 << 20,
+    ) -> None:
+        self._store, self._ttl, self._silent = store, ttl, silent
+        self._max_count, self._max_bytes = max_count, max_bytes
+        self._lock = threading.Lock()
+        self._recent: OrderedDict[str, _Replay] = OrderedDict()
+
+    def add(self, id: str, messages: Sequence[Any], **setup: Any) -> None:
+        """All or nothing. `setup` may give the conversation its own `tools` and `user`."""
+        for number, message in enumerate(messages):
+            try:
+                read_message(message)
+            except InputError as error:
+                raise InputError(f"Message {number}: {error}") from None
+        entries = [{"setup": setup}] if setup else []
+        self._append(id, entries + [{"message": message} for message in messages])
+
+    def observe(
+        self, firewall: Firewall, id: str, call: ToolCall, result: Any, error: bool, keep: Keep | None = None
+    ) -> Any:
+        """`Firewall.observe`, which withholds a result that the store cannot take."""
+
+        def save(call: ToolCall, shown: Any, error: bool) -> None:
+            arguments, content = keep(call, shown) if keep else (call.arguments, shown)
+            self._append(id, [{"result": [call.name, arguments, content, error]}])
+
+        return firewall.observe(call, result, _Recorder(firewall, id, save), error=error)
+
+    def load(self, firewall: Firewall, id: str) -> tuple[Firewall, Conversation]:
+        """The conversation as the store has it now, and the firewall for its tools."""
+        with self._lock:
+            replay = self._recent.get(id)
+            if replay is None or replay.base is not firewall:
+                replay = self._recent[id] = _Replay(firewall, id, self._silent)
+            self._recent.move_to_end(id)
+        with replay.lock:
+            size = replay.size
+            replay.catch_up(lambda start: self._store.read(f"conversation/{id}", start))
+            loaded = replay.firewall, replay.conversation
+        if replay.size > size or len(self._recent) > self._max_count:
+            self._trim()
+        return loaded
+
+    def _append(self, id: str, entries: list[dict[str, Any]]) -> None:
+        stamp = {"version": VERSION, "nonce": os.urandom(8).hex()}
+        lines = [json.dumps(stamp | entry, separators=(",", ":")).encode() for entry in entries]
+        if lines:
+            self._store.append(f"conversation/{id}", lines, self._ttl)
+
+    def _trim(self) -> None:
+        with self._lock:
+            recent = self._recent
+            size = sum([replay.size for replay in recent.values()])
+            while len(recent) > 1 and (len(recent) > self._max_count or size > self._max_bytes):
+                size -= recent.popitem(last=False)[1].size
+
+
+class _Recorder(Conversation):
+    """Sends results to the store unread. They are indexed when a call next needs them."""
+
+    def __init__(self, firewall: Firewall, id: str, save: Callable[[ToolCall, Any, bool], None]) -> None:
+        super().__init__(firewall.tools, firewall.policy.user, id)
+        self._save = save
+
+    def add_result(self, call: ToolCall, content: Any, *, error: bool = False) -> None:
+        self._save(call, content, error)
+
+
+class _Replay:
+    """One conversation's index, and how much of the stored list it has read."""
+
+    firewall: Firewall
+    conversation: Conversation
+
+    def __init__(self, base: Firewall, id: str, silent: UserTrust | None) -> None:
+        self.base, self.lock, self.size = base, threading.Lock(), 0
+        self._id, self._silent = id, silent
+        self._count, self._last, self._heard = 0, 0, False
+
+    def catch_up(self, read: Callable[[int], list[bytes]]) -> None:
+        count, self._count = self._count, 0  # a failure in here makes the next call start over
+        lines = read(max(count - 1, 0))
+        if count and lines and hash(lines[0]) == self._last:  # else the list expired, and may have begun anew
+            entries = [_decode(line) for line in lines[1:]]
+            if not any(self._changes_terms(entry) for entry in entries):
+                self._index(entries, lines[1:], count)
+                return
+        lines = read(0) if count > 1 else lines
+        entries = [_decode(line) for line in lines]
+        self._start(entries)
+        self._index(entries, lines, 0)
+
+    def _changes_terms(self, entry: dict[str, Any]) -> bool:
+        return "setup" in entry or (bool(self._silent) and not self._heard and _is_users(entry))
+
+    def _start(self, entries: list[dict[str, Any]]) -> None:
+        setup = {key: value for entry in entries for key, value in entry.get("setup", {}).items()}
+        self._heard, self.size = any(map(_is_users, entries)), 0
+        self.firewall = self.base.with_tools(setup["tools"]) if "tools" in setup else self.base
+        user = setup.get("user") or (None if self._heard else self._silent)
+        self.conversation = self.firewall.conversation(self._id, user=user)
+
+    def _index(self, entries: list[dict[str, Any]], lines: list[bytes], count: int) -> None:
+        for entry in entries:
+            if "message" in entry:
+                self.conversation.add(entry["message"])
+            elif "result" in entry:
+                name, arguments, content, error = entry["result"]
+                self.conversation.add_result(ToolCall(name, arguments), content, error=error)
+        if lines:
+            self.size, self._last = self.size + sum(map(len, lines)), hash(lines[-1])
+        self._count = count + len(lines)
+
+
+def _is_users(entry: dict[str, Any]) -> bool:
+    message = entry.get("message", {})
+    return message.get("role") == "user" and not message.get("retrieved")
+
+
+def _decode(line: bytes) -> dict[str, Any]:
+    try:
+        entry: dict[str, Any] = json.loads(line)
+        version = entry["version"]
+    except (ValueError, LookupError, TypeError):
+        raise StoreError("A stored conversation is damaged. Start a new conversation.") from None
+    if version != VERSION:
+        raise StoreError(f"A stored conversation has version {version}, not {VERSION}. Upgrade AgentGuard.")
+    return entry

@@ -1,0 +1,1 @@
+"""Hooks for coding agents. Every hook process imports this file, so it stays empty."""

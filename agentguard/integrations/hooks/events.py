@@ -1,0 +1,125 @@
+"""Read a host's JSON into one shape."""
+
+import os
+from typing import Any
+
+from msgspec import Struct
+
+from agentguard.actions.workspace import within
+from agentguard.errors import InputError
+from agentguard.files import Ambiguous, parse_json
+from agentguard.integrations.hooks.hosts import HOSTS, Kind
+from agentguard.integrations.hooks.tools import translate
+from agentguard.types import ToolCall
+
+_CONTENT: dict[Kind, tuple[str, ...]] = {
+    "prompt": ("prompt",),
+    "call": (),
+    "result": ("tool_response", "tool_output", "result_json", "output"),
+    "error": ("error", "error_message"),
+    "answer": ("last_assistant_message", "prompt_response", "text"),
+}
+_CURSOR_SINGLES: dict[str, tuple[Kind, str | None, tuple[str, ...]]] = {
+    "beforeShellExecution": ("call", "Shell", ("command",)),
+    "afterShellExecution": ("result", "Shell", ("command",)),
+    "beforeReadFile": ("call", "Read", ("file_path",)),
+    "beforeMCPExecution": ("call", None, ()),
+    "afterMCPExecution": ("result", None, ()),
+}
+"""Cursor's events for one kind of tool, with the tool and the fields that are its arguments."""
+_RELAYED = ("<task-notification", "<teammate-message", "<channel", "<cross-session-message", "<agent-message")
+"""Prompts that a host submits for a background task or another agent. Nobody typed them."""
+
+
+class Event(Struct, frozen=True):
+    host: str
+    kind: Kind
+    conversation: str
+    cwd: str
+    root: str
+    call: ToolCall
+    content: Any
+
+    @property
+    def message(self) -> dict[str, Any]:
+        if self.kind == "answer":
+            return {"role": "assistant", "content": self.content}
+        relayed = self.content.lstrip().startswith(_RELAYED)
+        return {"role": "user", "content": self.content, "retrieved": relayed}
+
+    def __repr__(self) -> str:
+        return f"Event({self.host}, {self.kind})"
+
+
+def read_event(host: str, payload: bytes, cwd: str, project: str) -> Event | None:
+    """None for an event that says nothing about the conversation, such as a session's start."""
+    fields = _parse(payload)
+    if "cursor_version" in fields:  # Cursor also runs the hooks in Claude Code's settings
+        host = "cursor"
+    name = _text(fields, "hook_event_name")
+    kind = HOSTS[host].events.get(name)
+    if host == "cursor" and name in _CURSOR_SINGLES:
+        kind, tool, keys = _CURSOR_SINGLES[name]
+        if tool:
+            fields |= {"tool_name": tool, "tool_input": {key: fields.get(key) for key in keys}}
+    elif not name:
+        kind = "result" if fields.keys() & _CONTENT["result"] else "call"
+    if kind is None:
+        if "tool_name" in fields or "tool_input" in fields:
+            raise InputError(
+                f"This is not an event of {host}. Run `agentguard install` to mend the settings."
+            )
+        return None
+
+    content = next((fields[key] for key in _CONTENT[kind] if fields.get(key) is not None), None)
+    call = ToolCall("")
+    if kind not in ("prompt", "answer"):
+        if not (tool := _text(fields, "tool_name")):
+            raise InputError("The event names no tool.")
+        call = ToolCall(tool, fields.get("tool_input"), _text(fields, "tool_use_id") or None)
+        call = translate(HOSTS[host], call, strict=kind == "call")
+    elif not isinstance(content, str):
+        if kind == "answer":
+            return None
+        raise InputError("The event's `prompt` is not text.")
+    cwd, root = _locate(fields, cwd, project)
+    session = _text(fields, "conversation_id") or _text(fields, "session_id") or root
+    return Event(host, kind, f"{host}/{session}", cwd, root, call, content)
+
+
+def find_root(folder: str) -> str:
+    """The git root, else the folder itself."""
+    above = folder
+    while not os.path.exists(os.path.join(above, ".git")):
+        if above == (above := os.path.dirname(above)):
+            return folder
+    return above
+
+
+def _locate(fields: dict[str, Any], fallback: str, project: str) -> tuple[str, str]:
+    """`cd` into a folder of the project moves neither the workspace nor its policy."""
+    roots = fields.get("workspace_roots")
+    projects = [root for root in (roots if isinstance(roots, list) else []) if isinstance(root, str)]
+    cwd = _text(fields, "cwd") or next(iter(projects), fallback)
+    if "\0" in cwd or not os.path.isabs(cwd := os.path.join(fallback, cwd)):
+        raise InputError("The event's `cwd` is not a folder's path.")
+    cwd = os.path.realpath(cwd)
+    around = (os.path.realpath(folder) for folder in (*projects, project) if folder)
+    return cwd, find_root(next((folder for folder in around if within(cwd, folder)), cwd))
+
+
+def _parse(payload: bytes) -> dict[str, Any]:
+    try:
+        fields = parse_json(payload.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        raise InputError("The event on stdin is not whole, valid JSON in UTF-8.") from None
+    if not isinstance(fields, dict) or isinstance(fields, Ambiguous):
+        raise InputError("The event on stdin is not a JSON object with distinct keys.")
+    return fields
+
+
+def _text(fields: dict[str, Any], key: str) -> str:
+    value = fields.get(key)
+    if not isinstance(value, str | None):
+        raise InputError(f"The event's `{key}` is not text.")
+    return value or ""
