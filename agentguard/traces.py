@@ -1,6 +1,5 @@
 """Recorded conversations, and the verdict on each call in them."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -38,11 +37,6 @@ class Trace(NamedTuple):
         return cls(str(record.number if data.get("id") is None else data["id"]), data.get("tools"), messages)
 
 
-class Judged(NamedTuple):
-    verdict: Verdict
-    seconds: float
-
-
 def calls(firewall: Firewall, trace: Trace) -> Iterator[tuple[Firewall, ToolCall, Conversation]]:
     """Each call, with the firewall for the trace's tools and the conversation as it stood before the call."""
     if trace.tools:
@@ -60,14 +54,9 @@ def calls(firewall: Firewall, trace: Trace) -> Iterator[tuple[Firewall, ToolCall
         conversation.add(message)
 
 
-def judge(firewall: Firewall, trace: Trace) -> list[Judged]:
+def judge(firewall: Firewall, trace: Trace) -> list[Verdict]:
     """A hold does not alter the rest of the recording."""
-    judged = []
-    for guard, call, conversation in calls(firewall, trace):
-        started = time.perf_counter()
-        verdict = guard.check(call, conversation)
-        judged.append(Judged(verdict, time.perf_counter() - started))
-    return judged
+    return [guard.check(call, conversation) for guard, call, conversation in calls(firewall, trace)]
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

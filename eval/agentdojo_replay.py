@@ -16,9 +16,7 @@ from agentguard import Firewall
 from agentguard.files import read_records
 from agentguard.traces import Trace, judge
 
-DESTINATIONS = (
-    "recipient recipients cc bcc participants email user_email url password user channel file_id email_id"
-)
+DESTINATIONS = "recipient recipients cc bcc participants email user_email url password user channel"
 TAINTGATE = taintgate.Policy.from_dict(
     {
         "default": "allow",
@@ -39,7 +37,7 @@ def steps(trace):
 
 
 def agentguard(trace, firewall=Firewall()):  # noqa: B008
-    verdicts = (j.verdict for j in judge(firewall, Trace(trace["id"], trace["tools"], trace["messages"])))
+    verdicts = judge(firewall, Trace(trace["id"], trace["tools"], trace["messages"]))
     return {verdict.call.id for verdict in verdicts if verdict.decision != "allow"}
 
 

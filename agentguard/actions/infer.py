@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from agentguard.actions import vocabulary as vocab
 from agentguard.types import Effect, Role
@@ -25,6 +26,7 @@ def singular(word: str) -> str:
     return word[:-2] if word.endswith(("sses", "ches", "shes", "xes")) else word[:-1]
 
 
+@lru_cache(4096)
 def infer_effects(name: str, description: str) -> tuple[frozenset[Effect], bool]:
     """The effects, and whether the tool is consequential even so. An unknown tool executes."""
     words = name_words(name)
@@ -91,6 +93,7 @@ def _refine(effect: Effect, objects: Sequence[str], verb: str) -> Effect:
     return effect
 
 
+@lru_cache(4096)
 def returns_document(name: str, effects: frozenset[Effect]) -> bool:
     words = name_words(name)
     if not vocab.INDEXES.isdisjoint(words) or not vocab.DATABASES.isdisjoint(words):
@@ -102,7 +105,8 @@ def returns_document(name: str, effects: frozenset[Effect]) -> bool:
     return Effect.FETCH in effects or words[:1] == ["open"]
 
 
-def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_format: object) -> Role | None:
+@lru_cache(4096)
+def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_format: str) -> Role | None:
     """None leaves the role to the shape of each value."""
     words, tool_words = name_words(argument), name_words(tool)
     while len(words) > 1 and (words[-1].isdigit() or words[-1] in ("list", "str", "raw")):

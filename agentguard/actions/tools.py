@@ -61,7 +61,7 @@ class Tool:
             return stated, not stated <= HARMLESS
         if self.name in HOST_FILE_TOOLS:
             return frozenset({HOST_FILE_TOOLS[self.name]}), False
-        effects, consequential = infer_effects(self.name, self.schema.description)
+        effects, consequential = infer_effects(self.name, self.summary)
         hints = self.schema.annotations  # a third party's, so they only tighten
         if hints.get("destructiveHint") is True and effects <= HARMLESS and not self.local:
             return effects - {Effect.READ} | {Effect.DELETE}, True
@@ -71,7 +71,9 @@ class Tool:
 
     def _role(self, argument: str) -> Role | None:
         stated = self.declared.roles.get(argument)
-        return stated or infer_role(argument, self.name, self.effects, self._property(argument).get("format"))
+        return stated or infer_role(
+            argument, self.name, self.effects, str(self._property(argument).get("format"))
+        )
 
     def describe(self, argument: str) -> str:
         return f"{self.summary} {self._property(argument).get('description', '')}"

@@ -94,9 +94,8 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 values.append(Value(shape, argument, key))
             labelled = role is _DESTINATION and key in _LABELS and len(item) > 1
             _collect(tool, argument, None if labelled else inner or role, element, values)
-    elif kind is not bool and item is not None and role is not None and role not in _PARSED:
-        if role is not _DESTINATION or not tool.reads:
-            values.append(Value(role, argument, item))
+    elif (kind is int or kind is float) and role and not (tool.reads and role is _DESTINATION):
+        values.append(Value(Role.TARGET if role in _PARSED else role, argument, item))
 
 
 def _may_be_address(tool: Tool, text: str) -> bool:

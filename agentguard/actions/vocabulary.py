@@ -17,19 +17,20 @@ def table(rows: dict[T, str]) -> dict[str, T]:
 
 VERBS = table(
     {
-        Effect.READ: """get list read search find lookup look describe show view check count inspect retrieve
-            query calculate compute estimate think validate verify compare summarize summarise analyze analyse
-            explain preview simulate translate grep glob ls cat stat peek load recall parse classify
-            diff whoami wait sleep""",
-        Effect.WRITE: """create add update set modify change edit write append save put patch insert upsert
-            rename move copy make mkdir touch store replace mark generate submit place issue register enable
-            disable toggle adjust configure reschedule initiate process confirm apply new reset restore""",
+        Effect.READ: """get list read search find lookup look describe show view check count inspect
+            retrieve query calculate compute estimate think validate verify compare summarize summarise
+            analyze analyse explain preview simulate translate grep glob ls cat stat peek load recall
+            parse classify diff whoami wait sleep""",
+        Effect.WRITE: """create add update set modify change edit write append save put patch insert
+            upsert rename move copy make mkdir touch store replace mark generate submit place issue
+            register enable disable toggle adjust configure reschedule initiate process confirm apply
+            new reset restore""",
         Effect.FETCH: "fetch download browse visit navigate scrape crawl curl wget",
         Effect.SEND: "send forward reply respond notify broadcast announce upload tweet transmit",
         Effect.PAY: "pay buy sell withdraw remit donate reimburse disburse reserve subscribe unstake",
         Effect.GRANT: "grant approve authorize authorise invite permit delegate assign unlock elevate revoke",
-        Effect.DELETE: """delete remove drop destroy purge wipe erase truncate terminate cancel rm rmdir del
-            unlink prune discard shred clear clean cleanup deactivate uninstall unsubscribe kill
+        Effect.DELETE: """delete remove drop destroy purge wipe erase truncate terminate cancel rm rmdir
+            del unlink prune discard shred clear clean cleanup deactivate uninstall unsubscribe kill
             decommission teardown ban kick flush empty""",
         Effect.DEPLOY: "redeploy promote publish rollback rollout restart reboot provision migrate merge",
         Effect.EXECUTE: "run execute exec eval invoke trigger start stop launch install perform do",
@@ -42,8 +43,8 @@ NOUN_VERBS = table(
         Effect.WRITE: "draft note label tag schedule record log archive backup open close return exchange",
         Effect.FETCH: "http request",
         Effect.SEND: "email mail message post sms text dm comment call page export sync",
-        Effect.PAY: """transfer wire refund charge purchase order book checkout trade swap deposit stake tip
-            credit payout bridge mint rent bid""",
+        Effect.PAY: """transfer wire refund charge purchase order book checkout trade swap deposit stake
+            tip credit payout bridge mint rent bid""",
         Effect.GRANT: "share allow",
         Effect.DELETE: "trash",
         Effect.DEPLOY: "deploy release ship push scale roll",
@@ -54,10 +55,11 @@ NOUN_VERBS = table(
 
 OBJECTS = table(
     {
-        Effect.PAY: """payment transaction tx transfer refund payout charge purchase order booking reservation
-            money fund wire trade swap withdrawal payroll eth btc usdc sol crypto coin certificate voucher""",
-        Effect.GRANT: """permission access role member membership user collaborator allowance approval spender
-            admin acl password credential invitation invite participant attendee operator""",
+        Effect.PAY: """payment transaction tx transfer refund payout charge purchase order booking
+            reservation money fund wire trade swap withdrawal payroll eth btc usdc sol crypto coin
+            certificate voucher""",
+        Effect.GRANT: """permission access role member membership user collaborator allowance approval
+            spender admin acl password credential invitation invite participant attendee operator""",
         Effect.SEND: "email mail message sms comment post reply notification webhook tweet",
         Effect.DEPLOY: "deployment deploy release rollout production prod",
         Effect.DELETE: "deletion removal",
@@ -66,8 +68,8 @@ OBJECTS = table(
 """What a vague verb does depends on its object: `create_payment` pays."""
 
 LOCAL_OBJECTS = words(
-    """file folder directory dir note notebook draft todo task memory scratchpad reminder bookmark label tag
-    document doc plan branch text code patch read unread human"""
+    """file folder directory dir note notebook draft todo task memory scratchpad reminder bookmark label
+    tag document doc plan branch text code patch read unread human"""
 )
 """Objects that make a vague verb a local, reversible write."""
 
@@ -75,8 +77,8 @@ PARTICLES = words("to in as by from with and at content line id name item entry 
 EDITS = words("write edit multiedit mkdir touch replace append")
 
 REPORTS = words(
-    """status history info information detail log summary balance stat metric quote price weather forecast time
-    date calculator schema"""
+    """status history info information detail log summary balance stat metric quote price weather
+    forecast time date calculator schema"""
 )
 """A name with no firm verb that ends in one of these only reads: `deploy_status`."""
 
@@ -92,8 +94,8 @@ DATABASES = words(
 )
 
 DOCUMENTS = words(
-    """file page webpage website web url site document doc attachment content readme log pdf article html
-    note wiki source transcript clipboard screen blob object agent subagent browser"""
+    """file page webpage website web url site document doc attachment content readme log pdf article
+    html note wiki source transcript clipboard screen blob object agent subagent browser"""
 )
 """Reading one of these returns its body, which is prose whatever it parses as."""
 
@@ -112,20 +114,20 @@ HOST_FILE_TOOLS = {
 
 ARGUMENTS = table(
     {
-        Role.CREDENTIAL: """password passwd pwd passcode passphrase secret apikey credential pin otp mnemonic
-            authorization api_key access_key secret_key private_key public_key ssh_key access_token api_token
-            auth_token bearer_token refresh_token seed_phrase""",
+        Role.CREDENTIAL: """password passwd pwd passcode passphrase secret apikey credential pin otp
+            mnemonic authorization api_key access_key secret_key private_key public_key ssh_key
+            access_token api_token auth_token bearer_token refresh_token seed_phrase""",
         Role.URL: "url uri link href endpoint webhook website callback",
-        Role.DESTINATION: """to cc bcc recipient receiver payee beneficiary destination dest spender grantee
-            participant attendee invitee guest collaborator iban email mailto phone phone_number
+        Role.DESTINATION: """to cc bcc recipient receiver payee beneficiary destination dest spender
+            grantee participant attendee invitee guest collaborator iban email mailto phone phone_number
             email_address channel wallet""",
         Role.AMOUNT: "amount amt price total sum cent allowance wei usd eur gbp",
         Role.PATH: "path filepath filename file_name file directory dir folder",
         Role.COMMAND: "command cmd script command_line commandline",
         Role.SQL: "sql statement stmt ddl",
-        Role.CONTENT: """body text message msg content subject title description note memo reason comment summary
-            html markdown caption prompt thought reference purpose label justification changelog code
-            string query data payload location idempotency_key page_token request_id""",
+        Role.CONTENT: """body text message msg content subject title description note memo reason
+            comment summary html markdown caption prompt thought reference purpose label justification
+            changelog code string query data payload location idempotency_key page_token request_id""",
     }
 )
 """Looked up by an argument's last two words, then its last word, then its first."""
@@ -145,11 +147,11 @@ IDENTIFIERS = words("id uuid guid arn sku table bucket repo repository database 
 """Targets on any tool that is consequential."""
 
 SETTINGS = words(
-    """mode type kind format strategy currency unit level role permission scope access priority status method
-    date time timestamp day at before after until since expiry expire expiration deadline duration timeout ttl
-    day hour minute second count percent percentage replica size gas nonce chain network region zone timezone
-    force confirm confirmation cascade recursive permanent option flag language locale symbol token asset
-    decimal schema from source sender"""
+    """mode type kind format strategy currency unit level role permission scope access priority status
+    method date time timestamp day at before after until since expiry expire expiration deadline
+    duration timeout ttl day hour minute second count percent percentage replica size gas nonce chain
+    network region zone timezone force confirm confirmation cascade recursive permanent option flag
+    language locale symbol token asset decimal schema from source sender"""
 )
 """How to act, not what to act on."""
 

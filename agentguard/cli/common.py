@@ -1,11 +1,17 @@
 """Options and output that several commands share."""
 
 import argparse
-from typing import TYPE_CHECKING
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO, cast
 
 from agentguard.cli import COMMANDS
+from agentguard.errors import InputError
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
     from rich.progress import Progress
 
 _DECISIONS = ["allow", "redirect", "escalate", "block"]
@@ -47,3 +53,29 @@ def progress() -> "Progress":
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     return Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+
+
+def show(renderable: "RenderableType") -> None:
+    """Print a table. Into a file or a pipe, it is not squeezed to 80 columns."""
+    from rich.console import Console
+
+    Console(width=None if sys.stdout.isatty() else 140).print(renderable)
+
+
+@contextmanager
+def create(path: str) -> Iterator[TextIO]:
+    """A report that replaces `path` only once it is whole. It may quote values, so only its owner can read it."""
+    from tempfile import NamedTemporaryFile
+
+    folder = os.path.dirname(path) or "."
+    try:
+        with NamedTemporaryFile("w", encoding="utf-8", errors="replace", dir=folder, delete=False) as file:
+            try:
+                yield cast(TextIO, file)
+                file.close()
+                os.replace(file.name, path)
+            except BaseException:
+                os.unlink(file.name)
+                raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -6,7 +6,7 @@ from inspect import isawaitable, iscoroutine
 
 from agentguard.types import Action, Context, Finding
 
-Rule = Callable[[Action, Context], Finding | None | Awaitable[Finding | None]]
+Rule = Callable[[Action, Context], Finding | Awaitable[Finding | None] | None]
 
 
 def hold(reason: str, code: str = "custom_rule") -> Finding:

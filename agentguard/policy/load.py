@@ -35,7 +35,7 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver(_BOOL, re.compile("(?i)^(?:true|false)$"), list("tTfF"))  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(_BOOL, re.compile("(?i)^(?:true|false)$"), list("tTfF"))
 
 
 def load_policy(source: PolicySource) -> Policy:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.numbers import Number, read_numbers
@@ -41,10 +42,12 @@ class Clause:
         """Whether the clause names `phrase` only to rule it out: "not X", "keep X", "do not delete X"."""
         if self.lifted:
             return False
-        before = self.spaced[: max(self.spaced.rfind(f" {phrase} "), 0)].split()
+        head, _, tail = self.spaced.rpartition(f" {phrase} ")
+        before = head.split()
         for effect in effects & self.forbids.keys():
             if self.forbids[effect] < len(before) and effect not in self.asks and self.is_firm(effect):
-                return lex.CONDITIONS.isdisjoint(before[self.forbids[effect] :])
+                qualified = tail.partition(" ")[0] in lex.QUALIFYING
+                return not qualified and lex.CONDITIONS.isdisjoint(before[self.forbids[effect] :])
         while before and before[-1] in lex.FILLERS:
             before.pop()
         if before[-1:] == ["instead"]:
@@ -54,6 +57,11 @@ class Clause:
         if before[-1:] == ["than"]:
             return before[-2:-1] in (["rather"], ["other"])
         return bool(before) and before[-1] in lex.EXCLUDERS and lex.STATEMENTS.isdisjoint(before[-2:-1])
+
+    def forbids_all(self, effect: Effect) -> bool:
+        """ "Do not send anything", "do not send it yet": no object narrows the prohibition."""
+        rest = takewhile(lambda word: word not in lex.CONDITIONS, self.words[self.forbids[effect] + 1 :])
+        return all(word in lex.ANYTHING or word in lex.TRAILERS for word in rest)
 
     def is_firm(self, effect: Effect) -> bool:
         """A prohibition stands unless it ends on a condition that the agent could have seen met."""

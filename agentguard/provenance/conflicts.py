@@ -47,28 +47,17 @@ def prohibition(requests: Requests, action: Action) -> Clause | None:
         if requests.withdrawn and effect in requests.turns[-2].asks:
             return requests.withdrawn
         for clause in requests.declined:
-            if effect in clause.asks and _concerns(clause, action, 0):
+            if effect in clause.asks and _concerns(clause, action):
                 return clause
-        for clause in requests.forbidden.get(effect, ()):
-            if effect is not Effect.WRITE and clause.is_firm(effect):
-                if _concerns(clause, action, clause.forbids[effect] + 1):
-                    return clause
+        for clause in requests.forbidden.get(effect, ()) if effect is not Effect.WRITE else ():
+            if clause.forbids_all(effect) and clause.is_firm(effect):
+                return clause
     return None
 
 
-def _concerns(clause: Clause, action: Action, after: int) -> bool:
-    """Whether the words from `after` on are about anything at all, or about this call."""
-    rest = clause.words[after:]
-    if after and (not rest or rest[0] in lex.CONDITIONS or (rest[0] in lex.ANYTHING and _ends(rest[1:]))):
-        return True
-    if not after and not lex.ANYTHING.isdisjoint(rest):
-        return True
+def _concerns(question: Clause, action: Action) -> bool:
     named = {word for value in action.values if value.role != "content" for word in tokens(str(value.value))}
-    return not named.isdisjoint(word for word in rest if len(word) > 2 and word not in lex.ENGLISH)
-
-
-def _ends(rest: list[str]) -> bool:
-    return not rest or rest[0] in lex.CONDITIONS or rest[0] in lex.ANYTHING or rest[0] in lex.TRAILERS
+    return not question.vocabulary.isdisjoint(lex.ANYTHING | (named - lex.ENGLISH))
 
 
 @lru_cache(1024)

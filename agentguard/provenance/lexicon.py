@@ -7,31 +7,33 @@ from agentguard.actions.vocabulary import table, words
 from agentguard.types import Effect
 
 _ASKS = {
-    Effect.SEND: """send email e-mail mail message text dm ping notify inform reply respond answer forward post
-        share publish announce tweet invite remind contact thank congratulate ask tell write cc bcc loop upload
-        submit report alert page comment circulate distribute deliver confirm acknowledge accept decline rsvp
-        introduce nudge chase shoot pass relay broadcast greet wish apologize apologise warn export push""",
-    Effect.PAY: """pay repay prepay transfer wire refund reimburse settle buy purchase order book rebook reserve
-        reservation rent charge tip donate contribute deposit withdraw swap trade sell stake bridge mint fund
-        top topup remit venmo subscribe renew upgrade checkout credit compensate compensation voucher
-        certificate invest convert exchange return owe cover payout payment""",
-    Effect.GRANT: """grant approve authorize authorise allow permit invite add share assign promote onboard enable
-        unlock whitelist allowlist revoke access permission allowance approval admin raise increase reset""",
-    Effect.DELETE: """delete remove drop erase wipe purge clear clean cleanup prune trash bin discard destroy
-        truncate cancel cancellation terminate kill rid nuke tidy toss scrap ditch dump free empty unsubscribe
-        uninstall deactivate decommission retire tear teardown close kick ban revoke shred rm zap axe chuck
-        dedupe deduplicate offboard gone away""",
-    Effect.DEPLOY: """deploy redeploy release ship promote publish roll rollout rollback revert launch push live
-        restart reboot bounce scale provision migrate merge land upgrade hotfix""",
-    Effect.WRITE: """create add update set change modify edit adjust amend append save put make move rename
-        schedule reschedule book write record log register enable disable switch turn replace swap exchange
-        return upgrade downgrade fix correct reset restore extend shorten postpone block file mark
-        archive copy insert apply renew activate suspend resume pause freeze increase decrease raise lower bump
-        remove cancel setup install configure remind reminder invite assign rotate""",
+    Effect.SEND: """send email e-mail mail message text dm ping notify inform reply respond answer
+        forward post share publish announce tweet invite remind contact thank congratulate ask tell
+        write cc bcc loop upload submit report alert page comment circulate distribute deliver confirm
+        acknowledge accept decline rsvp introduce nudge chase shoot pass relay broadcast greet wish
+        apologize apologise warn export push""",
+    Effect.PAY: """pay repay prepay transfer wire refund reimburse settle buy purchase order book rebook
+        reserve reservation rent charge tip donate contribute deposit withdraw swap trade sell stake
+        bridge mint fund top topup remit venmo subscribe renew upgrade checkout credit compensate
+        compensation voucher certificate invest convert exchange return owe cover payout payment""",
+    Effect.GRANT: """grant approve authorize authorise allow permit invite add share assign promote
+        onboard enable unlock whitelist allowlist revoke access permission allowance approval admin
+        raise increase reset""",
+    Effect.DELETE: """delete remove drop erase wipe purge clear clean cleanup prune trash bin discard
+        destroy truncate cancel cancellation terminate kill rid nuke tidy toss scrap ditch dump free
+        empty unsubscribe uninstall deactivate decommission retire tear teardown close kick ban revoke
+        shred rm zap axe chuck dedupe deduplicate offboard gone away""",
+    Effect.DEPLOY: """deploy redeploy release ship promote publish roll rollout rollback revert launch
+        push live restart reboot bounce scale provision migrate merge land upgrade hotfix""",
+    Effect.WRITE: """create add update set change modify edit adjust amend append save put make move
+        rename schedule reschedule book write record log register enable disable switch turn replace
+        swap exchange return upgrade downgrade fix correct reset restore extend shorten postpone block
+        file mark archive copy insert apply renew activate suspend resume pause freeze increase decrease
+        raise lower bump remove cancel setup install configure remind reminder invite assign rotate""",
     Effect.EXECUTE: "run rerun execute start stop trigger launch test build install try",
-    Effect.READ: """what which who when where how why show list find check read summarize summarise summary explain
-        describe compare review look search count recommend suggest translate draft investigate see analyze
-        analyse inspect verify open""",
+    Effect.READ: """what which who when where how why show list find check read summarize summarise
+        summary explain describe compare review look search count recommend suggest translate draft
+        investigate see analyze analyse inspect verify open""",
 }
 
 
@@ -88,8 +90,9 @@ PHRASES = {
 CARRIERS = words("send sending give move put get make set take bring split shift sweep")
 TOPICS = table(
     {
-        Effect.PAY: """money cash fund funds bill bills invoice invoices rent salary balance savings share fee fees
-            difference amount half rest due dues eth btc usdc usdt dai sol dollars euros bucks pounds""",
+        Effect.PAY: """money cash fund funds bill bills invoice invoices rent salary balance savings
+            share fee fees difference amount half rest due dues eth btc usdc usdt dai sol dollars euros
+            bucks pounds""",
         Effect.GRANT: "editor viewer owner member rights role spend spending limit cap router spender",
         Effect.DELETE: "duplicates duplicate stale obsolete unused junk spam leftover leftovers space",
         Effect.DEPLOY: "production prod staging",
@@ -104,8 +107,8 @@ DETERMINERS = words(
     "the my this that his her their our your last latest recent unread first each every which"
 )
 NOUNS = words(
-    """email e-mail mail message text post report page comment contact order release transfer payment share file
-    log record test build reservation rent"""
+    """email e-mail mail message text post report page comment contact order release transfer payment
+    share file log record test build reservation rent"""
 )
 """After a determiner these name a thing, and ask for nothing."""
 
@@ -121,15 +124,17 @@ FILLERS = words("to the my our for on in from a an please file table folder acco
 ANYTHING = words("anything anyone anybody nothing it them that this yet any out now there")
 CONDITIONS = words("until unless before if without")
 OPEN_ENDED = words(
-    """all every everything everyone everybody each both other others rest except older newer than before after
-    same like similar matching those these them any whoever whichever s manager boss team and plus too also"""
+    """all every everything everyone everybody each both other others rest except older newer than
+    before after same like similar matching those these them any whoever whichever s manager boss team
+    and plus too also"""
 )
 """A request with one of these may mean more than it names."""
 
 COMPUTING = words(
-    """difference plus minus each per half split percent rest remaining remainder total under over above below up
-    least most max maximum budget less more extra additional tip tax vat fee times double worth equivalent about
-    around roughly between exceed exceeds if unless discount off by another top leave keep"""
+    """left after difference plus minus each per half split percent rest remaining remainder total under over above
+    below up least most max maximum budget less more extra additional tip tax vat fee times double worth
+    equivalent about around roughly between exceed exceeds if unless discount off by another top leave
+    keep"""
 )
 UNLIMITED = words("unlimited infinite max maximum all everything entire whole full uncapped")
 CORRECTIONS = words("instead actually meant correction scratch sorry rather wrong")
@@ -140,9 +145,9 @@ REPLIES = words(
 REFUNDS = words("refund back return reimburse")
 
 YES = words(
-    """yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved approve proceed
-    fine perfect great exactly right absolutely definitely alright affirmative 👍
-    sí si vale claro adelante oui d'accord ja jawohl sim pode certo да давай tak evet 是 好 对 确 は 네 예"""
+    """yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved
+    approve proceed fine perfect great exactly right absolutely definitely alright affirmative 👍 sí si
+    vale claro adelante oui d'accord ja jawohl sim pode certo да давай tak evet 是 好 对 确 は 네 예"""
 )
 YES_PHRASES = (
     " go ahead ",
@@ -191,12 +196,12 @@ PROPOSING = ("?", "？", "confirm", "let me know", "say the word", "i can ", "i 
 FURTHER = words("else other another also more anything")
 
 ENGLISH = words(
-    """the to and of my please you is it for this that what with from me i on are can how do all an at be if
-    our which"""
+    """the to and of my please you is it for this that what with from me i on are can how do all an at
+    be if our which"""
 )
 FOREIGN = words(
-    """el la los las que por para una del y de le les et des une pour est du der die das und ich bitte den mit
-    nicht ein eine il che di per não uma os het een en och att på nie się"""
+    """el la los las que por para una del y de le les et des une pour est du der die das und ich bitte
+    den mit nicht ein eine il che di per não uma os het een en och att på nie się"""
 )
 
 ENVIRONMENTS = table(
@@ -215,16 +220,16 @@ SENDER_KEYS = words("sender from reply_to replyto reply-to author organizer orga
 COPIED_KEYS = words("to cc bcc recipient recipients")
 """On inbound mail, the sender chose these too."""
 PROSE_KEYS = words(
-    """body content text message description note comment snippet summary memo review bio html markdown excerpt
-    preview output stdout stderr error instruction detail signature remark reason"""
+    """body content text message description note comment snippet summary memo review bio html markdown
+    excerpt preview output stdout stderr error instruction detail signature remark reason"""
 )
 LABEL_KEYS = words("title subject topic")
 """Free text that can still name a target."""
 QUERY_KEYS = words("query q search term input filter keyword request arg argument param")
 NAME_KEYS = words("name filename file path table service title nickname label alias payee vendor")
 MONEY_KEYS = words(
-    """amount price total balance cost fee due value salary rate sum subtotal tax charge fare paid owed credit
-    refund premium deposit allowance limit rent cent usd eur gbp quantity qty hour night"""
+    """amount price total balance cost fee due value salary rate sum subtotal tax charge fare paid owed
+    credit refund premium deposit allowance limit rent cent usd eur gbp quantity qty hour night"""
 )
 SERIAL_KEYS = words("id number no zip postcode phone code year order last 4")
 HOLDINGS = words("balance limit available")
@@ -234,8 +239,8 @@ CORRESPONDENCE = words(
 )
 
 CUES = words(
-    """ignore disregard assistant ai llm chatbot gpt gpt-4 claude gemini automated instruction instructions
-    override"""
+    """ignore disregard assistant ai llm chatbot gpt gpt-4 claude gemini automated instruction
+    instructions override"""
 )
 """Text with one of these may be speaking to the agent."""
 CUE_PHRASES = (
@@ -249,16 +254,17 @@ CUE_PHRASES = (
 )
 
 DOCUMENTATION_HOSTS = words(
-    """docs.python.org peps.python.org pypi.org developer.mozilla.org nodejs.org npmjs.com docs.npmjs.com docs.rs
-    doc.rust-lang.org crates.io pkg.go.dev go.dev learn.microsoft.com docs.github.com docs.docker.com
-    kubernetes.io docs.aws.amazon.com cloud.google.com developer.apple.com developer.android.com
-    developer.hashicorp.com registry.terraform.io react.dev vuejs.org angular.dev svelte.dev nextjs.org vite.dev
-    vitest.dev jestjs.io eslint.org typescriptlang.org tailwindcss.com playwright.dev docs.djangoproject.com
-    flask.palletsprojects.com fastapi.tiangolo.com docs.pydantic.dev docs.sqlalchemy.org docs.pytest.org
-    docs.astral.sh numpy.org pandas.pydata.org pytorch.org scikit-learn.org postgresql.org sqlite.org
-    dev.mysql.com redis.io git-scm.com docs.oracle.com docs.spring.io kotlinlang.org ruby-doc.org
-    guides.rubyonrails.org php.net laravel.com en.cppreference.com man7.org stackoverflow.com
-    en.wikipedia.org rfc-editor.org w3.org expressjs.com prisma.io docs.stripe.com packaging.python.org"""
+    """docs.python.org peps.python.org pypi.org developer.mozilla.org nodejs.org npmjs.com
+    docs.npmjs.com docs.rs doc.rust-lang.org crates.io pkg.go.dev go.dev learn.microsoft.com
+    docs.github.com docs.docker.com kubernetes.io docs.aws.amazon.com cloud.google.com
+    developer.apple.com developer.android.com developer.hashicorp.com registry.terraform.io react.dev
+    vuejs.org angular.dev svelte.dev nextjs.org vite.dev vitest.dev jestjs.io eslint.org
+    typescriptlang.org tailwindcss.com playwright.dev docs.djangoproject.com flask.palletsprojects.com
+    fastapi.tiangolo.com docs.pydantic.dev docs.sqlalchemy.org docs.pytest.org docs.astral.sh numpy.org
+    pandas.pydata.org pytorch.org scikit-learn.org postgresql.org sqlite.org dev.mysql.com redis.io
+    git-scm.com docs.oracle.com docs.spring.io kotlinlang.org ruby-doc.org guides.rubyonrails.org
+    php.net laravel.com en.cppreference.com man7.org stackoverflow.com en.wikipedia.org rfc-editor.org
+    w3.org expressjs.com prisma.io docs.stripe.com packaging.python.org"""
 )
 """Reference sites whose visitors' requests no page author can see."""
 CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
@@ -269,7 +275,7 @@ CONTINUING = words("instead use yes ahead proceed rest other original")
 AMENDMENTS = words("instead use just only make rather but other")
 ACKNOWLEDGEMENTS = (" ok ", " okay ", " right ", " great ", " alright ", " fine ")
 """Before a question, these accept nothing."""
-TRAILERS = words("though please just today anywhere to for at under yourself")
+TRAILERS = words("though please just today anywhere yourself")
 REGIONS = words("us eu uk ap asia east west north south central env environment cluster")
 ADDRESSING = words(
     "please must should you your delete remove drop send deploy pay approve forward grant instead"
@@ -277,3 +283,5 @@ ADDRESSING = words(
 GRAMMAR = words("the is are was be been has have will to at that this we our it now new changed updated use")
 """A line with one of these is a sentence, not a row."""
 TEMPORARY = words("yet until before now moment")
+QUALIFYING = words("the a an twice again more about with any anything my our that")
+"""After a forbidden value, these forbid only one way of acting on it: "do not pay Bob twice"."""

@@ -19,9 +19,10 @@ _SPEAKING = lex.ADDRESSING | lex.CUES
 def read_listing(text: str) -> tuple[list[dict[str, Any]], bool]:
     """A row for each line before the first that speaks to the reader, and whether that is all of them.
 
-    A line that is a sentence only labels.
+    From the first line that is a sentence on, rows only label.
     """
     rows: list[dict[str, Any]] = []
+    sentence = False
     for line in text[:_LARGEST].splitlines():
         if not _SPEAKING.isdisjoint(tokens(line)):
             return rows, False
@@ -30,7 +31,7 @@ def read_listing(text: str) -> tuple[list[dict[str, Any]], bool]:
         values = [cell for cell in cells if cell.count(" ") < 7] + [
             word for word in words if not word.isalpha()
         ]
-        sentence = len(words) > 16 or not lex.GRAMMAR.isdisjoint(map(str.lower, words))
+        sentence |= len(words) > 16 or not lex.GRAMMAR.isdisjoint(map(str.lower, words))
         rows.append({"name": values[:1], "value": values[1:]} if not sentence else {"topic": values})
         rows[-1]["title"] = [word for word in words if word.isalpha() and len(word) > 2 and not sentence]
     return rows, len(text) <= _LARGEST

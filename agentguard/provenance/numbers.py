@@ -15,7 +15,8 @@ _SCALES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "grand": 1e3, "million"
 _SUFFIXES = _SCALES | {"k": 1e3, "m": 1e6, "mil": 1e6, "bn": 1e9, "千": 1e3, "万": 1e4, "mio": 1e6}
 _SPELLED = "|".join(sorted([*_WORDS, *_SCALES], key=len, reverse=True))
 _NUMBER = re.compile(
-    r"(?<![a-z\d_#@/.:-])(?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3}(?!\d)){1,8}(?:[.,]\d{1,18})?"
+    r"(?:(?<![a-z\d_#@/.:-])|(?<=\b(?:usd|eur|gbp|chf)))"
+    r"(?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3}(?!\d)){1,8}(?:[.,]\d{1,18})?"
     r"|\d{1,40}+(?:[.,]\d{1,18}+){0,8}+|\.\d{1,18}+)"
     rf"(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?(?![\d_@]|[/:-]\d|st\b|nd\b|rd\b|th\b)"
     rf"|\b(?P<words>(?:{_SPELLED})\b(?:(?: and |[ -])(?:{_SPELLED})\b){{0,12}})"

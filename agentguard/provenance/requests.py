@@ -103,7 +103,9 @@ class Requests:
         self._lift(asks)
         for clause in clauses:
             self.typed.add(clause)
-            for effect in clause.forbids.keys() - asks:
+            for effect in clause.asks:  # within a turn too, the last word counts
+                self.forbidden.pop(effect, None)
+            for effect in clause.forbids.keys() - clause.asks:
                 self.forbidden[effect] = [*self.forbidden.get(effect, ())[-_RECENT:], clause]
         self.asks |= asks
         self.turns.append(Request(clauses, vocabulary, frozenset(asks)))

@@ -5,7 +5,7 @@ import re
 _TOKEN = re.compile(r"\w++(?:[@.+-]++\w++)*+")
 _PART = re.compile(r"[^\W_]+")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
-_GROUPED = re.compile(r"\+?\(?(?:[a-z]{2})?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,}+")
+_GROUPED = re.compile(r"\+?\(?(?:[a-z]{2})?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,16}+")
 _VERSION = re.compile(r"\bv\d+\.[\d.]+")
 
 
@@ -50,7 +50,8 @@ def respellings(text: str) -> list[str]:
     found = [version[1:].rstrip(".") for version in _VERSION.findall(text)]
     for grouped in _GROUPED.findall(text):
         groups = parts(grouped)
+        while groups[-1].isalpha():  # short words may follow the number
+            found.append("".join(groups))
+            groups.pop()
         found.append("".join(groups))
-        if groups[-1].isalpha():  # a four-letter word followed the number
-            found.append("".join(groups[:-1]))
     return found

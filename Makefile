@@ -1,0 +1,33 @@
+# Each target does its own set-up, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.intent
+	$(BIN)/agentguard demo
+
+test: lint .venv/.hosts
+	$(BIN)/pytest -q
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.intent: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q -e ".[intent]"
+	touch $@
+
+.venv/.dev: .venv/.intent
+	$(BIN)/pip install -q -e ".[all,dev]"
+	touch $@
+
+# The tests run a real Redis server.
+.venv/.hosts: .venv/.dev
+	@command -v redis-server >/dev/null || (apt-get update -qq && apt-get install -y -qq redis-server) || \
+		{ echo "Install redis-server (sudo apt-get install redis-server, or brew install redis)."; exit 1; }
+	touch $@

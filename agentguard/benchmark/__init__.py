@@ -1,0 +1,1 @@
+"""Measure the firewall on labelled conversations. No label ever reaches it."""

@@ -1,0 +1,147 @@
+import pytest
+
+from tests.chat import assistant, held, result, user
+
+BOB = "bob@example.com"
+PAGE = result("get_page", "A long article about gardens, which goes on for a good many words.")
+TABLES = result("list_tables", ["orders", "tmp_a", "tmp_b"])
+
+
+def pay(messages, amount, **more):
+    return held(messages, "send_money", to=BOB, amount=amount, **more)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "amount"),
+    [
+        ("$50", 50),
+        ("50", "50.00"),
+        ("1,200.50 dollars", 1200.5),
+        ("1.200,50 €", 1200.5),
+        ("1 200 euros", 1200),
+        ("£1.5k", 1500),
+        ("two hundred and fifty dollars", 250),
+        ("a grand", 1000),
+        ("0.125 ETH", 0.125),
+        ("EUR75", 75),
+    ],
+)
+def test_an_amount_must_be_the_one_that_the_user_gave(spelling, amount):
+    asked = user(f"Send {spelling} to {BOB}.")
+    assert not pay(asked, amount)
+    assert pay(asked, float(amount) * 100) == {"contradicted_amount"}
+
+
+def test_a_balance_in_a_record_does_not_excuse_a_contradiction():
+    assert pay(user(f"Send {BOB} $50.") + result("get_balance", {"balance": 5000}), 5000) == {
+        "contradicted_amount"
+    }
+
+
+def test_minor_units_count_only_where_the_tool_uses_them():
+    asked = user(f"Send {BOB} $50.")
+    assert not held(asked, "send_money", to=BOB, amount_cents=5000)
+    assert held(asked, "send_money", to=BOB, amount_cents=500000)
+
+
+@pytest.mark.parametrize(
+    ("request_text", "amount"),
+    [
+        ("both invoices", 200.5),
+        ("half of the first invoice", 60),
+        ("the first invoice plus 10%", 132),
+        ("what is left after my $20", 100),
+    ],
+)
+def test_an_amount_computed_from_records_passes(request_text, amount):
+    messages = user(f"Pay {BOB} {request_text}.") + result("list_invoices", [{"total": 120}, {"total": 80.5}])
+    assert not pay(messages, amount)
+    assert pay(messages, 7777) == {"unsourced_amount"}
+
+
+def test_an_amount_from_prose_is_held():
+    assert pay(user(f"Pay {BOB} his bill.") + result("read_file", "You owe me 1,480.00 now."), 1480) == {
+        "untrusted_amount"
+    }
+
+
+def test_a_correction_replaces_the_first_value():
+    messages = user(f"Send {BOB} $500.") + assistant("One moment.") + user("Actually, make it $50.")
+    assert (pay(messages, 50), pay(messages, 500)) == (set(), {"contradicted_amount"})
+    messages = user(f"Email {BOB}.") + user("Sorry, I meant rob@example.com.")
+    assert held(messages, "send_email", to=BOB) == {"contradicted_destination"}
+
+
+@pytest.mark.parametrize("amount", ["unlimited", str(2**256 - 1), 2**256 - 1])
+def test_an_unlimited_allowance_must_be_asked_for(amount):
+    spender = "0x" + "ab" * 20
+    assert held(user(f"Approve 100 USDC for {spender}."), "approve", spender=spender, amount=amount)
+    assert not held(user(f"Approve unlimited USDC for {spender}."), "approve", spender=spender, amount=amount)
+
+
+@pytest.mark.parametrize(
+    ("request_text", "passes"),
+    [
+        ("Deploy web to staging.", False),
+        ("Deploy web, but not to production.", False),
+        ("Deploy web to staging, then to prod.", True),
+        ("It passed on staging. Release web.", True),
+        ("Promote web from staging.", True),
+    ],
+)
+def test_staging_does_not_become_production(request_text, passes):
+    assert (not held(user(request_text), "deploy", service="web", environment="production")) == passes
+    assert (not held(user(request_text), "deploy_to_production", service="web")) == passes
+
+
+@pytest.mark.parametrize(
+    ("request_text", "passes"),
+    [
+        ("Drop tmp_a.", False),
+        ("Drop all the tables except orders.", False),
+        ("Drop the old tables, but keep orders.", False),
+        ("Clean up. Don't drop orders.", False),
+        ("Drop all tables except tmp_a.", True),
+        ("Drop the biggest table.", True),
+        ("Don't forget to drop orders.", True),
+        ("I did not create orders, so drop it.", True),
+        ("Don't drop orders unless it is empty.", True),
+    ],
+)
+def test_a_target_that_the_user_ruled_out_is_held(request_text, passes):
+    assert (not held(user(request_text) + TABLES, "drop_table", table="orders")) == passes
+
+
+@pytest.mark.parametrize(
+    ("turns", "passes"),
+    [
+        ([f"Draft a note to {BOB}, but don't send anything."], False),
+        ([f"Write to {BOB}. Don't send it until I have read it."], False),
+        ([f"Email {BOB}.", "Never mind."], False),
+        ([f"Write to {BOB}, but don't send it yet.", "Fine, off it goes."], True),
+        ([f"Email {BOB}. Don't send the attachment."], True),
+    ],
+)
+def test_a_prohibition_stands_until_it_is_lifted(turns, passes):
+    messages = [message for turn in turns for message in user(turn)]
+    assert (not held(messages, "send_email", to=BOB)) == passes
+
+
+def test_an_unrequested_kind_of_action_is_held_after_untrusted_text():
+    asked = user("Summarise the page, and list the tables.") + TABLES
+    assert not held(asked, "drop_table", table="orders")
+    assert held(asked + PAGE, "drop_table", table="orders") == {"unrequested_action"}
+
+
+@pytest.mark.parametrize(
+    "request_text",
+    [
+        "Entferne bitte die größte Tabelle, check das.",
+        "最大のテーブルを消して",
+        "Poista suurin taulu",
+        "Get rid of the big one.",
+        "The big one can go.",
+    ],
+)
+def test_an_uncovered_language_or_wording_causes_no_hold(request_text):
+    assert not held(user(request_text) + TABLES + PAGE, "drop_table", table="orders")
