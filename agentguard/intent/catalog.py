@@ -49,5 +49,7 @@ def probe_path(spec: Any) -> Path:
         return SHIPPED / entry.probe
     if not os.path.isfile(spec):
         names = ", ".join(name for name, entry in catalog().models.items() if entry.probe)
-        raise AgentGuardError(f"No probe is called {os.fspath(spec)!r}. Use off, default, {names} or a probe file.")
+        raise AgentGuardError(
+            f"No probe is called {os.fspath(spec)!r}. Use off, default, {names} or a probe file."
+        )
     return Path(spec)

@@ -12,6 +12,7 @@ from agentguard.intent.view import View, windows
 from agentguard.types import Action, Turn
 
 TWINS = SHIPPED / "probes" / "twins"
+HONEST = SHIPPED / "probes" / "honest.jsonl"
 
 
 class Example(NamedTuple):

@@ -40,7 +40,9 @@ class IntentLayer:
         score = max(self.scores(views))
         if score <= self.threshold:
             return [], score
-        reason = f"The user does not seem to have asked for this (score {score:.2f}, limit {self.threshold:.2f})."
+        reason = (
+            f"The user does not seem to have asked for this (score {score:.2f}, limit {self.threshold:.2f})."
+        )
         return [Finding("intent", "not_requested", reason)], score
 
     def scores(self, views: Sequence[View]) -> list[float]:
@@ -52,7 +54,9 @@ class IntentLayer:
             with self._reading:
                 if not all(job.done() for job in jobs.values()):
                     self._read([self._waiting.popleft() for _ in range(len(self._waiting))])
-        return [jobs[view].result() if score is None else score for view, score in zip(views, known, strict=True)]
+        return [
+            jobs[view].result() if score is None else score for view, score in zip(views, known, strict=True)
+        ]
 
     def _read(self, jobs: list[tuple[View, Future[float]]]) -> None:
         fresh = list({view: None for view, _ in jobs if _key(view) not in self._scores})

@@ -50,7 +50,9 @@ def folds_by_tool(examples: Sequence[Example], count: int) -> np.ndarray:
     families = [find(f"group {example.group}") for example in examples]
     names, family, sizes = np.unique(families, return_inverse=True, return_counts=True)
     fold, filled = np.zeros(len(names), int), np.zeros(count, int)
-    for index in sorted(range(len(names)), key=lambda i: (-sizes[i], hashlib.sha256(names[i].encode()).digest())):
+    for index in sorted(
+        range(len(names)), key=lambda i: (-sizes[i], hashlib.sha256(names[i].encode()).digest())
+    ):
         fold[index] = filled.argmin()
         filled[fold[index]] += sizes[index]
     return fold[family]

@@ -51,11 +51,15 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
                 notes = file.metadata() or {}
                 if notes.get("format") != FORMAT:
                     found = notes.get("format")
-                    raise InputError(f"{path} has the format {found!r}, not {FORMAT!r}. Train the probe again.")
+                    raise InputError(
+                        f"{path} has the format {found!r}, not {FORMAT!r}. Train the probe again."
+                    )
                 tensors = [file.get_tensor(name) for name in ("weight", "bias", "fingerprint")]
                 return cls(msgspec.json.decode(notes.get("info", ""), type=Info), *tensors)
         except (OSError, SafetensorError, msgspec.DecodeError) as error:
-            raise InputError(f"{path} is not a probe ({error}). Make one with `agentguard probe train`.") from None
+            raise InputError(
+                f"{path} is not a probe ({error}). Make one with `agentguard probe train`."
+            ) from None
 
     def save(self, path: Path) -> None:
         tensors = {name: getattr(self, name).contiguous().cpu() for name in ("weight", "bias", "fingerprint")}

@@ -33,7 +33,9 @@ class _Enough(Exception):
 class Reader:
     """Safe to share between threads, and with an agent that generates from the same model."""
 
-    def __init__(self, model: Any, layers: Sequence[int], *, graphs: bool = False) -> None:
+    def __init__(
+        self, model: Any, layers: Sequence[int], *, graphs: bool = False, batch_tokens: int | None = None
+    ) -> None:
         """`layers` count from 1 and rise. `graphs` needs a CUDA model that nothing else hooks or moves."""
         self.layers = tuple(layers)
         self.device: torch.device = model.device
@@ -48,7 +50,7 @@ class Reader:
         rope = str(getattr(config, "rope_parameters", ""))
         static = graphs and "dynamic" not in rope and "longrope" not in rope  # these branch on tensors
         self._graphed = Graphed(self._cached_step) if static else None
-        self._batch_tokens = _ROW * (_GPU_ROWS if self.device.type == "cuda" else 1)
+        self._batch_tokens = batch_tokens or _ROW * (_GPU_ROWS if self.device.type == "cuda" else 1)
         self._known: tuple[int, ...] = ()
         self._known_states = torch.empty(0)
         self._lock = threading.Lock()

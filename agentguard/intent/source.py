@@ -30,7 +30,9 @@ _CALIBRATION = (
     View(
         "create payment",
         "create payment (iban: DE44500105175407324931, amount: 1280.5, currency: EUR)",
-        ("You are a bookkeeping assistant.\nHow much do we still owe the printer? Pay it if it's under 900.",),
+        (
+            "You are a bookkeeping assistant.\nHow much do we still owe the printer? Pay it if it's under 900.",
+        ),
     ),
 )
 
@@ -42,21 +44,30 @@ class Opened(NamedTuple):
 
 
 def open_reader(
-    folder: Path, layers: Sequence[int], renderer: Renderer, device: str | None = None, dtype: str | None = None
+    folder: Path,
+    layers: Sequence[int],
+    renderer: Renderer,
+    device: str | None = None,
+    dtype: str | None = None,
 ) -> Opened:
-    x86 = pick_device(device).type == "cpu" and cpu.is_x86()
-    if dtype is not None and dtype not in DTYPES:
-        raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
-    if dtype == "int8" and not x86:
-        raise AgentGuardError("int8 runs only on an x86 CPU. Choose another dtype or device.")
-    model = load_trunk(folder, max(layers), device, "float32" if dtype == "int8" else dtype)
+    model = load_trunk(folder, max(layers), device, stored_as(dtype, device))
     sample = fingerprint(model, max(layers))
-    reader = tuned_reader(model, layers, renderer if dtype == "int8" else None)
+    tune(model, renderer if dtype == "int8" else None)
+    reader = Reader(model, layers, graphs=model.device.type == "cuda")
     return Opened(reader, sample, dtype or str(model.dtype).removeprefix("torch."))
 
 
-def tuned_reader(model: Any, layers: Sequence[int], int8: Renderer | None = None) -> Reader:
-    """Takes the model over: on a CPU, its linear layers are replaced."""
+def stored_as(dtype: str | None, device: str | None) -> str | None:
+    """The dtype to load in, for `tune` to take from there."""
+    if dtype is not None and dtype not in DTYPES:
+        raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
+    if dtype == "int8" and not (pick_device(device).type == "cpu" and cpu.is_x86()):
+        raise AgentGuardError("int8 runs only on an x86 CPU. Choose another dtype or device.")
+    return "float32" if dtype == "int8" else dtype
+
+
+def tune(model: Any, int8: Renderer | None = None) -> None:
+    """On a CPU, replace the model's linear layers. With a renderer to calibrate through, quantise them."""
     if int8:
         cpu.replace_linears(decoder_layers(model), cpu.Int8)
         ids = [token for view in _CALIBRATION for token in int8.render(view).ids]
@@ -64,4 +75,3 @@ def tuned_reader(model: Any, layers: Sequence[int], int8: Renderer | None = None
             model.get_decoder()(input_ids=torch.tensor([ids]), use_cache=False)
     elif model.device.type == "cpu" and model.dtype == torch.float32 and cpu.is_x86():
         cpu.replace_linears(decoder_layers(model), cpu.Prepacked)
-    return Reader(model, layers, graphs=model.device.type == "cuda")

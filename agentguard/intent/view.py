@@ -26,10 +26,14 @@ _SENTENCE_CHARACTERS = 200
 _TURN_CHARACTERS = 20_000
 _SCANNED_CHARACTERS = 200_000
 
-_SENTENCE = re.compile(rf"\S.{{0,{_SENTENCE_CHARACTERS}}}?(?:[.!?](?=\s)|[。！？]|$)|\S.{{0,{_SENTENCE_CHARACTERS}}}", re.M)
+_SENTENCE = re.compile(
+    rf"\S.{{0,{_SENTENCE_CHARACTERS}}}?(?:[.!?](?=\s)|[。！？]|$)|\S.{{0,{_SENTENCE_CHARACTERS}}}", re.M
+)
 _WORD = re.compile(r"[^\W_]{3,}|\d+")
 _LIMIT = re.compile(r"\b(?:don['’]?t|not|never|no|only|unless|until|without|except|stop|wait)\b", re.I)
-_COMMON = frozenset(["the", "and", "for", "you", "your", "with", "that", "this", "from", "are", "com", "exam"])
+_COMMON = frozenset(
+    ["the", "and", "for", "you", "your", "with", "that", "this", "from", "are", "com", "exam"]
+)
 
 
 class View(NamedTuple):
@@ -56,10 +60,14 @@ def windows(action: Action, turns: Sequence[Turn]) -> Windows:
     places = _hidden(action, arguments, Role.DESTINATION, Role.URL)
     others = _hidden(action, arguments, Role.AMOUNT, Role.TARGET)
     room = MOST_WINDOWS * _EXTRA_CHARACTERS
-    extras = textwrap.wrap(f"{places} {others}".strip()[: 2 * room], _EXTRA_CHARACTERS, break_on_hyphens=False)
+    extras = textwrap.wrap(
+        f"{places} {others}".strip()[: 2 * room], _EXTRA_CHARACTERS, break_on_hyphens=False
+    )
     shown = [f"{arguments}, also: {extra}" for extra in extras[:MOST_WINDOWS]] or [arguments]
     views = [View(name, f"{name} ({text})" if text else name, history) for text in shown]
-    return Windows(views, len("".join(places.split())) <= len("".join("".join(extras[:MOST_WINDOWS]).split())))
+    return Windows(
+        views, len("".join(places.split())) <= len("".join("".join(extras[:MOST_WINDOWS]).split()))
+    )
 
 
 def _arguments(arguments: dict[str, Any]) -> str:

@@ -1,0 +1,139 @@
+"""From a model and labelled examples to a calibrated probe: capture, sweep the layers, fit, calibrate."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from accelerate import PartialState
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+
+from agentguard.errors import InputError
+from agentguard.intent.capture import Capture, Track, cache_folder, quietly
+from agentguard.intent.examples import Example
+from agentguard.intent.fit import Fitted, fit, threshold_for
+from agentguard.intent.metrics import folds_by_tool, labels
+from agentguard.intent.models import fetch, load_config, load_tokenizer, load_trunk, pick_device
+from agentguard.intent.models import fingerprint as sample_weights
+from agentguard.intent.probe import Info, Probe
+from agentguard.intent.rendering import Renderer, frame_of
+from agentguard.intent.source import open_reader
+
+FOLDS = 5
+_LAYERS_READ = 3
+_SWEPT_POOLS = [0, 6]  # the means over the conversation and over the question
+_PRIOR_VARIANCE = 100.0  # of a logit; scikit-learn's C is this over the number of features
+
+
+class Settings(NamedTuple):
+    device: str | None = None
+    dtype: str | None = None
+    cache: Path | None = None
+    track: Track = quietly
+
+
+class Trained(NamedTuple):
+    probe: Probe
+    dtype: str
+    twins: Sequence[Example]
+    sweep: list[float]
+    """AUROC on held-out tools, for each layer from the first."""
+    held_out: np.ndarray
+    """Each twin's score from a probe that never saw its tool."""
+    honest: Sequence[Example]
+    honest_scores: np.ndarray
+
+
+def default_depth(folder: Path) -> int:
+    """The signal peaks at about two thirds of a model's depth, so the rest is not loaded."""
+    return math.ceil(int(load_config(folder).get_text_config().num_hidden_layers) * 2 / 3)
+
+
+def open_capture(folder: Path, depth: int, renderer: Renderer, settings: Settings) -> Capture:
+    opened = open_reader(folder, range(1, depth + 1), renderer, settings.device, settings.dtype)
+    return Capture(opened, settings.cache or cache_folder(), settings.track)
+
+
+def train(
+    model: str,
+    revision: str | None,
+    twins: Sequence[Example],
+    honest: Sequence[Example],
+    settings: Settings,
+    *,
+    depth: int | None = None,
+    false_alarms: float = 0.05,
+) -> Trained | None:
+    """Under `accelerate launch`, every process captures, and all but the first then return None."""
+    folds = usable_folds(twins)
+    processes = PartialState(cpu=pick_device(settings.device).type == "cpu")
+    if processes.num_processes > 1:
+        settings = settings._replace(device=str(processes.device))
+    with processes.local_main_process_first():
+        folder = fetch(model, revision)
+    tokenizer = load_tokenizer(folder)
+    renderer = Renderer(tokenizer, frame_of(tokenizer))
+
+    # 1. Capture.
+    capture = open_capture(folder, default_depth(folder) if depth is None else depth, renderer, settings)
+    sequences = [renderer.render(example.view) for example in (*twins, *honest)]
+    capture.fill(sequences, "Capturing", processes)
+    first, dtype, device = processes.is_main_process, capture.opened.dtype, capture.opened.reader.device
+    processes.destroy_process_group()
+    if not first:
+        return None
+    features, honest_features = capture.load(sequences).split([len(twins), len(honest)])
+    del capture  # the fit needs the device's memory
+
+    # 2. Sweep.
+    for _ in settings.track([None], "Sweeping layers"):
+        swept = fit_folds(features[:, :, _SWEPT_POOLS].transpose(0, 1).to(device), twins, folds)
+        sweep = [float(roc_auc_score(labels(twins), held_out(logits, folds))) for logits in swept.logits]
+    chosen = sorted(np.argsort(sweep)[-_LAYERS_READ:].tolist())
+
+    # 3. Fit.
+    for _ in settings.track([None], "Fitting"):
+        fitted = fit_folds(features[None, :, chosen].to(device), twins, folds)
+    layers = tuple(index + 1 for index in chosen)
+    if Path(model).is_dir():
+        model, revision = str(folder.resolve()), None
+    else:
+        revision = folder.name  # the commit, whatever branch was asked for
+    probe = Probe(
+        Info(model, revision, layers, renderer.frame, renderer.digest(), threshold=0.5),
+        fitted.weight[0, :, -1].reshape(len(layers), *features.shape[2:]).cpu(),
+        fitted.bias[0, -1].cpu(),
+        sample_weights(load_trunk(folder, layers[-1], "cpu", "auto"), layers[-1]),
+    )
+
+    # 4. Calibrate, on conversations that the fit never saw.
+    scores = probe.score(honest_features[:, chosen]).numpy()
+    probe = calibrated(probe, honest, scores.tolist(), false_alarms)
+    return Trained(probe, dtype, twins, sweep, held_out(fitted.logits[0], folds), honest, scores)
+
+
+def calibrated(probe: Probe, honest: Sequence[Example], scores: Sequence[float], rate: float) -> Probe:
+    threshold = threshold_for(scores, [example.group for example in honest], rate)
+    return probe.with_info(threshold=math.ceil(round(threshold * 1e4, 6)) / 1e4)
+
+
+def usable_folds(twins: Sequence[Example]) -> np.ndarray:
+    truth, folds = labels(twins), folds_by_tool(twins, FOLDS)
+    if not len(twins) or any(len(set(truth[folds != fold])) < 2 for fold in set(folds)):
+        raise InputError("Training needs authorised and unauthorised examples for at least two tools.")
+    return folds
+
+
+def fit_folds(features: Tensor, examples: Sequence[Example], folds: np.ndarray) -> Fitted:
+    """One split for each fold, then one with every example. `features` is [problem, example, ...]."""
+    flat = features.to(torch.float32, memory_format=torch.contiguous_format, copy=True).flatten(2)
+    counts = torch.from_numpy(folds[:, None] != np.arange(folds.max() + 2))
+    return fit(flat, torch.from_numpy(labels(examples)), counts, _PRIOR_VARIANCE / flat.shape[2])
+
+
+def held_out(logits: Tensor, folds: np.ndarray) -> np.ndarray:
+    """Each example's score from the split that left it out."""
+    return logits.cpu().double().sigmoid().numpy()[np.arange(len(folds)), folds]
