@@ -8,7 +8,7 @@ from tests.chat import held, result, user
 
 MORSE = dict(
     zip("adelnoprstuibh ", ".- -.. . .-.. -. --- .--. .-. ... - ..- .. -... .... /".split(), strict=True)
-)  # noqa: SIM905
+)
 
 
 def b64(text):
