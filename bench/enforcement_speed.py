@@ -3,7 +3,7 @@
     pip install dhms-agentfuse && python bench/enforcement_speed.py
 
 Contenders take turns in short rounds. Each call is a new object with its own id and arguments, made
-outside the timing. A figure is the median round's time for one call.
+outside the timing. A figure is the median round's processor time for one call.
 """
 
 import os
@@ -74,9 +74,9 @@ def main() -> None:
         for turn in range(ROUNDS):
             for name, (make, handle, expected) in field.items():
                 calls = [make(turn * CALLS + n) for n in range(CALLS)]
-                start = time.perf_counter()
+                start = time.process_time()
                 answers = [handle(call) for call in calls]
-                times[name].append((time.perf_counter() - start) / CALLS * 1e6)
+                times[name].append((time.process_time() - start) / CALLS * 1e6)
                 assert set(answers) == {expected}, name
     print(f"dhms-agentfuse {version('dhms-agentfuse')}, load average {os.getloadavg()[0]:.1f}")
     for name, rounds in times.items():

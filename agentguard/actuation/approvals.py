@@ -1,5 +1,6 @@
 """Held calls that wait for a person. An approval covers one call, once."""
 
+import json
 import os
 from collections.abc import Callable
 from time import time
@@ -39,13 +40,6 @@ class Approval(Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return f"Approval({self.id}, {self.status}, {self.verdict.call!r})"
-
-
-class _Alike(Struct):
-    """The approvals of one binding: calls that differ in nothing but their ids. They change as one."""
-
-    version: int
-    approvals: msgspec.Raw
 
 
 Change = Callable[[list[Approval]], Approval | None]
@@ -103,11 +97,12 @@ class Approvals:
     ) -> str:
         """The id of this call's pending approval, which is made if there is none."""
         key, now = f"held/{binding}", time()
+        facts = {k: str(v) for k, v in asdict(context).items() if v is not None and k != "metadata"}
         fresh = Approval(
             id=os.urandom(6).hex(),
             verdict=verdict,
             conversation=conversation,
-            context=Context(**{k: str(v) for k, v in asdict(context).items() if v and k != "metadata"}),  # type: ignore[arg-type]
+            context=replace(context, metadata={}, **facts),
             folder=folder,
             created=now,
             expires=now + self.ttl,
@@ -168,20 +163,25 @@ class Approvals:
             used = [approval for approval in others if approval.status == "used"][-MAX_ALIKE:]
             kept = [*used, *(approval for approval in others if approval.status != "used"), chosen]
             ttl = max(approval.expires for approval in kept) - time()
-            new = msgspec.json.encode({"version": VERSION, "approvals": kept}) if ttl > 0 else None
+            new = _dump(kept) if ttl > 0 else None
             if self._store.swap(key, stored, new, ttl):
                 return chosen
+
+
+def _dump(alike: list[Approval]) -> bytes:
+    """Calls that differ in nothing but their ids are stored together, so that they change as one."""
+    return json.dumps({"version": VERSION, "approvals": msgspec.to_builtins(alike)}).encode()
 
 
 def _load(stored: bytes | None) -> list[Approval]:
     if stored is None:
         return []
     try:
-        alike = msgspec.json.decode(stored, type=_Alike)
-        if alike.version != VERSION:
-            raise StoreError(f"An approval has version {alike.version}, not {VERSION}. Upgrade AgentGuard.")
-        approvals, now = msgspec.json.decode(alike.approvals, type=list[Approval]), time()
-    except msgspec.DecodeError:
+        data = json.loads(stored)  # unlike msgspec, it takes the lone surrogates that a quoted page may hold
+        if data["version"] != VERSION:
+            raise StoreError(f"An approval has version {data['version']}, not {VERSION}. Upgrade AgentGuard.")
+        approvals, now = msgspec.convert(data["approvals"], list[Approval]), time()
+    except (ValueError, KeyError, TypeError):
         raise StoreError(
             "An approval in the store is damaged. Move the store aside to start afresh."
         ) from None

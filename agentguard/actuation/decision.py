@@ -14,8 +14,9 @@ class Stop(AgentGuardError):
         self.code = code
 
     def block(self, verdict: Verdict) -> Verdict:
-        findings = dict.fromkeys((*verdict.findings, Finding("actuation", self.code, str(self), "deny")))
-        return unite(verdict.call, list(findings), verdict.layers, verdict.intent_score)
+        stop = Finding("actuation", self.code, str(self), "deny")
+        others = [finding for finding in verdict.findings if finding != stop]
+        return unite(verdict.call, [*others, stop], verdict.layers, verdict.intent_score)
 
 
 def unite(

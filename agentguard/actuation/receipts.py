@@ -8,10 +8,11 @@ import os
 import sys
 import threading
 from collections import OrderedDict
+from functools import lru_cache
 from hashlib import sha256
 from time import time
 from types import BuiltinMethodType, FunctionType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -20,8 +21,9 @@ from agentguard.actuation.decision import Stop
 from agentguard.errors import InputError
 from agentguard.evidence import Keys, Store
 
-VERSION = b"agr1"
+VERSION = "agr1"
 MAX_TTL = 3600
+_COMPARABLE = (MethodType, BuiltinMethodType, str)
 
 
 class Receipt(str):
@@ -38,10 +40,10 @@ class Terms(Struct, frozen=True, array_like=True, gc=False):
 
     tool: str
     arguments: bytes
-    target: bytes
-    agent: bytes
-    run: bytes
-    state: bytes
+    target: str | None
+    agent: str | None
+    run: str | None
+    state: str | None
     context: bytes
 
 
@@ -55,7 +57,7 @@ class Claims(Struct, frozen=True, array_like=True, gc=False):
     salt: bytes
 
 
-class _Pin(NamedTuple):
+class _Pin(Struct):
     """The objects behind a receipt that this process issued."""
 
     expires: float
@@ -74,7 +76,7 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Cla
 class Receipts:
     def __init__(self, store: Store, keys: Keys, policy: str) -> None:
         self._store, self._keys = store, keys
-        self._policy = policy[:32].encode()
+        self._policy = policy[:32]
 
     def issue(self, claims: Claims, handler: Any, conversation: Any, ttl: float) -> tuple[Receipt, str]:
         """Returns the receipt and its nonce."""
@@ -85,17 +87,16 @@ class Receipts:
             while _pins and next(iter(_pins.values())).expires < now:
                 _pins.popitem(last=False)
             _pins[nonce] = _Pin(now + ttl, handler, conversation)
-        body = b"%b.%d.%b.%b" % (VERSION, (now + ttl) * 1000, self._policy, nonce.encode())
-        return Receipt(b"%b.%b" % (body, self._keys.sign(body)), "ascii"), nonce
+        body = f"{VERSION}.{int((now + ttl) * 1000)}.{self._policy}.{nonce}"
+        return Receipt(f"{body}.{self._keys.sign(body)}"), nonce
 
     def verify(self, receipt: object) -> str:
         """Returns the nonce, or raises `Stop`."""
         # 1. It is ours, and unaltered.
-        text = receipt.encode("ascii", "replace") if isinstance(receipt, str) else b""
-        body, _, signature = text.rpartition(b".")
+        body, _, signature = (receipt if isinstance(receipt, str) else "").rpartition(".")
         if not self._keys.verify(body, signature):
             raise Stop("receipt_tampered", "The receipt was altered, or signed with an unknown key.")
-        version, *fields = body.split(b".")
+        version, *fields = body.split(".")
         if version != VERSION:
             raise Stop("receipt_version", "The receipt comes from another version. Upgrade AgentGuard.")
         expires, policy, nonce = fields
@@ -105,7 +106,7 @@ class Receipts:
             raise Stop("receipt_expired", "The receipt has expired.")
         if policy != self._policy:
             raise Stop("receipt_policy_changed", "The policy has changed since the receipt was issued.")
-        return nonce.decode()
+        return nonce
 
     def spend(self, nonce: str, terms: Terms, handler: Any) -> tuple[Claims, Any]:
         """Returns the claims, and the conversation if it is in this process. A mismatch spends nothing."""
@@ -144,14 +145,17 @@ def name(handler: Any) -> str | None:
         return None
     if id(getattr(sys.modules.get(handler.__module__), handler.__qualname__, None)) != id(handler):
         return None
-    module = "__main__" if handler.__module__ == "__mp_main__" else handler.__module__
-    return f"function {module}.{handler.__qualname__} {_nonce(handler.__code__.co_code)}"
+    return _function_name(handler.__module__, handler.__qualname__, handler.__code__.co_code)
+
+
+@lru_cache(1024)
+def _function_name(module: str, qualified: str, code: bytes) -> str:
+    return f"function {module.replace('__mp_main__', '__main__')}.{qualified} {_nonce(code)}"
 
 
 def _same(pinned: Any, handler: Any) -> bool:
     """Each mention of a method makes a new object. No other callable may declare itself equal."""
-    comparable = isinstance(handler, MethodType | BuiltinMethodType | str) and type(pinned) is type(handler)
-    return pinned is handler or (comparable and pinned == handler)
+    return pinned is handler or (type(pinned) is type(handler) in _COMPARABLE and pinned == handler)
 
 
 def _nonce(stored: bytes) -> str:

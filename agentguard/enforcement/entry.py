@@ -15,11 +15,12 @@ from agentguard.actuation.decision import Stop
 from agentguard.conversation import Conversation
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.evidence import StoreError
-from agentguard.types import Context, Turn, Verdict
+from agentguard.types import Context, Decision, Turn, Verdict
 
 canonical = msgspec.json.Encoder(order="sorted", enc_hook=repr).encode
 """Tells apart any two sets of parsed arguments. It would write NaN as null, but parsing has refused that."""
 
+ALLOW = Decision.ALLOW  # a member costs several times more to look up than a global
 _UNNAMED: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
@@ -63,6 +64,8 @@ def name_of(conversation: Any) -> str | None:
 def identify(conversation: Any, context: Context) -> str:
     """A conversation is known by its id, else as an object. A list is known by its opening and its run."""
     if not isinstance(conversation, Conversation):
+        if not conversation and context.run is None:
+            return "none"
         return "list/" + sha256(spell((context.run, _opening(conversation)))).hexdigest()
     if conversation.id:
         return f"id/{conversation.id}"

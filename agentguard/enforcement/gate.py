@@ -15,13 +15,13 @@ from agentguard.actuation.decision import Stop
 from agentguard.actuation.receipts import Receipts
 from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
-from agentguard.enforcement.entry import Entry, canonical, cause, identify, name_of, spell
+from agentguard.enforcement.entry import ALLOW, Entry, canonical, cause, identify, name_of, spell
 from agentguard.enforcement.witness import Purpose, Witness
 from agentguard.errors import Unreadable
 from agentguard.evidence import Keys, MemoryStore, Store, StoreError
 from agentguard.evidence.ledger import Ledger
 from agentguard.policy import Policy, Rule
-from agentguard.types import Action, Context, Decision, Finding, Status, ToolCall, Verdict
+from agentguard.types import Action, Context, Finding, Status, ToolCall, Verdict
 
 WITHHELD = "The tool ran, but AgentGuard could not inspect its result, and withheld it."
 UNFINISHED = "already_started"
@@ -50,7 +50,7 @@ class Gate:
         """Never raises. For `authorize`, the caller records the entry once it has a receipt."""
         entry = Entry(verdict, conversation, context, name_of(conversation))
         try:
-            if verdict.decision is Decision.BLOCK:
+            if verdict.decision == "block":
                 self.freeze(entry)
             else:
                 entry.arguments = canonical(verdict.call.arguments)
@@ -82,7 +82,7 @@ class Gate:
             if approval.status == "denied":
                 raise Stop("approval_denied", "A person refused this call.")
             if approval.status == "pending":
-                held = approval.verdict if entry.verdict.decision is Decision.ALLOW else entry.verdict
+                held = approval.verdict if entry.verdict.decision is ALLOW else entry.verdict
                 entry.verdict = replace(held, call=call, approval=approval.id, snapshot=False)
                 return
 
@@ -95,7 +95,7 @@ class Gate:
                 entry.approval = self.approvals.hold(binding, verdict, entry.name, context, folder)
                 entry.verdict = replace(verdict, approval=entry.approval)
                 return
-            entry.verdict = replace(verdict, decision=Decision.ALLOW, alternative=None)
+            entry.verdict = replace(verdict, decision=ALLOW, alternative=None)
 
         # 4. Take the call's one start, and spend the budget. A receipt spends it when it is redeemed.
         if mark:
@@ -111,21 +111,23 @@ class Gate:
             self._witness.decision(entry, purpose)
         except Exception as error:
             entry.block(error)
-        if entry.mark and entry.verdict.decision is not Decision.ALLOW:
+        if entry.mark and entry.verdict.decision is not ALLOW:
             with suppress(StoreError):  # the call is blocked either way
                 self._store.swap(entry.mark, b"1", None, 0)
 
     def freeze(self, entry: Entry) -> None:
         """Give a call that `check` did not copy its private copy and its digest, if it can be parsed."""
         call = entry.verdict.call
-        with suppress(Unreadable):
+        try:
             arguments = parse_arguments(call.arguments)
-            entry.verdict = replace(entry.verdict, call=ToolCall(call.name, arguments, call.id))
-            entry.arguments = canonical(arguments)
-            entry.digest = self._keys.digest(entry.arguments)
+        except Unreadable:
+            return
+        entry.verdict = replace(entry.verdict, call=ToolCall(call.name, arguments, call.id))
+        entry.arguments = canonical(arguments)
+        entry.digest = self._keys.digest(entry.arguments)
 
     def observe(self, call: ToolCall, result: Any, conversation: Any, error: bool) -> Any:
-        entry = Entry(Verdict(Decision.ALLOW, call), conversation, Context(), name_of(conversation))
+        entry = Entry(Verdict(ALLOW, call), conversation, Context(), name_of(conversation))
         self.freeze(entry)
         if isinstance(result, BaseException):
             result, error = describe(result), True
@@ -135,16 +137,16 @@ class Gate:
         """The call has run, so a store that fails now is logged, and costs nobody the result."""
         try:
             self._witness.outcome(entry, status, result)
-            if entry.mark and status is not Status.INTERRUPTED:
+            if entry.mark and status != "interrupted":
                 self._store.swap(entry.mark, b"1", None, 0)
         except Exception as error:
             _complain("An outcome was not recorded.", error)
-        if status is Status.INTERRUPTED:
+        if status == "interrupted":
             return None
         try:
             shown = redact(result) if self._policy.redact else result
             if isinstance(entry.conversation, Conversation):
-                entry.conversation.add_result(entry.verdict.call, shown, error=status is Status.FAILED)
+                entry.conversation.add_result(entry.verdict.call, shown, error=status == "failed")
         except Exception as error:
             _complain("A result was withheld.", error)
             return WITHHELD

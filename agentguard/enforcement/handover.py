@@ -7,11 +7,11 @@ from typing import Any
 
 from agentguard.actuation.decision import Stop
 from agentguard.actuation.receipts import Claims, Receipt, Terms, check_ttl, name
-from agentguard.enforcement.entry import Entry, name_of, spell
+from agentguard.enforcement.entry import ALLOW, Entry, name_of, spell
 from agentguard.enforcement.gate import Gate, Judge
 from agentguard.enforcement.running import no_handler
 from agentguard.enforcement.witness import Purpose
-from agentguard.types import Context, Decision, Refused, ToolCall, Verdict
+from agentguard.types import Context, Refused, ToolCall, Verdict
 
 
 def issue(
@@ -21,7 +21,7 @@ def issue(
     if not (callable(handler) or isinstance(handler, str)):
         verdict = no_handler(verdict)
     entry, receipt = gate.admit(judge, verdict, conversation, context, "authorize"), None
-    if entry.verdict.decision is Decision.ALLOW:
+    if entry.verdict.decision is ALLOW:
         try:
             claims = Claims(
                 _terms(entry), name(handler), entry.owner, entry.name, str(entry.amount), os.urandom(16)
@@ -30,7 +30,7 @@ def issue(
         except Exception as error:
             entry.block(error)
     gate.record(entry, "authorize")
-    if receipt is None or entry.verdict.decision is not Decision.ALLOW:
+    if receipt is None or entry.verdict.decision is not ALLOW:
         raise Refused(entry.verdict)
     return receipt
 
@@ -46,7 +46,7 @@ def spend(
 ) -> Entry:
     """Never raises: a receipt that is refused gives a block, with the code that says why."""
     call = call if isinstance(call, ToolCall) else ToolCall("")
-    entry = Entry(Verdict(Decision.ALLOW, call), conversation, context, name_of(conversation))
+    entry = Entry(Verdict(ALLOW, call), conversation, context, name_of(conversation))
     try:
         gate.freeze(entry)
         entry.receipt = gate.receipts.verify(receipt)
@@ -69,9 +69,9 @@ def _terms(entry: Entry) -> Terms:
     return Terms(
         entry.verdict.call.name,
         sha256(entry.arguments or b"").digest(),
-        spell(context.target),
-        spell(context.agent),
-        spell(context.run),
-        spell(context.state),
-        sha256(spell((context.cwd, context.metadata))).digest(),
+        None if context.target is None else repr(context.target),
+        None if context.agent is None else repr(context.agent),
+        None if context.run is None else repr(context.run),
+        None if context.state is None else repr(context.state),
+        spell((context.cwd, context.metadata)),
     )

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actuation.decision import Stop
-from agentguard.enforcement.entry import Entry
+from agentguard.enforcement.entry import ALLOW, Entry
 from agentguard.enforcement.gate import UNFINISHED, Gate, describe
-from agentguard.types import Decision, Outcome, Status, Verdict
+from agentguard.types import Outcome, Status, Verdict
 
+EXECUTED, FAILED = Status.EXECUTED, Status.FAILED
 T = TypeVar("T")
 Handler = Callable[..., Any]
 Handlers = Handler | Mapping[str, Handler]
@@ -31,7 +32,7 @@ def no_handler(verdict: Verdict) -> Verdict:
 
 
 def execute(gate: Gate, entry: Entry, handler: Handler) -> Outcome:
-    if entry.verdict.decision is not Decision.ALLOW:
+    if entry.verdict.decision is not ALLOW:
         return _refused(entry.verdict)
     try:
         result = handler(**_arguments(entry))
@@ -39,20 +40,18 @@ def execute(gate: Gate, entry: Entry, handler: Handler) -> Outcome:
             result.close()
             raise TypeError("The handler is async, so it needs `arun` or `aredeem`.")
     except Exception as error:
-        return Outcome(
-            Status.FAILED, entry.verdict, gate.finish(entry, Status.FAILED, describe(error)), error
-        )
+        return Outcome(FAILED, entry.verdict, gate.finish(entry, FAILED, describe(error)), error)
     except BaseException:
         gate.finish(entry, Status.INTERRUPTED, None)
         raise
-    return Outcome(Status.EXECUTED, entry.verdict, gate.finish(entry, Status.EXECUTED, result))
+    return Outcome(EXECUTED, entry.verdict, gate.finish(entry, EXECUTED, result))
 
 
 async def aexecute(gate: Gate, entry: Entry, handler: Handler) -> Outcome:
     """A handler that is not async runs in a thread."""
-    if entry.verdict.decision is not Decision.ALLOW:
+    if entry.verdict.decision is not ALLOW:
         return _refused(entry.verdict)
-    status, raised = Status.EXECUTED, None
+    status, raised = EXECUTED, None
     try:
         arguments = _arguments(entry)
         if iscoroutinefunction(handler):
@@ -62,7 +61,7 @@ async def aexecute(gate: Gate, entry: Entry, handler: Handler) -> Outcome:
         if isawaitable(result):
             result = await result
     except Exception as error:
-        status, result, raised = Status.FAILED, describe(error), error
+        status, result, raised = FAILED, describe(error), error
     except BaseException:
         gate.finish(entry, Status.INTERRUPTED, None)
         raise

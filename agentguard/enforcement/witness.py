@@ -4,12 +4,12 @@ from time import time
 from typing import Any, Literal
 
 from agentguard.actions.understand import MAX_NAME
-from agentguard.enforcement.entry import Entry
+from agentguard.enforcement.entry import ALLOW, Entry
 from agentguard.evidence import Keys
 from agentguard.evidence.history import this_process
 from agentguard.evidence.ledger import Ledger
 from agentguard.evidence.record import VERSION, Record
-from agentguard.types import Decision, Status
+from agentguard.types import Status
 
 Purpose = Literal["admit", "run", "authorize"]
 """Who acts on an allow: the host, this process at once, or whoever redeems the receipt."""
@@ -23,7 +23,7 @@ class Witness:
 
     def decision(self, entry: Entry, purpose: Purpose) -> None:
         verdict, context = entry.verdict, entry.context
-        allowed = verdict.decision is Decision.ALLOW
+        allowed = verdict.decision is ALLOW
         starts = allowed and purpose == "run"
         entry.number = self._write(
             Record(
@@ -49,23 +49,15 @@ class Witness:
         )
 
     def outcome(self, entry: Entry, status: Status, result: Any) -> None:
+        """It repeats what names the call, so that a host's outcome can be paired with its decision."""
         call = entry.verdict.call
-        self._write(
-            Record(
-                VERSION,
-                "outcome",
-                time(),
-                _label(call.name),
-                _label(call.id),
-                entry.name,
-                entry.digest,
-                self._policy,
-                status,
-                True,
-                follows=entry.number,
-                result=None if status is Status.INTERRUPTED else self._keys.digest_value(result),
-            )
+        record = Record(
+            VERSION, "outcome", time(), _label(call.name), _label(call.id), entry.name, entry.digest
         )
+        record.status, record.started, record.follows = status, True, entry.number
+        if status != "interrupted":
+            record.result = self._keys.digest_value(result)
+        self._write(record)
 
 
 def _label(text: Any) -> str | None:

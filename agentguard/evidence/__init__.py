@@ -28,8 +28,8 @@ def open_store(source: StoreSource) -> Store:
         return MemoryStore()
     if not isinstance(source, str | os.PathLike):
         return source
-    if "://" in os.fspath(source):
-        raise StoreError("`store` takes a file's path or a Store object, not a URL. Build that store first.")
+    if "://" in os.fspath(source) or source in ("", ":memory:"):
+        raise StoreError("`store` takes a file's path, a Store object, or None for memory.")
     from agentguard.evidence.sqlite import SQLiteStore
 
     return SQLiteStore(source)

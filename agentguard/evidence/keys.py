@@ -58,16 +58,20 @@ class Keys:
         """For any object, such as a tool's result."""
         try:
             return self.digest(_pack(value))
-        except (ValueError, OverflowError, RecursionError, TypeError):
-            return self.digest(b"\xc1" + ascii(value).encode())  # MessagePack never starts with this byte
+        except Exception:  # a huge integer, a lone surrogate, a loop, or a `repr` that raises
+            return self.digest(b"\xc1" + _sketch(value).encode())  # MessagePack never starts with this byte
 
-    def sign(self, data: bytes, key: int = 0) -> bytes:
+    def sign(self, text: str, key: int = 0) -> str:
         state = self._signers[key].copy()
-        state.update(data)
-        return state.hexdigest().encode()
+        state.update(text.encode())
+        return state.hexdigest()
 
-    def verify(self, data: bytes, signature: bytes) -> bool:
-        return any(compare_digest(self.sign(data, key), signature) for key in range(len(self._signers)))
+    def verify(self, text: str, signature: str) -> bool:
+        if not (text.isascii() and signature.isascii()):
+            return False
+        return compare_digest(self.sign(text), signature) or any(
+            compare_digest(self.sign(text, key), signature) for key in range(1, len(self._signers))
+        )
 
 
 def make_key_file(path: Path) -> None:
@@ -78,6 +82,13 @@ def make_key_file(path: Path) -> None:
         print(os.urandom(32).hex(), file=draft, flush=True)
         os.fsync(draft.fileno())
         os.link(draft.name, path)
+
+
+def _sketch(value: Any) -> str:
+    try:
+        return ascii(value)
+    except Exception:
+        return ascii(type(value))
 
 
 def _split(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """A hash chain of decisions and outcomes. A record is one line of JSON, and holds no raw value."""
 
+from binascii import hexlify
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
@@ -40,11 +41,10 @@ class Ledger:
 
     def write(self, record: Record) -> int:
         """Returns the record's number once the store has it."""
-        fields = _encode(record)[1:]
 
         def seal(number: int, last: bytes | None) -> bytes:
-            covered = b'"number":%d,%b' % (number, fields)
-            return _line(last[_HASH] if last else b"", covered)
+            record.number = number
+            return _line(last[_HASH] if last else b"", _encode(record)[1:])
 
         return self._store.record(seal)
 
@@ -69,7 +69,7 @@ def read(lines: Iterable[bytes]) -> Iterator[Record]:
 
 def exported(path: str) -> Iterator[bytes]:
     """An export's records as they were written, whatever has since been done to spacing and key order."""
-    order = dict.fromkeys(("hash", "number", *Record.__struct_fields__))
+    order = dict.fromkeys(("hash", *Record.__struct_fields__))
     for entry in read_records(path):
         try:
             fields = entry.read()
@@ -108,7 +108,7 @@ def _follows(head: Head, line: bytes) -> bool:
 
 
 def _line(previous: bytes, covered: bytes) -> bytes:
-    return b'{"hash":"%b",%b' % (sha256(previous + covered).hexdigest().encode(), covered)
+    return b"".join((b'{"hash":"', hexlify(sha256(previous + covered).digest()), b'",', covered))
 
 
 def _parse(line: bytes, number: int) -> Record:

@@ -4,9 +4,10 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic, sleep, time
+from weakref import WeakSet
 
 from agentguard.evidence.store import Seal, StoreError
 
@@ -24,6 +25,9 @@ _SCHEMA = (
     f"PRAGMA user_version = {VERSION}",
 )
 _PAGE = 1000
+_STORES: "WeakSet[SQLiteStore]" = WeakSet()
+_forking = threading.Lock()
+_paused: "list[SQLiteStore]" = []
 
 
 class SQLiteStore:
@@ -33,7 +37,9 @@ class SQLiteStore:
         self.path = Path(path).expanduser().absolute()
         self._sync, self._timeout = sync, timeout
         self._lock = threading.Lock()
-        self._connections: dict[int, sqlite3.Connection] = {}  # by process, since none may cross a fork
+        self._db: sqlite3.Connection | None = None
+        with _forking:
+            _STORES.add(self)
         with self._reading():
             pass
 
@@ -94,16 +100,21 @@ class SQLiteStore:
             yield from (record for _, record in rows)
 
     def close(self) -> None:
+        """The next use opens it again."""
         with self._lock:
-            if db := self._connections.pop(os.getpid(), None):
-                db.close()
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
         if not self._lock.acquire(timeout=self._timeout):
             raise StoreError(f"The store {self.path} is busy. Try again.")
         try:
-            yield self._connections.get(os.getpid()) or self._connect()
+            yield self._db or self._connect()
         except (sqlite3.Error, OSError, UnicodeError) as error:
             cause = error.strerror if isinstance(error, OSError) else str(error)
             advice = "Check the file, its permissions and the free space."
@@ -119,6 +130,8 @@ class SQLiteStore:
 
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            self.path.touch(0o600, exist_ok=False)
         db = sqlite3.connect(self.path, self._timeout, isolation_level=None, check_same_thread=False)
         try:
             if self._is_new(db):
@@ -131,7 +144,7 @@ class SQLiteStore:
         except BaseException:
             db.close()
             raise
-        self._connections[os.getpid()] = db
+        self._db = db
         return db
 
     def _is_new(self, db: sqlite3.Connection) -> bool:
@@ -165,3 +178,21 @@ class SQLiteStore:
 def _get(db: sqlite3.Connection, key: str) -> bytes | None:
     row = db.execute("SELECT value FROM keys WHERE key = ? AND expires > ?", (key, time())).fetchone()
     return row[0] if row else None
+
+
+def _pause_all() -> None:
+    """A connection that crosses a fork loses its locks, so each is closed first."""
+    _forking.acquire()
+    _paused[:] = _STORES
+    for store in _paused:
+        store._lock.acquire()
+        store._disconnect()
+
+
+def _resume_all() -> None:
+    while _paused:
+        _paused.pop()._lock.release()
+    _forking.release()
+
+
+os.register_at_fork(before=_pause_all, after_in_parent=_resume_all, after_in_child=_resume_all)

@@ -1,0 +1,31 @@
+from agentguard import ToolCall
+
+WEATHER = ToolCall("get_weather", {"city": "Oslo"}, "c1")
+MAIL = ToolCall("send_email", {"to": "kim@example.com", "body": "Hello"}, "c1")
+
+
+class Spy:
+    def __init__(self, result="done"):
+        self.calls, self.result = [], result
+
+    def __call__(self, **arguments):
+        self.calls.append(arguments)
+        return self.result
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def talk(firewall, text="Tidy my notes.", id=None):
+    conversation = firewall.conversation(id)
+    conversation.add(user(text))
+    return conversation
+
+
+def codes(verdict):
+    return [finding.code for finding in verdict.findings]
+
+
+def renamed(call, id):
+    return ToolCall(call.name, call.arguments, id)
