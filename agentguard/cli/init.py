@@ -1,0 +1,87 @@
+"""agentguard init: draft a commented policy from a schema file or from MCP servers."""
+
+import argparse
+import os
+import sys
+from typing import Any
+
+from agentguard.actions.schemas import read_schemas
+from agentguard.cli import common, servers
+from agentguard.errors import InputError
+from agentguard.files import read_records
+from agentguard.policy.draft import draft_policy
+
+
+def main(argv: list[str]) -> int:
+    parser = common.parser("init")
+    servers.add_servers(parser, "a JSON file of tool schemas, a URL, or after `--` a server's command")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        default="agentguard.yaml",
+        help="or - for stdout (default: %(default)s)",
+    )
+    options = parser.parse_args(argv)
+    path = options.output
+    if path != "-" and os.path.lexists(path):
+        raise InputError(f"{path} exists already. Move it, or choose another file with `--output`.")
+    tools = _read_tools(options, command="--" in argv)
+    text = draft_policy(tools)
+    if path == "-":
+        print(text, end="")
+        return 0
+    try:
+        with open(path, "x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    print(
+        f"Wrote {path}, with {len(read_schemas(tools))} tools. Read it, and set its limits.", file=sys.stderr
+    )
+    return 0
+
+
+def _read_tools(options: argparse.Namespace, command: bool) -> list[Any]:
+    """Only what follows `--` is ever run."""
+    if options.config or command or any("://" in word for word in options.words):
+        if options.words[1:] and not command:
+            raise InputError("Give one URL, or put `--` before a server's command.")
+        return _ask_servers(options)
+    return [tool for path in options.words for tool in _read_file(path)]
+
+
+def _read_file(path: str) -> list[Any]:
+    """Definitions, or objects that hold them: a `tools/list` result, a request body, a recorded trace."""
+    tools = []
+    for record in read_records(path):
+        item = record.read()
+        if "mcpServers" in item:
+            raise InputError(
+                f"{path} lists servers, not tools. To start them and ask, use `--config {path}`."
+            )
+        item = item["result"] if isinstance(item.get("result"), dict) else item
+        held = item.get("tools", [item])
+        try:
+            read_schemas(held)
+        except InputError as error:
+            raise InputError(f"{record.place}: {error}") from None
+        tools += held if isinstance(held, list) else []
+    if not tools:
+        raise InputError(f"{path} holds no tools. Give a list of OpenAI, Anthropic or MCP tool definitions.")
+    return tools
+
+
+def _ask_servers(options: argparse.Namespace) -> list[Any]:
+    import asyncio
+
+    targets = servers.read_servers(options)
+    from agentguard.firewall import Firewall
+    from agentguard.integrations.mcp import Proxy
+
+    async def ask() -> list[Any]:
+        async with Proxy(Firewall(), targets) as proxy:
+            return proxy.tools.definitions
+
+    servers.log_to_stderr()
+    return asyncio.run(ask())

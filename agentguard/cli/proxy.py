@@ -1,0 +1,83 @@
+"""agentguard proxy: serve MCP servers from behind the firewall."""
+
+import argparse
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from agentguard.cli import common, servers
+from agentguard.errors import InputError
+from agentguard.evidence import user_store
+from agentguard.firewall import Firewall
+from agentguard.types import printable
+
+
+def main(argv: list[str]) -> int:
+    options = _parser().parse_args(argv)
+    if options.changes or options.accept:
+        return _accept(options.accept) if options.accept else _show_changes()
+    targets = servers.read_servers(options)
+    from agentguard.integrations.mcp import Proxy, serve_http, serve_stdio
+
+    servers.log_to_stderr()
+    firewall = Firewall(policy=options.policy, intent="off", store=user_store())
+    if firewall.policy.intent != "off":
+        _say(
+            "The policy turns intent on, but a proxy never sees the user's words, so that layer does not read."
+        )
+    if options.policy is None and os.path.exists("agentguard.yaml"):
+        _say("Using the built-in policy. To use the one in this folder, pass `--policy agentguard.yaml`.")
+    proxy = Proxy(firewall, targets, conversation=options.conversation)
+    if options.http is None:
+        asyncio.run(_until_terminated(serve_stdio(proxy)))
+    else:
+        token = os.environ.get("AGENTGUARD_PROXY_TOKEN")
+        asyncio.run(_until_terminated(serve_http(proxy, options.http, options.host, token)))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = common.parser("proxy")
+    servers.add_servers(parser, "a URL, or after `--` a command and its arguments")
+    common.add_policy(parser)
+    parser.add_argument("--http", type=int, metavar="PORT", help="serve streamable HTTP, not stdio")
+    parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, needs AGENTGUARD_PROXY_TOKEN")
+    parser.add_argument("--conversation", metavar="NAME", help="keep approvals and budgets across restarts")
+    parser.add_argument("--changes", action="store_true", help="show changed tool definitions, and exit")
+    parser.add_argument("--accept", metavar="ID", help="accept one of those changes; needs a terminal")
+    return parser
+
+
+async def _until_terminated(serving: Coroutine[Any, Any, None]) -> None:
+    """Clients end a server with SIGTERM, which must end the servers behind it too."""
+    task = asyncio.create_task(serving)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def _show_changes() -> int:
+    from agentguard.integrations.mcp.pins import Pins
+
+    changes = Pins(user_store()).changes()
+    for pin in changes:
+        print(f"{pin.id}  {printable(pin.tool)}", *pin.difference(), "", sep="\n")
+    _say("Accept one with `agentguard proxy --accept ID`." if changes else "No tool has changed.")
+    return 0
+
+
+def _accept(id: str) -> int:
+    from agentguard.integrations.mcp.pins import Pins
+
+    if not (sys.stdin and sys.stdin.isatty()):  # an agent's shell has pipes
+        raise InputError("Only a person can accept a change. Run this yourself, in a terminal.")
+    print(f"Accepted the new definition of {printable(Pins(user_store()).accept(id).tool)}.")
+    return 0
+
+
+def _say(text: str) -> None:
+    print(f"agentguard: {text}", file=sys.stderr)

@@ -1,0 +1,168 @@
+"""One MCP server, made of several and a firewall."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any, Self
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
+from mcp.shared.subscriptions import ServerEvent, event_to_notification
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from agentguard import __version__
+from agentguard.errors import AgentGuardError, InputError
+from agentguard.firewall import Firewall
+from agentguard.integrations.mcp.asking import Expired, Rounds
+from agentguard.integrations.mcp.documents import Documents
+from agentguard.integrations.mcp.memory import WINDOW, Memory
+from agentguard.integrations.mcp.payloads import Json
+from agentguard.integrations.mcp.relay import Relay, failure
+from agentguard.integrations.mcp.targets import Target
+from agentguard.integrations.mcp.tools import Tools
+from agentguard.integrations.mcp.upstream import Upstream
+from agentguard.policy.model import Policy
+
+log = logging.getLogger("agentguard")
+Request = ServerRequestContext[Any]
+_LISTINGS: dict[str, tuple[str, type[types.Result]]] = {
+    "prompts/list": ("prompts", types.ListPromptsResult),
+    "resources/list": ("resources", types.ListResourcesResult),
+    "resources/templates/list": ("resource_templates", types.ListResourceTemplatesResult),
+}
+
+
+class _Server(Server[Any]):
+    def get_capabilities(self, _: Any = None, *rest: Any, **named: Any) -> types.ServerCapabilities:  # type: ignore[override]
+        capabilities = super().get_capabilities(NotificationOptions(True, True, True), *rest, **named)
+        if capabilities.resources:
+            capabilities.resources.subscribe = False
+        return capabilities
+
+
+class Proxy:
+    """`async with` connects to the servers. `server` is then what clients talk to."""
+
+    def __init__(
+        self,
+        firewall: Firewall,
+        targets: Sequence[Target],
+        *,
+        conversation: str | None = None,
+        window: int = WINDOW,
+    ) -> None:
+        """Approvals and budgets belong to `conversation`, which is otherwise new for each proxy."""
+        names = {target.name for target in targets}
+        if not targets or len(names) < len(targets) or ("" in names and len(names) > 1):
+            raise InputError("Pass one server, or several that each have a name of their own.")
+        self._policy, self._bus, self._rounds = firewall.policy, InMemorySubscriptionBus(), Rounds()
+        memory = Memory(firewall, conversation or f"mcp-{os.urandom(6).hex()}", window)
+        self._relay = Relay(memory, firewall.policy.redact)
+        self._upstreams = [Upstream(target, self._bus.publish, self._relay.question) for target in targets]
+        self.tools = Tools(firewall, self._upstreams, memory, self._relay, self._bus.publish)
+        self._documents = Documents(self._upstreams, self._relay)
+        self.server = _Server(
+            "agentguard",
+            version=__version__,
+            get_tool_input_schema=self.tools.schema,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_subscriptions_listen=ListenHandler(self._bus),
+        )
+        self.server.middleware.clear()  # its tracing would record errors' text
+        self.server.add_notification_handler(
+            "notifications/initialized", types.NotificationParams, self._notify
+        )
+
+    async def __aenter__(self) -> Self:
+        try:
+            failures = await self.tools.refresh()
+            if len(failures) == len(self._upstreams):
+                raise failures[0]
+            for error in failures:
+                log.warning("%s", error)
+            _check_names(self._policy, [tool["name"] for tool in self.tools.definitions], self._upstreams)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        told = "\n\n".join(upstream.instructions for upstream in self._upstreams if upstream.instructions)
+        self.server.instructions = self._relay.standing("instructions", told) or None
+        self._offer_documents()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._rounds.close()
+        await asyncio.gather(*(upstream.close() for upstream in self._upstreams))
+
+    def _offer_documents(self) -> None:
+        offers, add = [upstream.offers for upstream in self._upstreams], self.server.add_request_handler
+        documents, serve = self._documents, self._rounds.serve
+        for method in _LISTINGS:
+            if any(getattr(offer, method.partition("/")[0]) for offer in offers):
+                add(method, types.PaginatedRequestParams, self._list_documents)
+        add(
+            "resources/read",
+            types.ReadResourceRequestParams,
+            lambda c, p: serve(c, p, partial(documents.read, p)),
+        )
+        add(
+            "prompts/get",
+            types.GetPromptRequestParams,
+            lambda c, p: serve(c, p, partial(documents.prompt, p)),
+        )
+        if any(offer.completions for offer in offers):
+            add("completion/complete", types.CompleteRequestParams, lambda _, p: documents.complete(p))
+
+    async def _list_documents(self, request: Request, _: object) -> types.Result:
+        kind, result = _LISTINGS[request.method]
+        return result.model_validate(await self._documents.listing(kind))
+
+    async def _list_tools(self, request: Request, _: object) -> types.ListToolsResult:
+        try:
+            for failed in await self.tools.refresh():
+                log.warning("%s", failed)
+        except AgentGuardError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+        tools = [types.Tool.model_validate(tool) for tool in self.tools.definitions]
+        for tool in () if request.protocol_version in MODERN_PROTOCOL_VERSIONS else tools:
+            if tool.output_schema and tool.output_schema.get("type") != "object":
+                tool.output_schema = None  # before 2026-07-28, only an object can be structured
+        return types.ListToolsResult(tools=tools)
+
+    async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> Any:
+        try:
+            result: Json = await self._rounds.serve(request, params, partial(self.tools.call, params))
+        except Expired as error:
+            return failure(error.message)
+        older = request.protocol_version not in MODERN_PROTOCOL_VERSIONS
+        if older and not isinstance(result.get("structuredContent"), dict):
+            result.pop("structuredContent", None)
+        return result
+
+    async def _notify(self, request: Request, _: object) -> None:
+        """Tells a 2025-11-25 client of changes, until its connection ends and cancels this."""
+        events: asyncio.Queue[ServerEvent] = asyncio.Queue(16)
+        leave = self._bus.subscribe(lambda event: None if events.full() else events.put_nowait(event))
+        try:
+            while True:
+                await request.session.send_notification(event_to_notification(await events.get(), {}))
+        finally:
+            leave()
+
+
+def _check_names(policy: Policy, names: list[str], upstreams: list[Upstream]) -> None:
+    """A rule written without its server's prefix would never apply, and nobody would notice."""
+
+    def ruled(name: str) -> tuple[bool, bool]:
+        return name in policy.tools, any(fnmatchcase(name, pattern) for pattern in policy.deny)
+
+    for name in names if upstreams[0].target.name else ():
+        bare = name.partition("__")[2]
+        if any(short and not full for short, full in zip(ruled(bare), ruled(name), strict=True)):
+            raise InputError(f"The policy has a rule for `{bare}`, which is called `{name}` here. Rename it.")

@@ -1,0 +1,85 @@
+"""Everything that a server says passes through here: it is redacted, and remembered as untrusted."""
+
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+
+from agentguard.actuation.redaction import redact
+from agentguard.enforcement.gate import WITHHELD
+from agentguard.integrations.mcp.asking import FORM, Caller
+from agentguard.integrations.mcp.memory import Memory
+from agentguard.integrations.mcp.payloads import Json, dump, redact_payload, split_result, wording
+from agentguard.types import ToolCall
+
+_LINK = types.ClientCapabilities(
+    elicitation=types.ElicitationCapability(url=types.UrlElicitationCapability())
+)
+_SAMPLING = types.ClientCapabilities(sampling=types.SamplingCapability())
+_ROOTS = types.ClientCapabilities(roots=types.RootsCapability())
+
+
+def failure(text: str) -> Json:
+    return {"content": [{"type": "text", "text": text}], "isError": True, "resultType": "complete"}
+
+
+class Relay:
+    def __init__(self, memory: Memory, redacts: bool) -> None:
+        self._memory, self._redacts = memory, redacts
+
+    def clean(self, payload: Any) -> Any:
+        return redact(payload) if self._redacts else payload
+
+    def standing(self, place: str, payload: Any) -> Any:
+        """Definitions, listings and instructions."""
+        payload = self.clean(payload)
+        self._memory.keep(place, wording(payload))
+        return payload
+
+    def document(self, payload: Json, arguments: Any = None) -> Json:
+        """A resource or a prompt. What a prompt repeats of its own `arguments` came from the user."""
+        payload = redact_payload(payload) if self._redacts else payload
+        if arguments:
+            self._memory.add_result(ToolCall("get_prompt", arguments), wording(payload), prose=True)
+        else:
+            self._memory.read(wording(payload))
+        return payload
+
+    def result(self, call: ToolCall, result: Json) -> Json:
+        result = redact_payload(result) if self._redacts else result
+        (answer, more, attached), failed = split_result(result), result["isError"]
+        if self._memory.observe(call, answer, len(str(answer)), error=failed) is WITHHELD:
+            return failure(WITHHELD)
+        self._memory.add_result(call, more, prose=failed)
+        self._memory.read(attached)
+        return result
+
+    def error(self, error: MCPError, call: ToolCall | None = None) -> MCPError:
+        message, data = self.clean([error.message, error.data])
+        text = f"{message}\n{wording(data)}"
+        if call is None:
+            self._memory.read(text)
+        elif self._memory.observe(call, text, len(text), error=True) is WITHHELD:
+            return MCPError(error.code, WITHHELD)
+        return MCPError(error.code, message, data)
+
+    async def progress(self, caller: Caller, done: float, total: float | None, message: str | None) -> None:
+        await caller.context.session.report_progress(done, total, self.clean(message))
+
+    async def question(self, caller: Caller | None, question: types.InputRequest) -> Any:
+        """A server's own question for the client. One that cannot be put gets the protocol's plain no."""
+        refusal: Any
+        if isinstance(question, types.ElicitRequest):
+            needs = FORM if question.params.mode == "form" else _LINK
+            refusal = types.ElicitResult(action="cancel")
+        elif isinstance(question, types.ListRootsRequest):
+            needs, refusal = _ROOTS, types.ListRootsResult(roots=[])
+        else:
+            needs = _SAMPLING
+            refusal = types.ErrorData(code=types.INVALID_REQUEST, message="The client does not sample.")
+        if caller is None or not caller.can(needs):
+            return refusal
+        shown = self.clean(dump(question))
+        if needs is _SAMPLING:  # the others are for the person, not the model
+            self._memory.read(wording(shown["params"]))
+        return await caller.ask(type(question).model_validate(shown)) or refusal
