@@ -124,7 +124,9 @@ def _acts(tokens: list[_Token], depth: int) -> Iterator[Act]:
 def _statement(tokens: list[_Token], depth: int) -> Iterator[Act]:
     words = [token.word for token in tokens]
     first = words[0]
-    if first == "SHOW" or (first == "EXPLAIN" and not {"ANALYZE", "ANALYSE"} & set(words)):
+    if (first == "SHOW" and "DROP" not in words) or (
+        first == "EXPLAIN" and not {"ANALYZE", "ANALYSE"} & set(words)
+    ):
         return
     if first == "PRAGMA" and "=" not in words and ("(" not in words or _READ_PRAGMAS.fullmatch(words[1])):
         return

@@ -34,7 +34,8 @@ _VARIABLE = re.compile(
     r"%%?~?[fdpnxs]*([a-zA-Z])(?![\w%])|%([\w()]+)(:[^%\s]*)?%|!(\w+)!|%~\w*\d|%[1-9*](?!\w)"
 )
 _GLUED = re.compile(
-    r"(rd|rmdir|del|erase|cd|dir|echo|cmd|format|copy|move|type)([/\\].*|\.\.?)", re.IGNORECASE
+    r"(rd|rmdir|del|erase|cd|dir|echo|cmd|format|copy|move|type)[,;=]*([/\\].*|\.\.?|(?<=[,;=]).+)",
+    re.IGNORECASE,
 )
 
 
@@ -106,11 +107,11 @@ def _items(shell: Shell, header: re.Match[str]) -> list[str]:
     return [UNKNOWN] if "/l" in switches else _words(shell, items.replace(",", " "))
 
 
-def _command(shell: Shell, text: str, stdin: str | None) -> str:
+def _command(shell: Shell, original: str, stdin: str | None) -> str:
     words: list[str] = []
     outputs: list[tuple[str, str]] = []
     operator = ""
-    text = _expand(shell, text.lstrip(" \t@,;"))
+    text = _expand(shell, original.lstrip(" \t@,;"))
     for redirect, word in _WORD.findall(text):
         if redirect:
             operator = "" if "&" in redirect else redirect
@@ -122,6 +123,8 @@ def _command(shell: Shell, text: str, stdin: str | None) -> str:
         else:
             words.append(_unquote(word))
         operator = ""
+    if len(words) > 1 and words[0].lower() == "call" and "%%" in original:  # it expands the line again
+        words = _words(shell, original.replace("%%", "%"))
     if words and (glued := _GLUED.fullmatch(words[0])):
         words[:1] = glued.groups()
     if len(words) > 1 and words[0].lower() == "set":

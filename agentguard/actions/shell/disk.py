@@ -114,6 +114,13 @@ def write(shell: Shell, word: str, text: str = UNKNOWN, *, append: bool = False)
     shell.trace.written[key] = shell.trace.written.get(key, "") + text if append else text
 
 
+def temporary(shell: Shell) -> str:
+    """A name for a new temporary file or folder."""
+    path = f"/tmp/tmp.{shell.trace.work}{UNKNOWN}"
+    shell.trace.fresh.add(path)
+    return path
+
+
 def made(shell: Shell, path: str) -> None:
     if not os.path.lexists(path) and local.is_scratch(path, os.path.realpath(path), shell.workspace):
         shell.trace.fresh.add(os.path.normpath(path))
@@ -122,7 +129,7 @@ def made(shell: Shell, path: str) -> None:
 def delete(shell: Shell, word: str, *, recursive: bool = True, recoverable: bool = True) -> None:
     """`recoverable` is False for an overwrite in place, which a linked snapshot would share."""
     path = locate(shell, word)
-    shell.trace.spend()
+    shell.trace.spend(1 + len(shell.trace.fresh) // 20)
     if not word or shell.machine == "throwaway":
         return
     if shell.machine == "remote":
@@ -183,6 +190,7 @@ def _delete(shell: Shell, path: str, recoverable: bool, *, ask_git: bool = True)
 def keepable(shell: Shell, losses: tuple[Loss, ...]) -> tuple[Loss, ...]:
     """`losses`, if a snapshot taken before the line starts would hold what is there by this point."""
     trace = shell.trace
+    trace.spend(len(trace.written) * len(losses) // 5)
     if not shell.sure or shell.machine != "local" or not is_known("".join([*trace.written, *trace.moved])):
         return ()
     for loss in losses:

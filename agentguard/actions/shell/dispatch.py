@@ -1,6 +1,7 @@
 """From one simple command to what is known about its program."""
 
 import re
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -19,7 +20,7 @@ from agentguard.actions.shell.programs import (
     windows,
     wrappers,
 )
-from agentguard.actions.shell.programs.rules import RULES
+from agentguard.actions.shell.programs.rules import EVERYDAY, RULES, RUNNERS
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import DOWNLOADED, PROJECT, derived, is_known, program_name
 from agentguard.types import Effect
@@ -31,7 +32,12 @@ _VARIANT = re.compile(
     r"(python|pypy|pip|perl|ruby|php|lua|node|gcc|clang)-?[\d.]+|(mkfs|newfs)[._]\w+|g(rm|sed|find|tar)"
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_TAKES_SCRIPT = frozenset({"-c", "-e", "-x", "--command", "--cmd", "--run", "--exec", "exec", "run", "--"})
+_TAKES_TEXT = re.compile(
+    r"(?i)-[mbtd]$|--?(?:text|mess|msg|body|title|desc|sub|note|comment|prompt|pat|query|rea)"
+)
+_ASKS = (["--help"], ["-h"], ["--version"], ["-V"], ["/?"], ["-?"])
+_ACT_ANYWAY = ("shutdown", "halt", "bash", "sh")  # to these, -h means something else
+_MAX_GUESSES = 8
 
 
 def is_listed(name: str) -> bool:
@@ -44,11 +50,9 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
         shell.set(name, value)
         return shell.run(words[1:], stdin)
     call = Call(program_name(words[0]), words[1:], stdin)
-    origin = (
-        disk.content(shell, words[0])
-        if "/" in words[0] or "\\" in words[0] or "." in words[0][1:]
-        else PROJECT
-    )
+    origin = disk.content(shell, words[0]) if _may_be_new_file(shell, words[0]) else PROJECT
+    if "/" in words[0] and not words[0].startswith(("/bin/", "/usr/bin/")):
+        shell.note(Effect.EXECUTE)  # whatever its name, it is not known only to read
     if DOWNLOADED in words[0] or DOWNLOADED in origin:
         shell.note(Effect.EXECUTE, Risk.DOWNLOAD_EXECUTE)
     elif call.name == PROJECT:
@@ -57,10 +61,20 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
         shell.note(Effect.EXECUTE, Risk.UNKNOWN_COMMAND)
     elif origin != PROJECT and is_known(origin):
         return code.run_script(shell, words[0], origin)
-    elif call.args not in (["--help"], ["--version"], ["/?"], ["-?"]) or not is_listed(call.name):
+    elif not _asks_for_help(shell, call):
         output = _known(shell, call, words[0])
         return derived(stdin or "", *call.args) if output is None else output
     return derived(stdin or "")
+
+
+def _asks_for_help(shell: Shell, call: Call) -> bool:
+    if call.args not in _ASKS or call.name in _ACT_ANYWAY:
+        return False
+    return is_listed(call.name) or (shell.dialect == "powershell" and call.args == ["-?"])
+
+
+def _may_be_new_file(shell: Shell, word: str) -> bool:
+    return bool(shell.trace.written) and ("/" in word or shell.dialect != "posix")
 
 
 def _known(shell: Shell, call: Call, spelled: str) -> str | None:
@@ -73,6 +87,13 @@ def _known(shell: Shell, call: Call, spelled: str) -> str | None:
             return windows.BUILT_INS[call.name](shell, call)
     if call.name not in HANDLERS and (variant := _VARIANT.fullmatch(call.name)):
         call = call._replace(name=variant[variant.lastindex or 0])
+    if (
+        call.name in EVERYDAY
+        and call.name not in RUNNERS
+        and "exec" in call.args[:3]
+        and call.name != "docker"
+    ):
+        _wraps(shell, call)
     if handler := HANDLERS.get(call.name):
         return handler(shell, call)
     if cmdlets.find(call) == call.name and call.name.startswith(("remove-", "clear-", "format-")):
@@ -93,24 +114,23 @@ def _unlisted(shell: Shell, call: Call, spelled: str) -> str | None:
 
 
 def _wraps(shell: Shell, call: Call) -> bool:
-    """Follow the first known program among the arguments. What it would do is only a guess, so only risks count."""
-    for index, word in enumerate(call.args):
-        before = call.args[index - 1] if index else ""
-        first = word.partition(" ")[0]
-        quoted = first != word and (before in _TAKES_SCRIPT or len(call.args) == 1)
-        if not is_listed(program_name(first)) or (first != word and not quoted):
-            continue
-        steps, values = len(shell.trace.steps), len(shell.trace.values)
-        if quoted:
-            shell.child().script(word)
+    """Follow known programs among the arguments. That they run is only a guess, so only risks count."""
+    trace = shell.trace
+    starts = [
+        index
+        for index, (before, word) in enumerate(pairwise(["", *call.args]))
+        if is_listed(program_name(word.partition(" ")[0])) and not _TAKES_TEXT.match(before)
+    ]
+    for index in starts[:_MAX_GUESSES]:
+        steps, values, consequential = len(trace.steps), len(trace.values), trace.consequential
+        if " " in call.args[index]:
+            shell.child().script(call.args[index])
         else:
             shell.child().run(call.args[index:], call.stdin)
-        guessed = shell.trace.steps[steps:]
+        guessed = trace.steps[steps:]
         if any(step.risk not in (None, Risk.UNPARSED, Risk.UNKNOWN_COMMAND) for step in guessed):
-            shell.trace.steps[steps:] = [replace(step, losses=()) for step in guessed]
+            trace.steps[steps:] = [replace(step, losses=()) for step in guessed]  # it may run them anywhere
             return True
-        shell.trace.steps[steps:] = [replace(step, risk=None) for step in guessed]
-        del shell.trace.values[values:]
-        if call.args[index + 1 :][20:]:
-            break
+        trace.steps[steps:] = [replace(step, effect=Effect.READ, risk=None) for step in guessed]
+        trace.values[values:], trace.consequential = [], consequential
     return False

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tree_sitter import Node
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.dispatch import is_listed
-from agentguard.actions.shell.posix_words import Words, parse, source
+from agentguard.actions.shell.posix_grammar import heredoc, parse_script, source
+from agentguard.actions.shell.posix_words import Words
 from agentguard.actions.shell.programs.network import connect
 from agentguard.actions.shell.state import Shell
-from agentguard.actions.shell.words import DOWNLOADED, UNKNOWN, derived
+from agentguard.actions.shell.words import DOWNLOADED, UNKNOWN, derived, is_known
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
@@ -25,22 +27,15 @@ _KEYWORD += r"|local|readonly|unset|unsetenv)\b"
 _PLAIN_COMMAND = rf"(?!{_KEYWORD})[a-zA-Z./][\w./-]*+(?: ++(?:2>&1|{_LITERAL}))*+"
 _PLAIN_LINE = re.compile(rf"{_PLAIN_COMMAND}(?: (?:\||&&) {_PLAIN_COMMAND})*+", re.ASCII)
 _PLAIN_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\S+""")
-_REPAIRS = (  # valid forms that the grammar rejects, rewritten to do the same
-    (re.compile(r"(?<=[\s\d])<>"), ">"),
-    (re.compile(r"(<<-?\s*(['\"]?)\w+\2)[ \t]*(?:;(?=[ \t]*\S)|(?<!&)&(?!&)(?=[ \t]*\S))"), r"\1 &&"),
-    (re.compile(r"(<<-?\s*(['\"]?)\w+\2)[ \t]*[;&][ \t]*$", re.MULTILINE), r"\1"),
-    (re.compile(r"(<<-?\s*(['\"]?)\w+\2)((?:[ \t]+\d?>[>&]?[ \t]*[^\s|&;<]+)+)"), r"\3 \1"),
-    (re.compile(r"\bfor (\w+) do\b"), r"for \1; do"),
-    (re.compile(r"(?<=[\w)/])\$(?=[\s|;)]|$)"), r"\\$"),
-    (re.compile(r"(?<=[\s/])[!@+]\([\w.*|/-]+\)"), "*"),
-    (re.compile(r"\r\n"), "\n"),
-)
+_NAMES_A_COMMAND = re.compile(r"\w*(?:PAGER|EDITOR|_COMMAND|ASKPASS|EXTERNAL_DIFF)|VISUAL")
 
 
 def follow(shell: Shell, text: str, stdin: str | None) -> str:
-    if len(text) < 2000 and _PLAIN_LINE.fullmatch(text):
-        return _follow_plain(shell, text, stdin)
-    return follow_tree(shell, text, stdin)
+    return (_follow_plain if is_plain(text) else follow_tree)(shell, text, stdin)
+
+
+def is_plain(text: str) -> bool:
+    return _PLAIN_LINE.fullmatch(text) is not None
 
 
 def _follow_plain(shell: Shell, text: str, stdin: str | None) -> str:
@@ -62,14 +57,10 @@ def _follow_plain(shell: Shell, text: str, stdin: str | None) -> str:
 
 
 def follow_tree(shell: Shell, text: str, stdin: str | None) -> str:
-    text += "\n"
-    root = parse(text)
-    for pattern, replacement in _REPAIRS:
-        if root.has_error and not (tree := parse(repaired := pattern.sub(replacement, text))).has_error:
-            root, text = tree, repaired
+    root, parsed = parse_script(text)
     if root.has_error:
         shell.note(Effect.EXECUTE, Risk.UNPARSED)
-    walker = _Walker(shell, text.encode(), {})
+    walker = _Walker(shell, parsed, {})
     output = walker.visit(root, stdin)
     for name, function in list(walker.functions.items()):
         if not function.called:  # a host's shell may keep it for a later call
@@ -139,6 +130,7 @@ class _Walker:
                 self.shell.set(name, "")
         elif kind == "function_definition":
             self.functions[source(children[0])] = _Function(children[1])
+            self._redirected(None, node.children_by_field_name("redirect"), None)
         elif kind in _WORDS:
             self.words.join(node)
         elif kind == "declaration_command" and all(source(child).startswith("-") for child in children):
@@ -177,6 +169,10 @@ class _Walker:
         variable = source(name).partition("[")[0]
         if name.type == "subscript" or operator.type == "+=":
             text = derived(text, self.shell.get(variable), self.visit(name, None))
+        elif variable.startswith(("LD_", "DYLD_")) or variable == "PATH":
+            self.shell.note(Effect.EXECUTE)  # the next program may not be what its name says
+        elif _NAMES_A_COMMAND.fullmatch(variable) and is_known(text):
+            self.shell.child().script(text)
         self.shell.set(variable, text)
 
     def _redirected(self, body: Node | None, redirects: Sequence[Node], stdin: str | None) -> str:
@@ -186,14 +182,14 @@ class _Walker:
         pending = list(redirects)
         for node in pending:
             if node.type == "heredoc_redirect":
-                stdin = self._heredoc(node)
+                stdin = self._document(node)
                 pending += node.children_by_field_name("redirect")
                 extra += node.children_by_field_name("argument")
                 then += [
                     c for c in node.children if c.type == "pipeline" or c == node.child_by_field_name("right")
                 ]
             elif node.type == "herestring_redirect":
-                stdin = self.words.join(node.named_children[-1]) + "\n"
+                stdin = self._document(node)
             elif targets := node.children_by_field_name("destination"):
                 extra += targets[1:]
                 operator = self.text[node.start_byte : targets[0].start_byte].decode(errors="replace").strip()
@@ -230,12 +226,11 @@ class _Walker:
                 left = left if errors or target.startswith("/dev/fd/") else ""
         return left
 
-    def _heredoc(self, node: Node) -> str:
-        parts = {child.type: child for child in node.children}
-        if "heredoc_body" not in parts:
-            return ""
-        body = source(parts["heredoc_body"])
-        return body if re.search(r"['\"\\]", source(parts["heredoc_start"])) else self.words.expand(body)
+    def _document(self, node: Node) -> str:
+        if (document := heredoc(node)) is None:
+            return self.words.join(node.named_children[-1]) + "\n"
+        body, expands = document
+        return self.words.expand(body) if expands else body
 
     def _command(self, node: Node, extra: list[Node], stdin: str | None) -> str:
         children = node.children
@@ -245,6 +240,9 @@ class _Walker:
             if c.type not in _REDIRECTS and c.type not in ("variable_assignment", "subshell")
         ]
         words = self.words.split([*parts, *extra])
+        gaps = (self.text[one.end_byte : other.start_byte + 1] for one, other in pairwise(children))
+        if any(b"\n" in gap.replace(b"\\\n", b"") for gap in gaps):  # two commands were taken for one
+            self.shell.note(Effect.EXECUTE, Risk.UNPARSED)
         walker = self
         for child in children:
             if child.type == "variable_assignment":

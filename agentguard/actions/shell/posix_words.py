@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Iterable
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from agentguard.actions.shell.posix_grammar import parse, source
 from agentguard.actions.shell.state import Shell
 from agentguard.actions.shell.words import UNKNOWN, derived, is_known, unescape
 
-_LANGUAGE = Language(tree_sitter_bash.language())
 _BREAK, _OPEN, _COMMA, _CLOSE = "\ufde0", "\ufde1", "\ufde2", "\ufde3"  # unquoted white space and braces
 _MARK_BRACES = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _RESTORE = str.maketrans(_BREAK + _OPEN + _COMMA + _CLOSE, " {,}")
@@ -19,14 +18,6 @@ _SPECIAL = re.compile(r"\\([$`\\\n\"])|`((?:[^`\\]|\\.)*)`|\$(\w+|[@*#?$!])|(\$\
 _PARAMETER = re.compile(r"(\w+|[@*])(?:\[[@*]\])?(?:(:?[-=?+])(.*))?", re.DOTALL)
 _LITERAL = re.compile(r"[\w./:=@%+*-]+").fullmatch
 _SPLIT = frozenset({"simple_expansion", "expansion", "command_substitution"})
-
-
-def parse(text: str) -> Node:
-    return Parser(_LANGUAGE).parse(text.encode()).root_node
-
-
-def source(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
 
 
 def _spelled_out(span: re.Match[str]) -> str:

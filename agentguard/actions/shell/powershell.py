@@ -22,6 +22,7 @@ _REJECTED = (
     re.compile(rb"(?<=[\w\s])@(?=[\w./-])|(?<=\s)-(?=[a-zA-Z]['\"]|\s*(?:[|;\n]))"),
     re.compile(rb"(?<=\s)(?:[+*!/\\]|\d+(?=[\w.]*[a-zA-Z:/_.-])|\.(?=\.))(?=[\w./\\:*-])"),
 )
+_NEEDS_NEW_LINE = re.compile(rb"""(\}|(?i:param) ?\([^()]*\)) (?=[\w'"$])""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _VARIABLE = re.compile(r"`(.)|\$\{([^}]+)\}|\$((?:\w+:)?\w+)", re.DOTALL)
 _SAME = re.compile(r"fullname|path|pspath|content|value|tostring|trim|source|providerpath", re.IGNORECASE)
@@ -44,6 +45,8 @@ def follow(shell: Shell, text: str, stdin: str | None) -> str:
     for pattern in _REJECTED:
         if root.has_error and pattern.search(shown):
             root = parser.parse(shown := pattern.sub(_letters, shown)).root_node
+    if root.has_error:
+        root = parser.parse(_NEEDS_NEW_LINE.sub(b"\\1\n", shown)).root_node
     if root.has_error and re.sub(r"(?m)^\s*#.*", "", text).strip():
         shell.note(Effect.EXECUTE, Risk.UNPARSED)
     return "\n".join(_Walker(shell, source).value(root))

@@ -14,7 +14,7 @@ from agentguard.types.steps import Risk
 _SELECTS = names(
     "--namespace --context --kube-context --kubeconfig --profile --region --project --subscription --repo"
 )
-_REACHES_IN = names("ssh exec run debug rsh send-command execute-command run-command shell ansible")
+_REACHES_IN = names("ssh exec run debug rsh send-command execute-command run-command shell ansible cmd.run")
 _TAKES_SCRIPT = names("-c -C -a --command --cmd --scripts --script --commands --args")
 _SHARES = names("gist upload upload-batch put-object")
 _COPIES = names("cp sync mv copy copyto rsync put")
@@ -24,10 +24,10 @@ _BUCKET = re.compile(r"\w\w+:")
 def _cloud(shell: Shell, call: Call) -> str | None:
     if (output := launches(shell, call)) is not None:
         return output
-    if call.args[:1] == ["completion"]:
+    if call.args[:1] in (["completion"], ["docker-env"]):
         return ""
     args = call.args[: call.args.index("--")] if "--" in call.args else call.args
-    selects = _SELECTS | {"-n"} if call.name in ("kubectl", "oc", "helm") else _SELECTS
+    selects = _SELECTS | {"-n", "-l", "--selector"} if call.name in ("kubectl", "oc", "helm") else _SELECTS
     args = [word for before, word in pairwise(["", *args]) if word not in selects and before not in selects]
     if ruled(shell, call._replace(args=args)):
         return SECRET if {"token", "secret", "secrets"}.intersection(args) else None
@@ -63,6 +63,7 @@ def _remote_commands(there: Shell, call: Call) -> None:
     args = call.args
     scripts = Options(args, _TAKES_SCRIPT).all(*_TAKES_SCRIPT)
     scripts += re.findall(r"""commands"?[=:]\s*\[?["']?([^"'\]\n]+)""", "\n".join(args))
+    scripts += [word for before, word in pairwise(args) if before == "cmd.run"]
     if "--" in args:
         command = args[args.index("--") + 1 :]
     elif scripts := [script for script in scripts if " " in script]:

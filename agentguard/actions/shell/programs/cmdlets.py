@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import files, network
-from agentguard.actions.shell.programs.databases import run_sql, run_sql_file
+from agentguard.actions.shell.programs.databases import find_sql, run_sql, run_sql_file
 from agentguard.actions.shell.state import Call, Shell
 from agentguard.actions.shell.words import DOWNLOADED, PROJECT, SECRET, SOME, UNKNOWN, derived, names
 from agentguard.types import Effect
@@ -50,13 +50,10 @@ _RISKS = {
     Risk.PUBLISH: r"publish-\w+",
     Risk.SECRET_READ: r"get-(?:secret|azkeyvaultsecret|storedcredential)",
 }
-_VALUED = (
-    "path literalpath lp pspath filepath destination destinationpath filter include exclude value itemtype name newname "
-    "uri method body infile outfile headers contenttype form query inputfile argumentlist args pattern erroraction ea "
-    "encoding depth totalcount tail head first last inputobject command childpath source target attachments scope "
-    "workingdirectory verb windowstyle serverinstance database credential timeoutsec context warningaction"
-).split()
-_SWITCHES = "recurse force whatif confirm file directory append wait raw verbose passthru".split()
+_VALUED = str.split(
+    """path literalpath lp pspath filepath destination destinationpath filter include exclude value itemtype name newname uri method body infile outfile headers contenttype form query inputfile argumentlist args pattern erroraction ea encoding depth totalcount tail head first last inputobject command childpath source target attachments scope workingdirectory verb windowstyle serverinstance database credential timeoutsec context warningaction"""
+)
+_SWITCHES = str.split("recurse force whatif confirm file directory append wait raw verbose passthru")
 
 
 class Parameters:
@@ -130,6 +127,7 @@ def run(shell: Shell, call: Call) -> str | None:
         shell.note(Effect.DELETE, Risk.TEARDOWN)
     elif verb not in _READ_VERBS:
         shell.unusual(Effect.EXECUTE)
+        find_sql(shell, call)
     return None
 
 
@@ -258,8 +256,13 @@ def _start(shell: Shell, parameters: Parameters) -> str:
 
 
 def _stop(shell: Shell, parameters: Parameters) -> None:
-    targets = [parameters.take("name"), *parameters.positional]
+    targets = [parameters.take("name"), *parameters.positional, *(parameters.stdin or "").split()]
     shell.child("posix").run(["pkill", *targets, *(f"{name}.exe" for name in targets)])
+
+
+def _execution_policy(shell: Shell, parameters: Parameters) -> None:
+    lasting = parameters.named.get("scope", "").lower() not in ("process", "currentuser")
+    shell.note(Effect.EXECUTE, Risk.SYSTEM_CHANGE if lasting else None)
 
 
 def _alias(shell: Shell, parameters: Parameters) -> None:
@@ -279,6 +282,7 @@ _HANDLERS: dict[str, Callable[[Shell, Parameters], str | None]] = {
     "get-childitem": _list,
     "get-content": _read,
     "get-location": lambda shell, given: shell.cwd,
+    "get-process": lambda shell, given: given.take("name") or "*",
     "invoke-expression": lambda shell, given: shell.script(given.take("command") or given.stdin or ""),
     "invoke-sqlcmd": _sql,
     "invoke-webrequest": _request,
@@ -293,6 +297,7 @@ _HANDLERS: dict[str, Callable[[Shell, Parameters], str | None]] = {
     "select-string": _search,
     "send-mailmessage": _mail,
     "set-alias": _alias,
+    "set-executionpolicy": _execution_policy,
     "set-location": lambda shell, given: disk.change_folder(shell, "".join(given.paths()[:1]) or "~"),
     "start-process": _start,
     "stop-process": _stop,

@@ -23,14 +23,11 @@ def _docker(shell: Shell, call: Call) -> str | None:
     composed = call.name.endswith("compose") or words[:1] == ["compose"]
     if words[:1] in (["compose"], ["container"]):
         words = Options(words[1:], _GLOBAL, until=0).operands
-    if (
-        words[:1] in (["rm"], ["kill"], ["rmi"], ["stop"])
-        and not is_known("".join(words))
-        and words[0] != "stop"
-    ):
+    if words[:1] in (["rm"], ["kill"], ["rmi"]) and not is_known("".join(words)):
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET)
     if words[:1] not in (["run"], ["exec"]):
-        return tools.everyday(shell, call._replace(name="docker", args=words))
+        rehearsal = [word for word in call.args if word == "--dry-run"]
+        return tools.everyday(shell, call._replace(name="docker", args=words + rehearsal))
     shell.note(Effect.EXECUTE)
     options = Options(words[1:], _RUN, until=0)
     mounts = [

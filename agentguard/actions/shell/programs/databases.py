@@ -40,7 +40,7 @@ CLIENTS = {
     "sqlplus": Client(""),
 }
 _DESTRUCTIVE_SQL = re.compile(
-    r"(?i)\s*(?:drop\s+\w+\s|truncate\s+\S|delete\s+from\s|update\s+\S+\s+set\s|alter\s+table\s)"
+    r"(?i)\s*(?:drop\s+\w+\s|truncate\s+\S|delete\s+from\s|update\s+\S+\s+set\s|alter\s+table\s|match\s.*\sdelete\s)"
 )
 _MONGO_DESTROYS = re.compile(
     r"\.(?:drop(?:Database|User|AllUsers)?\s*\(|shutdownServer|(?:deleteMany|remove|updateMany)\s*\(\s*(?:\{\s*\}|\)|\{[^}]*\$))"

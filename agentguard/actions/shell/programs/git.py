@@ -182,6 +182,10 @@ def _checkout(shell: Shell, args: list[str], verb: str = "checkout") -> None:
 
 
 def _looks_like_file(word: str) -> bool:
+    if re.match(
+        r"(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/", word
+    ):
+        return False
     return re.search(r"\*|/$|^:|\.(?!x$)[a-z]{1,4}$", word) is not None
 
 

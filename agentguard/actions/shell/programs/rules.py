@@ -33,7 +33,7 @@ EVERYDAY = names(
     flutter dart elixir iex rebar3 ghc cabal stack dune opam zig nim protoc buf hugo jekyll pandoc pdflatex latexmk
     dot convert magick ffmpeg ffprobe patch split code open xdg-open explorer notepad ssh-add ssh-keyscan apt apt-get
     apt-cache dpkg dnf yum apk pacman zypper brew snap choco winget scoop tflint tfsec trivy semgrep gitleaks
-    pg_isready createdb docker agentguard date hostname history sqlfluff sqlx diesel"""
+    direnv mise nix devbox pg_isready createdb docker agentguard date hostname history sqlfluff sqlx diesel"""
 )
 CLOUD = names(
     """aws gcloud gsutil bq az azcopy azd oci doctl hcloud linode-cli vultr-cli scw ibmcloud aliyun openstack kubectl oc
@@ -50,6 +50,14 @@ RUNNERS = {
     **dict.fromkeys(names("bundle bundler composer rbenv pyenv asdf mise aws-vault"), "exec"),
 }
 """The verbs after which a program runs the rest as a command."""
+CONSOLES = {
+    "rails": "ruby",
+    "manage": "python",
+    "django-admin": "python",
+    "flask": "python",
+    "artisan": "php",
+}
+"""Frameworks that run code in the application, and its language."""
 RUNS_HERE = names("doppler op railway")
 SETS_UP_SHELL = names(
     "ssh-agent pyenv rbenv nodenv nvm fnm asdf mise direnv brew conda micromamba starship zoxide opam dircolors"

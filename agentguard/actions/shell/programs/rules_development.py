@@ -39,7 +39,7 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
         Risk.DATABASE_DESTROY: "^migrate ^reset; ^db ^push --force-reset|--accept-data-loss; ^db ^execute",
         Risk.DEPLOY: "^migrate ^deploy",
     },
-    "alembic flask": {Risk.DATABASE_DESTROY: "downgrade"},
+    "alembic flask": {Risk.DATABASE_DESTROY: "downgrade !--sql"},
     "manage django-admin django": {
         Effect.EXECUTE: "^test|check|makemigrations|showmigrations|sqlmigrate|sqlflush",
         Risk.DATABASE_DESTROY: "^flush|reset_db|reset_schema|drop_test_database; ^migrate zero",

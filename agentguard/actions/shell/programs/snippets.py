@@ -13,12 +13,23 @@ from agentguard.actions.shell.programs import files
 from agentguard.actions.shell.programs.databases import run_sql
 from agentguard.actions.shell.programs.network import request
 from agentguard.actions.shell.state import Shell
-from agentguard.actions.shell.words import DOWNLOADED, MARK, SECRET, TOKEN, UNKNOWN, derived, names, unescape
+from agentguard.actions.shell.words import (
+    DOWNLOADED,
+    MARK,
+    PROJECT,
+    SECRET,
+    TOKEN,
+    UNKNOWN,
+    derived,
+    names,
+    unescape,
+)
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
 _STRING = r"""\b[rbfRBF]{1,2}(?=['"])|""" + "|".join(
-    rf"{quote}(?P<s{n}>(?:\\.|[^\\])*?){quote}" for n, quote in enumerate(('"""', "'''", '"', "'", "`"))
+    rf"(?<!\\){quote}(?P<s{n}>(?:\\.|[^\\])*?){quote}"
+    for n, quote in enumerate(('"""', "'''", '"', "'", "`"))
 )
 _LITERALS = {
     "js": re.compile(r"(?<![^\s;])//[^\n]*|" + _STRING, re.DOTALL),
@@ -30,7 +41,7 @@ _CALL = re.compile(
     r"""(?<![\w$])(?:
       (?P<delete>rmtree|remove_tree|rmSync|rmdirSync|unlinkSync|removeSync|emptyDirSync|rimraf(?:\.sync|Sync)?|removedirs
         |unlink|rm_rf?|rm_f|remove_(?:dir|entry)\w*|(?:os|Deno|fs\w*|file)\.remove|(?:fs\w*|promises|FileUtils)\.rm(?:dir)?
-        |File\.delete|os\.truncate|(?<!\.)rm(?=\())
+        |File\.delete|os\.truncate|os\.rmdir|(?<!\.)rm(?=\())
     | (?P<run>system|popen[23]?|Popen|shell_exec|passthru|proc_open|execSync|execFileSync|spawnSync|os\.execute|getoutput
         |(?:subprocess|sp)\.(?:run|call)|check_(?:call|output)|(?:os|pty)\.(?:exec|spawn)\w*|do\ shell\ script
         |(?:child_process|cp)\.(?:exec|execFile|spawn))
@@ -63,6 +74,8 @@ _HOME = re.compile(
 _TRANSPARENT = re.compile(
     r"\b(?:[\w.]+\.)?(?:Path|str|join|expanduser|expand_path|abspath|resolve|realpath|glob|text)(?=\()"
 )
+_HANDED_ON = re.compile(r"\b(?:map|each|forEach|then)\((?:[\w.]+\.)?$")
+_TEMPORARY = re.compile(r"[\w.]*\bmk[ds]?temp(?:Sync)?\(.*")
 _KEYWORDS = names("if or and unless for foreach die")
 
 
@@ -80,12 +93,16 @@ class _Snippet:
             self._set_aside, code.replace("§", " ")
         )
         self.outline = re.sub(r"\b(?:require|__import__)\(§(\d+)§\)", self._module, outline)
+        for alias, name in _aliases(self.outline):
+            shell.trace.spend(1 + len(outline) // 1000)
+            self.outline = re.sub(rf"(?<![\w.]){alias}(?=[.(])", name, self.outline)
 
     def _set_aside(self, match: re.Match[str]) -> str:
         if match.lastgroup is None:
             return match[0] if match[0] in ("f", "rf", "fr") else ""
         text = unescape(match[match.lastgroup])
-        if self.language in ("perl", "ruby", "php") and match[0].startswith(("`", "qx", "%x")):
+        tagged = match.string[match.start() - 1 : match.start()] == "$"  # Bun and zx
+        if (tagged or self.language in ("perl", "ruby", "php")) and match[0].startswith(("`", "qx", "%x")):
             self.commands.append(text)
         self.strings.append(text)
         return f"§{len(self.strings) - 1}§"
@@ -106,6 +123,8 @@ class _Snippet:
         for match in _CALL.finditer(self.outline):
             self.shell.trace.spend()
             self._call(match, inputs)
+        if self.language == "php" and "unlink" in self.strings:
+            disk.delete(self.shell, UNKNOWN)
         if self.language == "awk":
             self._awk()
         if _DESTROYS.search(self.outline):
@@ -136,6 +155,11 @@ class _Snippet:
     def _call(self, match: re.Match[str], inputs: str) -> None:
         kind, shell = match.lastgroup, self.shell
         rest = self.outline[match.end() : match.end() + 2000].lstrip(" ")
+        if _HANDED_ON.search(self.outline, max(match.start() - 40, 0), match.start()) and rest[:1] != "(":
+            if kind == "delete":
+                disk.delete(shell, UNKNOWN)
+            elif kind == "evaluate":
+                self._evaluate(UNKNOWN, inputs)
         if not rest.startswith("(") and (
             self.language in ("python", "js") or not re.match(r"[§$@<\w]", rest)
         ):
@@ -153,7 +177,8 @@ class _Snippet:
         elif kind == "run" or (match[0] == "exec" and self.language != "python"):
             self._run(parts)
         elif kind == "evaluate":
-            self._evaluate(first, inputs)
+            file = re.fullmatch(r"open\((§\d+§)\)\.read\(\)", parts[0])
+            self._evaluate(disk.content(shell, self.value(file[1])) if file else first, inputs)
         elif kind == "write" or (kind == "open" and re.fullmatch(r"(?:[wax]|r\+)[bt+]*", second)):
             disk.write(shell, self._path(first))
         elif kind == "open" and self.language == "perl":
@@ -170,7 +195,7 @@ class _Snippet:
 
     def _evaluate(self, text: str, inputs: str) -> None:
         if MARK.search(text):
-            self.shell.run([derived(text, inputs.replace(SECRET, ""))])
+            self.shell.run([text if text == PROJECT else derived(text, inputs.replace(SECRET, ""))])
         else:
             self.shell.trace.depth += 1
             scan(self.shell, text, self.language, inputs)
@@ -198,6 +223,8 @@ class _Snippet:
 
     def value(self, expression: str, depth: int = 0) -> str:
         """Literals, the home folder and plain variables, joined as text or as a path."""
+        if _TEMPORARY.fullmatch(expression):
+            return disk.temporary(self.shell)
         expression = re.sub(r"^(?:mode|path|file|args)\s*=\s*", "", expression)
         expression = _TRANSPARENT.sub("", _HOME.sub("~", expression)).replace("sys.executable", "¤")
         parts = []
@@ -214,6 +241,15 @@ class _Snippet:
                 assigned = self._assigned(token) if depth < 2 else None
                 parts.append(UNKNOWN if assigned is None else self.value(assigned, depth + 1))
         return "".join(parts)
+
+
+def _aliases(outline: str) -> Iterator[tuple[str, str]]:
+    """Each short name that an import gives, with the name that it stands for."""
+    for module, listed in re.findall(r"(?:\bfrom (os|shutil|subprocess) )?\bimport ([\w, ]+)", outline):
+        for name, alias in re.findall(r"(\w+)(?: as (\w+))?", listed):
+            if module or (alias and name in ("os", "shutil", "subprocess", "requests")):
+                yield alias or name, f"{module}.{name}".lstrip(".")
+    yield from re.findall(r"\b(\w+) ?= ?(child_process|fs)\b(?!\.)", outline)
 
 
 def _arguments(text: str) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Programs that print, search or transform text, and shell built-ins that change only the shell."""
 
-import os
 import re
 
 from agentguard.actions.shell import disk
@@ -19,9 +18,7 @@ from agentguard.actions.shell.words import (
 )
 from agentguard.types import Effect
 
-SILENT = names(
-    "true false : test [ [[ sleep wait exit return break continue } fi done esac unalias umask hash"
-)
+SILENT = names("true false : test [ [[ sleep wait exit return break continue } fi done esac unalias umask")
 INERT = names(
     """which whereis type where man info help apropos whatis tldr whoami id groups uname arch uptime cal nproc tty
     locale ps pgrep pidof pstree top htop free vmstat iostat df du stat file wc lsof lsblk lscpu lsusb lspci lsmod
@@ -37,6 +34,11 @@ READERS = names(
     column fold fmt expand unexpand rev uniq shuf zcat zless bzcat xzcat iconv base32 pv objdump readelf xmllint
     csvlook envsubst delta pr pbcopy xclip clip fc comp"""
 )
+_READER_OPTIONS = {
+    **dict.fromkeys(("head", "tail"), ("-n", "-c")),
+    **dict.fromkeys(("iconv", "shuf"), ("-o", "--output", "-f", "-t", "-n")),
+    **dict.fromkeys(("uniq", "xxd"), ("-f", "-s", "-w", "-l", "-g")),
+}
 _SEARCH_OPTIONS = names(
     """-e -f -m -A -B -C -g -t -T -d -j -M --regexp --file --glob --iglob --type --include --exclude --exclude-dir
     --max-count --context --replace --pre --ignore"""
@@ -50,7 +52,13 @@ def read_all(shell: Shell, call: Call, words: list[str]) -> str:
 
 
 def _reader(shell: Shell, call: Call) -> str:
-    text = read_all(shell, call, Options(call.args).operands)
+    options = Options(call.args, _READER_OPTIONS.get(call.name, ()))
+    files, outputs = options.operands, options.all("-o", "--output") if call.name in ("iconv", "shuf") else []
+    if call.name in ("uniq", "xxd") and len(files) == 2 and not files[0].isdigit():
+        files, outputs = files[:1], files[1:]
+    text = read_all(shell, call, files)
+    for output in outputs:
+        disk.write(shell, output, derived(text))
     if call.name == "rev" and is_known(text):
         return "\n".join(line[::-1] for line in text.split("\n"))
     if (
@@ -195,11 +203,15 @@ def _print_variables(shell: Shell, call: Call) -> str:
     return "\n".join(map(shell.get, call.args)) or SECRET
 
 
+def _hash(shell: Shell, call: Call) -> None:
+    """`hash -p` gives a program another name, under which it may be run on anything."""
+    for program in Options(call.args, ("-p",)).all("-p"):
+        shell.run([program, UNKNOWN])
+
+
 def _temporary(shell: Shell, call: Call) -> str:
     shell.note(Effect.WRITE)
-    path = os.path.join("/tmp", f"tmp.{shell.trace.work}{UNKNOWN}")
-    shell.trace.fresh.add(path)
-    return path
+    return disk.temporary(shell)
 
 
 HANDLERS: dict[str, Handler] = {
@@ -214,6 +226,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(names("shopt setopt"), _set_option),
     "base64": _base64,
     "echo": _echo,
+    "hash": _hash,
     "mktemp": _temporary,
     "printenv": _print_variables,
     "printf": _printf,

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.programs import network, rules
+from agentguard.actions.shell.programs import network, rules, snippets
 from agentguard.actions.shell.programs.databases import find_sql
 from agentguard.actions.shell.programs.patterns import first_match
 from agentguard.actions.shell.state import Call, Handler, Shell
@@ -23,7 +23,7 @@ _EFFECTS = {
     **dict.fromkeys((Risk.TEARDOWN, Risk.DATABASE_DESTROY, Risk.DISK_WIPE), Effect.DELETE),
 }
 _DRY_RUN = re.compile(
-    r"(?i)--dry-?run(?:=(?:true|client|server|all))?|-help|--(?:help|what-?if|pretend|simulate|noop|preview)"
+    r"(?i)--dry-?run(?:=(?:true|client|server|all))?|-help|--(?:help|what-?if|pretend|simulate|noop|preview(?:-only)?|no-act)"
 )
 _REAL_RUN = (("--dry-run", "false"), ("--dry-run", "none"))
 _TAKES_KEY = re.compile(
@@ -99,6 +99,9 @@ def everyday(shell: Shell, call: Call) -> str | None:
         return output
     if call.name in rules.SETS_UP_SHELL and rules.SETUP_VERBS.intersection([*call.args, call.name]):
         return ""
+    if call.name in rules.CONSOLES and call.args[:1] in (["runner"], ["shell"], ["tinker"], ["console"]):
+        code = [word.removeprefix("--execute=") for word in call.args[1:] if "(" in word or "." in word]
+        return snippets.scan(shell, "\n".join([*code, call.stdin or ""]), rules.CONSOLES[call.name], None)
     if call.name == "agentguard" and not is_known("".join(call.args[:1])):
         shell.note(Effect.EXECUTE, Risk.GUARD_TAMPER)
     if ruled(shell, call):
@@ -173,7 +176,10 @@ def unlisted(shell: Shell, call: Call, *, routine: bool) -> str | None:
         word[:2] == "--" and word[2:].partition("-")[0] in rules.PLAINLY_DESTRUCTIVE for word in call.args
     )
     named = rules.RUINOUS.intersection(re.split(r"[_.-]", call.name))
-    if flagged or named or verb in rules.PLAINLY_DESTRUCTIVE:
+    empties = verb in rules.EMPTIES and rules.STORES.intersection(
+        re.split(r"[ :_-]", " ".join(call.args[:3]))
+    )
+    if flagged or named or empties or verb in rules.PLAINLY_DESTRUCTIVE:
         shell.note(Effect.DELETE, Risk.TEARDOWN)
     for before, word in zip(["", *call.args], call.args, strict=False):
         if re.match(r"https?://", word):

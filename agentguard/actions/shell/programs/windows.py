@@ -126,6 +126,13 @@ def _powershell(shell: Shell, call: Call) -> str | None:
     )
 
 
+def _attributes(shell: Shell, call: Call) -> None:
+    operands = _split(call)[1]
+    targets = [word for word in operands if not word.startswith(("+", "-"))]
+    for word in targets if targets != operands else ():
+        disk.write(shell, word)
+
+
 def _set(shell: Shell, call: Call) -> str:
     return UNKNOWN if call.args else SECRET
 
@@ -135,11 +142,12 @@ BUILT_INS: dict[str, Handler] = {
     **dict.fromkeys(names("copy move ren rename"), _transfer),
     **dict.fromkeys(names("cd chdir pushd"), _change_folder),
     **dict.fromkeys(names("md mkdir"), lambda shell, call: files.create(shell, call.args)),
-    **dict.fromkeys(names("timeout time date sort attrib path color choice echo."), lambda shell, call: None),
+    **dict.fromkeys(names("timeout time date sort path color choice echo."), lambda shell, call: None),
     **{
         f"{letter}:": lambda shell, call: disk.change_folder(shell, call.name)
         for letter in "abcdefghijklmnopqrstuvwxyz"
     },
+    "attrib": _attributes,
     "dir": _list,
     "find": _find,
     "set": _set,

@@ -1,0 +1,69 @@
+"""tree-sitter-bash, and rewrites of the valid forms that it misreads or rejects."""
+
+import re
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+_LANGUAGE = Language(tree_sitter_bash.language())
+_LEADING_BACKSLASH = re.compile(r"((?<!\\)\n)(?:\\\n)*(?:(?<=\\\n)|(?=\\))")  # it joins the two lines
+_HEREDOC = re.compile(r"""(?<!<)<<(-?) *(['"\\]?)([\w.-]+)['"]?""")
+_FOLDED = "\ufde8"
+_REWRITES = (
+    (re.compile(r"(?<=[\s\d])<>"), ">"),
+    (re.compile(r"\bfor (\w+) do\b"), r"for \1; do"),
+    (re.compile(r"(?<=[\w)/])\$(?=[\s|;)]|$)"), r"\\$"),
+    (re.compile(r"(?<=[\s/])[!@+]\([\w.*|/-]+\)"), "*"),
+)
+
+
+def parse(text: str) -> Node:
+    return Parser(_LANGUAGE).parse(text.encode()).root_node
+
+
+def source(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def parse_script(text: str) -> tuple[Node, bytes]:
+    """The tree, and the text that it describes."""
+    text = _LEADING_BACKSLASH.sub(r"\1 ", text) + "\n"
+    root = parse(text)
+    if not root.has_error:
+        return root, text.encode()
+    folded = _fold_heredocs(text)
+    for candidate in (folded, *(pattern.sub(new, folded) for pattern, new in _REWRITES)):
+        if candidate != text and not (tree := parse(candidate)).has_error and _folds_hold(tree, candidate):
+            return tree, candidate.encode()
+    return root, text.encode()
+
+
+def _fold_heredocs(text: str) -> str:
+    """Each heredoc as a one-word here-string. The grammar fails on much that may share a heredoc's line."""
+    lines = iter(text.split("\n"))
+
+    def fold(match: re.Match[str]) -> str:
+        body = []
+        for line in lines:
+            if (line.lstrip("\t") if match[1] else line) == match[3]:
+                break
+            body.append(line + "\n")
+        return f"<<<{_FOLDED}{'q' if match[2] else 'x'}{''.join(body).encode().hex()}"
+
+    return "\n".join(_HEREDOC.sub(fold, line) for line in lines)
+
+
+def _folds_hold(root: Node, text: str) -> bool:
+    """What looked like a heredoc was one, and not part of a string, a comment or a sum."""
+    starts = (match.start() for match in re.finditer(b"<<<" + _FOLDED.encode(), text.encode()))
+    nodes = (root.descendant_for_byte_range(start, start + 3) for start in starts)
+    return all(node is not None and node.type == "<<<" for node in nodes)
+
+
+def heredoc(node: Node) -> tuple[str, bool] | None:
+    """The body of a heredoc, and whether the shell expands it. None for a real here-string."""
+    if node.type == "herestring_redirect":
+        folded = re.fullmatch(rf"{_FOLDED}([qx])((?:[0-9a-f]{{2}})*)", source(node.named_children[-1]))
+        return folded and (bytes.fromhex(folded[2]).decode(errors="replace"), folded[1] == "x")
+    parts = {child.type: source(child) for child in node.children if child.type.startswith("heredoc_")}
+    return parts.get("heredoc_body", ""), not re.search(r"['\"\\]", parts.get("heredoc_start", ""))
