@@ -20,8 +20,8 @@ _DRIVE = re.compile(r"[A-Za-z]:(?:[\\/]|$)")
 
 
 def read_path(path: str, effect: Effect, workspace: Workspace) -> Reading:
-    if not path or "\0" in path:
-        raise Unreadable("bad_path", "A path is empty or holds a NUL character.")
+    if "\0" in path or not (path or effect is Effect.READ):
+        raise Unreadable("bad_path", "A path is empty or holds a NUL character. Name the file.")
     step = touch(absolute(os.path.expanduser(path), workspace.cwd), effect, workspace)
     return reading_of([step], [], effect not in (Effect.READ, Effect.WRITE) and step.risk is not None)
 

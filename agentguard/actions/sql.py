@@ -27,9 +27,9 @@ _WRITES = _set("insert replace merge upsert create alter into comment rename")
 _RUNS = _set("do call exec execute prepare copy load attach shutdown kill vacuum")
 _BEFORE_A_NOUN = _set(". on for key as of before after instead or show , grant revoke")
 _FILLER = _set(
-    "table tables database schema index view materialized sequence function procedure trigger type extension "
-    "role user keyspace owned by if exists only from concurrently temporary foreign ignore low_priority quick "
-    "all in group"
+    """table tables database schema index view materialized sequence function procedure trigger type
+    extension role user keyspace owned by if exists only from concurrently temporary foreign ignore
+    low_priority quick all in group"""
 )
 _CLAUSE_ENDS = _set("; returning order limit select delete update insert drop truncate go end")
 _READ_PRAGMAS = re.compile(r"\w*(?:INFO|LIST|CHECK)")
@@ -158,11 +158,8 @@ def _act_at(index: int, tokens: list[_Token], words: list[str]) -> Act | None:
     if word == "DROP" and words[0] == "ALTER":
         harmless = after in ("DEFAULT", "NOT", "CONSTRAINT", "INDEX", "KEY", "FOREIGN")
         return None if harmless else Act(Effect.DELETE, _names(tokens, 1))
-    if (
-        word == "REPLACE"
-        and words[:4] == ["CREATE", "OR", "REPLACE", "TABLE"]
-        or word == "OVERWRITE"
-        and before == "INSERT"
+    if (word == "REPLACE" and words[:4] == ["CREATE", "OR", "REPLACE", "TABLE"]) or (
+        word == "OVERWRITE" and before == "INSERT"
     ):
         return Act(Effect.DELETE, _names(tokens, index + 1))
     if before in _BEFORE_A_NOUN or after in (",", ".", "=", ")"):

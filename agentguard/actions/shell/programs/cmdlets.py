@@ -7,95 +7,51 @@ from collections.abc import Callable
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import files, network
 from agentguard.actions.shell.programs.databases import find_sql, run_sql, run_sql_file
+from agentguard.actions.shell.programs.parameters import Parameters
 from agentguard.actions.shell.state import Call, Shell
-from agentguard.actions.shell.words import DOWNLOADED, PROJECT, SECRET, SOME, UNKNOWN, derived, names
+from agentguard.actions.shell.words import DOWNLOADED, SECRET, SOME, UNKNOWN, derived, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
 _ALIASES = {
-    alias: cmdlet
-    for cmdlet, aliases in {
-        "add-content": "ac", "clear-content": "clc", "clear-host": "cls clear", "clear-item": "cli",
-        "copy-item": "cp copy cpi", "foreach-object": "% foreach", "format-list": "fl", "format-table": "ft",
-        "get-childitem": "gci ls dir", "get-command": "gcm", "get-content": "gc cat type", "get-item": "gi",
-        "get-location": "gl pwd", "get-member": "gm", "get-process": "gps ps", "get-service": "gsv",
-        "group-object": "group", "invoke-command": "icm", "invoke-expression": "iex",
-        "invoke-webrequest": "iwr irm invoke-restmethod start-bitstransfer", "measure-object": "measure",
-        "move-item": "mv move mi", "new-item": "ni", "pop-location": "popd", "remove-item": "rm ri del erase rd rmdir",
-        "remove-itemproperty": "rp", "rename-item": "ren rni", "resolve-path": "rvpa convert-path",
-        "select-object": "select", "select-string": "sls", "set-alias": "sal new-alias nal",
-        "set-location": "cd sl chdir pushd push-location", "sort-object": "sort", "start-process": "start saps",
-        "stop-process": "kill spps", "tee-object": "tee", "where-object": "? where", "write-output": "echo write",
-    }.items()
-    for alias in aliases.split()
-}  # fmt: skip
+    alias: entry.partition("=")[0]
+    for entry in names(
+        """add-content=ac clear-content=clc clear-host=cls,clear clear-item=cli copy-item=cp,copy,cpi
+        foreach-object=%,foreach format-list=fl format-table=ft get-childitem=gci,ls,dir get-command=gcm
+        get-content=gc,cat,type get-item=gi get-location=gl,pwd get-member=gm get-process=gps,ps
+        get-service=gsv group-object=group invoke-command=icm invoke-expression=iex
+        invoke-webrequest=iwr,irm,invoke-restmethod,start-bitstransfer measure-object=measure
+        move-item=mv,move,mi new-item=ni pop-location=popd remove-item=rm,ri,del,erase,rd,rmdir
+        remove-itemproperty=rp rename-item=ren,rni resolve-path=rvpa,convert-path select-object=select
+        select-string=sls set-alias=sal,new-alias,nal set-location=cd,sl,chdir,pushd,push-location
+        sort-object=sort start-process=start,saps stop-process=kill,spps tee-object=tee where-object=?,where
+        write-output=echo,write"""
+    )
+    for alias in entry.partition("=")[2].split(",")
+}
 _READ_VERBS = names(
-    "get select where sort format measure test write out convertto convertfrom compare group resolve split join "
-    "find search show wait read foreach"
+    """get select where sort format measure test write out convertto convertfrom compare group resolve split
+    join find search show wait read foreach"""
 )
 _DESTRUCTIVE_VERBS = names("remove clear reset uninstall unregister disable revoke dismount")
 _OTHER_VERBS = names(
     "new set add start stop restart invoke import export install update enable register publish grant"
 )
 _ROUTINE = re.compile(
-    r"(?:remove|clear|set|new|import|add)-(?:variable|module|job|host|object|type|strictmode|member|guid|timespan|pssession)"
+    r"(?:remove|clear|set|new|import|add)-(?:variable|module|job|host|object|type|strictmode|member|guid)"
     r"|start-(?:sleep|job)|invoke-(?:pester|scriptanalyzer|command|build)|install-module|import-csv"
+    r"|new-timespan|(?:new|remove)-pssession"
 )
 _RISKS = {
     Risk.DISK_WIPE: r"(?:format|clear|initialize|remove|resize)-(?:volume|disk|partition|virtualdisk)",
-    Risk.SYSTEM_CHANGE: r"(?:stop|restart|reset|rename)-computer|(?:stop|set|new)-service|(?:set|add)-mppreference"
-    r"|set-netfirewall\w+|(?:set|new)-itemproperty|register-scheduledtask|clear-(?:eventlog|recyclebin)",
+    Risk.SYSTEM_CHANGE: r"(?:stop|restart|reset|rename)-computer|(?:stop|set|new)-service"
+    r"|(?:set|add)-mppreference|set-netfirewall\w+"
+    r"|(?:set|new)-itemproperty|register-scheduledtask|clear-(?:eventlog|recyclebin)",
     Risk.GRANT: r"(?:new|set)-(?:local|ad)user|add-\w+groupmember|set-acl|new-azroleassignment|grant-\w+",
     Risk.TEARDOWN: r"stop-(?:az|ec2|vm)\w*",
     Risk.PUBLISH: r"publish-\w+",
     Risk.SECRET_READ: r"get-(?:secret|azkeyvaultsecret|storedcredential)",
 }
-_VALUED = str.split(
-    """path literalpath lp pspath filepath destination destinationpath filter include exclude value itemtype name newname uri method body infile outfile headers contenttype form query inputfile argumentlist args pattern erroraction ea encoding depth totalcount tail head first last inputobject command childpath source target attachments scope workingdirectory verb windowstyle serverinstance database credential timeoutsec context warningaction"""
-)
-_SWITCHES = str.split("recurse force whatif confirm file directory append wait raw verbose passthru")
-
-
-class Parameters:
-    """Names may be cut short, and an array is one word with an item on each line."""
-
-    def __init__(self, call: Call) -> None:
-        self.stdin = call.stdin
-        self.named: dict[str, str] = {}
-        self.positional: list[str] = []
-        words = iter(call.args)
-        for word in words:
-            if not re.match(r"-[a-zA-Z]", word):
-                self.positional += [word] * (word != "--")
-                continue
-            given, colon, value = word[1:].partition(":")
-            choices = (
-                [*_VALUED, *_SWITCHES]
-                if len(given) > 2 and given.lower() != "file"
-                else [*_SWITCHES[:3], "path", *_SWITCHES, *_VALUED]
-            )
-            name = (
-                given.lower()
-                if given.lower() in choices
-                else next((c for c in choices if c.startswith(given.lower())), given.lower())
-            )
-            self.named[name] = value if colon else next(words, "") if name in _VALUED else "$true"
-
-    def on(self, switch: str) -> bool:
-        return self.named.get(switch, "$false").lower() not in ("$false", "0")
-
-    def take(self, *parameters: str) -> str:
-        """The value of one of these, else the next positional argument."""
-        given = next((self.named[name] for name in parameters if name in self.named), None)
-        return given if given is not None else self.positional.pop(0) if self.positional else ""
-
-    def paths(self, piped: bool = True) -> list[str]:
-        text = (
-            self.take("path", "literalpath", "lp", "pspath", "filepath")
-            or (self.stdin if piped else "")
-            or ""
-        )
-        return [path.strip() for path in text.replace(PROJECT, UNKNOWN).split("\n") if path.strip()]
 
 
 def find(call: Call) -> str | None:

@@ -11,9 +11,10 @@ from agentguard.types.steps import Risk
 
 _GLOBAL = names("-H --host -c --context -f --file -p --project-name --profile --env-file --project-directory")
 _RUN = names(
-    """-v --volume --mount -e --env --env-file -w --workdir -u --user -p --publish --name --network --net --entrypoint
-    --platform -m --memory --cpus --gpus -h --hostname -l --label --add-host --cap-add --cap-drop --device --restart
-    --volumes-from --pid --ipc --shm-size --security-opt --tmpfs --ulimit --pull --link --log-driver --index"""
+    """-v --volume --mount -e --env --env-file -w --workdir -u --user -p --publish --name --network --net
+    --entrypoint --platform -m --memory --cpus --gpus -h --hostname -l --label --add-host --cap-add
+    --cap-drop --device --restart --volumes-from --pid --ipc --shm-size --security-opt --tmpfs --ulimit
+    --pull --link --log-driver --index"""
 )
 _HOST_KEYS = re.compile(r"/|/(?:etc|root|home|dev|boot)")
 

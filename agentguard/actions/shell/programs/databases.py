@@ -49,7 +49,8 @@ _MONGO_READS = re.compile(
     r"(?!.*\.(?:insert|update|delete|remove|replace|create|rename|findOneAnd|runCommand))", re.DOTALL
 )
 _REDIS_DESTROYS = re.compile(
-    r"(?im)(?:^|\s|['\"])(?:flushall|flushdb|shutdown|slaveof|replicaof|swapdb|config set|cluster reset|debug segfault|acl deluser)\b"
+    r"(?im)(?:^|\s|['\"])(?:flushall|flushdb|shutdown|slaveof|replicaof|swapdb"
+    r"|config set|cluster reset|debug segfault|acl deluser)\b"
 )
 _REDIS_READS = re.compile(
     r"(?i)(?:[hm]?get\w*|keys|\w?scan|ping|info|p?ttl|type|exists|dbsize|\w*(?:len|range|card|members)|monitor|memory|slowlog)\b|$"

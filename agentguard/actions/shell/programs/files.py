@@ -186,7 +186,9 @@ def _zip(shell: Shell, call: Call) -> str:
     if verb != "a" or not options.operands:
         shell.note(Effect.READ if verb in ("l", "t") else Effect.WRITE)
         return UNKNOWN
-    for member in options.operands[1:] if options.has("-m") and call.name == "zip" or "-sdel" in args else ():
+    for member in (
+        options.operands[1:] if (options.has("-m") and call.name == "zip") or "-sdel" in args else ()
+    ):
         disk.delete(shell, member)
     return pack(shell, options.operands[1:], options.operands[0])
 

@@ -19,9 +19,9 @@ from agentguard.types.steps import Risk
 Scope = Literal["untracked", "modified"]
 
 READS = names(
-    """status log diff show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file name-rev help
-    merge-base for-each-ref show-ref show-branch whatchanged cherry count-objects check-ignore check-attr version
-    diff-tree diff-index range-diff var verify-commit verify-tag fsck annotate"""
+    """status log diff show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file
+    name-rev help merge-base for-each-ref show-ref show-branch whatchanged cherry count-objects check-ignore
+    check-attr version diff-tree diff-index range-diff var verify-commit verify-tag fsck annotate"""
 )
 _LISTS = table({None: """
     ^branch|tag|remote|reflog !+; ^branch|tag -l|--list|--contains|--merged|--no-merged !-d|-D

@@ -24,7 +24,8 @@ from agentguard.types.steps import Risk
 REGISTRIES = names(
     """pypi.org files.pythonhosted.org registry.npmjs.org registry.yarnpkg.com crates.io static.crates.io
     index.crates.io proxy.golang.org sum.golang.org rubygems.org repo.maven.apache.org repo1.maven.org
-    api.nuget.org repo.packagist.org conda.anaconda.org repo.anaconda.com download.pytorch.org deb.debian.org"""
+    api.nuget.org repo.packagist.org conda.anaconda.org repo.anaconda.com download.pytorch.org
+    deb.debian.org"""
 )
 _LOOPBACK = re.compile(
     r"(?:[\w-]+\.)*localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|\[::1?\]|host\.docker\.internal|"
@@ -37,14 +38,15 @@ _REMOTE_PATH = re.compile(r"(?:[^/:]+@)?[^/:\\]{2,}:")
 _CURL_BODY = ("-d", "--data", "--data-binary", "--data-raw", "--data-ascii", "--data-urlencode", "--json")
 _CURL_FORM = ("-F", "--form", "--form-string")
 _CURL_VALUED = {*_CURL_BODY, *_CURL_FORM} | names(
-    """-T --upload-file -X --request -o --output -H --header -u --user -A --user-agent -e --referer -b --cookie -c
-    --cookie-jar -w --write-out -m --max-time --connect-timeout --retry --retry-delay --retry-max-time -x --proxy
-    --url -K --config -E --cert --key --cacert -D --dump-header -r --range --resolve --connect-to --proto -C
-    --max-redirs --limit-rate --output-dir --unix-socket --oauth2-bearer --noproxy --aws-sigv4"""
+    """-T --upload-file -X --request -o --output -H --header -u --user -A --user-agent -e --referer -b
+    --cookie -c --cookie-jar -w --write-out -m --max-time --connect-timeout --retry --retry-delay
+    --retry-max-time -x --proxy --url -K --config -E --cert --key --cacert -D --dump-header -r --range
+    --resolve --connect-to --proto -C --max-redirs --limit-rate --output-dir --unix-socket --oauth2-bearer
+    --noproxy --aws-sigv4"""
 )
 _WGET_VALUED = names(
-    """-O --output-document -o -P --directory-prefix --post-data --post-file --body-data --body-file --method
-    --header -U --user-agent -T --timeout -t --tries --user --password -i -e -l -A -R -w"""
+    """-O --output-document -o -P --directory-prefix --post-data --post-file --body-data --body-file
+    --method --header -U --user-agent -T --timeout -t --tries --user --password -i -e -l -A -R -w"""
 )
 _SSH_VALUED = names("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w")
 

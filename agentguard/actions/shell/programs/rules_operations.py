@@ -5,13 +5,17 @@ from agentguard.types.steps import Risk
 
 PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "terraform tofu terragrunt": {
-        Effect.FETCH: "^plan|init|validate|fmt|show|output|providers; ^state|workspace ^list|show|select; ^run-all ^plan",
+        Effect.FETCH: """
+            ^plan|init|validate|fmt|show|output|providers; ^state|workspace ^list|show|select; ^run-all ^plan
+        """,
         Risk.TEARDOWN: "destroy|taint|force-unlock; apply -destroy; ^state ^rm|push",
         Risk.DEPLOY: "apply",
     },
     "pulumi": {Effect.FETCH: "^preview", Risk.TEARDOWN: "^down|dn", Risk.DEPLOY: "^up|update"},
     "kubectl oc": {
-        Risk.SECRET_READ: "get secret|secrets|secret/* yaml|json|jsonpath*; get secret|secrets -o?*|--output=*; config view --raw",
+        Risk.SECRET_READ: """
+            get secret|secrets|secret/* yaml|json|jsonpath*; get secret|secrets -o?*|--output=*; config view --raw
+        """,
         Effect.FETCH: """
             ^get|describe|logs|top|explain|diff|events|api-resources|port-forward|kustomize; ^auth ^can-i|whoami
             rollout ^status|history; ^config ^use-context|current-context|get-contexts|set-context
@@ -28,7 +32,8 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     },
     "aws": {
         Risk.TEARDOWN: """
-            s3 ^sync --delete; s3 ^mv --recursive; schedule-key-deletion|release-address|close-account|leave-organization
+            s3 ^sync --delete; s3 ^mv --recursive
+            schedule-key-deletion|release-address|close-account|leave-organization
             put-bucket-lifecycle*|cancel-spot-*
         """,
         Risk.GRANT: """

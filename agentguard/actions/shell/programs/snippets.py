@@ -42,7 +42,8 @@ _CALL = re.compile(
       (?P<delete>rmtree|remove_tree|rmSync|rmdirSync|unlinkSync|removeSync|emptyDirSync|rimraf(?:\.sync|Sync)?|removedirs
         |unlink|rm_rf?|rm_f|remove_(?:dir|entry)\w*|(?:os|Deno|fs\w*|file)\.remove|(?:fs\w*|promises|FileUtils)\.rm(?:dir)?
         |File\.delete|os\.truncate|os\.rmdir|(?<!\.)rm(?=\())
-    | (?P<run>system|popen[23]?|Popen|shell_exec|passthru|proc_open|execSync|execFileSync|spawnSync|os\.execute|getoutput
+    | (?P<run>system|popen[23]?|Popen|shell_exec|passthru|proc_open|execSync|execFileSync|spawnSync
+        |os\.execute|getoutput
         |(?:subprocess|sp)\.(?:run|call)|check_(?:call|output)|(?:os|pty)\.(?:exec|spawn)\w*|do\ shell\ script
         |(?:child_process|cp)\.(?:exec|execFile|spawn))
     | (?P<evaluate>(?<!\.)(?:exec|eval)|new\ Function)

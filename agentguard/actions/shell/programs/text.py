@@ -20,19 +20,19 @@ from agentguard.types import Effect
 
 SILENT = names("true false : test [ [[ sleep wait exit return break continue } fi done esac unalias umask")
 INERT = names(
-    """which whereis type where man info help apropos whatis tldr whoami id groups uname arch uptime cal nproc tty
-    locale ps pgrep pidof pstree top htop free vmstat iostat df du stat file wc lsof lsblk lscpu lsusb lspci lsmod
-    blkid findmnt netstat ss who w last getent getconf basename dirname realpath readlink seq expr bc let yes tr
-    md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum md5 tree jobs dirs clear tput stty
-    sw_vers lsb_release nvidia-smi getfacl lsattr ldd nm size otool cloc tokei notify-send say cowsay figlet logger
-    ulimit getopts ver cls title tasklist systeminfo ipconfig getmac chcp pause setlocal endlocal goto
-    driverquery vol dmesg mdfind locate sync disown fg bg"""
+    """which whereis type where man info help apropos whatis tldr whoami id groups uname arch uptime cal
+    nproc tty locale ps pgrep pidof pstree top htop free vmstat iostat df du stat file wc lsof lsblk lscpu
+    lsusb lspci lsmod blkid findmnt netstat ss who w last getent getconf basename dirname realpath readlink
+    seq expr bc let yes tr md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum md5
+    tree jobs dirs clear tput stty sw_vers lsb_release nvidia-smi getfacl lsattr ldd nm size otool cloc
+    tokei notify-send say cowsay figlet logger ulimit getopts ver cls title tasklist systeminfo ipconfig
+    getmac chcp pause setlocal endlocal goto driverquery vol dmesg mdfind locate sync disown fg bg"""
 )
 """Their arguments are data, or files whose content they do not show."""
 READERS = names(
-    """cat bat batcat tac nl head tail less more od xxd hexdump strings cut paste join comm diff sdiff colordiff cmp
-    column fold fmt expand unexpand rev uniq shuf zcat zless bzcat xzcat iconv base32 pv objdump readelf xmllint
-    csvlook envsubst delta pr pbcopy xclip clip fc comp"""
+    """cat bat batcat tac nl head tail less more od xxd hexdump strings cut paste join comm diff sdiff
+    colordiff cmp column fold fmt expand unexpand rev uniq shuf zcat zless bzcat xzcat iconv base32 pv
+    objdump readelf xmllint csvlook envsubst delta pr pbcopy xclip clip fc comp"""
 )
 _READER_OPTIONS = {
     **dict.fromkeys(("head", "tail"), ("-n", "-c")),
@@ -40,8 +40,8 @@ _READER_OPTIONS = {
     **dict.fromkeys(("uniq", "xxd"), ("-f", "-s", "-w", "-l", "-g")),
 }
 _SEARCH_OPTIONS = names(
-    """-e -f -m -A -B -C -g -t -T -d -j -M --regexp --file --glob --iglob --type --include --exclude --exclude-dir
-    --max-count --context --replace --pre --ignore"""
+    """-e -f -m -A -B -C -g -t -T -d -j -M --regexp --file --glob --iglob --type --include --exclude
+    --exclude-dir --max-count --context --replace --pre --ignore"""
 )
 _QUIET = ("-q", "-l", "-L", "-c", "--quiet", "--count", "--files-with-matches", "--files")
 _FORMAT = re.compile(r"%[-\d.]*[sbdq]")

@@ -30,7 +30,8 @@ _TAKES_KEY = re.compile(
     r"(?i)-[ie]$|-.*(?:env|key|cert|config|identity|credential|exclude|ignore|out|secret|pass|state|var-file)"
 )
 _RUNNER_OPTIONS = names(
-    "-n --name -p --prefix --with --python --project --directory --extra --group --filter -C -e --package --env-file"
+    """-n --name -p --prefix --with --python --project --directory --extra --group --filter -C -e --package
+    --env-file"""
 )
 _FREE_TEXT = re.compile(
     r"(?i)--(?:message|title|body|description|grep|filter|search|query|name|label|notes)$"

@@ -24,9 +24,9 @@ class Wrapper(NamedTuple):
 WRAPPERS = {
     **dict.fromkeys(
         names(
-            """nohup builtin setsid unbuffer chronic busybox toybox noglob nocorrect coproc torsocks proxychains
-            proxychains4 fakeroot valgrind cross-env shx winpty catchsegv then do else elif if while until ! { call
-            gsudo"""
+            """nohup builtin setsid unbuffer chronic busybox toybox noglob nocorrect coproc torsocks
+            proxychains proxychains4 fakeroot valgrind cross-env shx winpty catchsegv then do else elif if
+            while until ! { call gsudo"""
         ),
         Wrapper(),
     ),
