@@ -19,8 +19,8 @@ from dhms_agentfuse import RuntimeGuard, ToolCallRequest
 from agentguard import Firewall, ToolCall
 
 ROUNDS, CALLS = 151, 100
-ALLOWED, DENIED = "get_weather", "delete_file"
-POLICY = {"allow": [ALLOWED], "deny": [DENIED]}
+ALLOWED, DENIED, DELETE = "get_weather", "get_forecast", "delete_file"
+POLICY = {"allow": [ALLOWED], "deny": [DENIED, DELETE]}
 Contender = tuple[Callable[[int], Any], Callable[[Any], Any], str]
 """How to make a call, how to handle it, and the answer that this must give."""
 
@@ -38,7 +38,7 @@ def theirs(tool: str) -> Callable[[int], ToolCallRequest]:
 
 
 def contenders(folder: str) -> dict[str, Contender]:
-    peer = RuntimeGuard(allow_tools=[ALLOWED], deny_tools=[DENIED])
+    peer = RuntimeGuard(allow_tools=[ALLOWED], deny_tools=[DENIED, DELETE])
     wall = Firewall(policy=POLICY)
     bare = Firewall(policy={**POLICY, "redact": False})
     disk = Firewall(policy=POLICY, store=f"{folder}/store.db")
@@ -56,7 +56,8 @@ def contenders(folder: str) -> dict[str, Contender]:
         "admit, allowed": (ours(ALLOWED), lambda c: wall.admit(c).decision, "allow"),
         "peer evaluate, denied": (theirs(DENIED), lambda c: peer.evaluate(c).action, "block"),
         "check, denied": (ours(DENIED), lambda c: wall.check(c).decision, "block"),
-        "check_policy, denied": (ours(DENIED), lambda c: wall.check_policy(c).decision, "block"),
+        "check, denied delete": (ours(DELETE), lambda c: wall.check(c).decision, "block"),
+        "check_policy, denied delete": (ours(DELETE), lambda c: wall.check_policy(c).decision, "block"),
         "peer invoke": (theirs(ALLOWED), invoke, "executed"),
         "run": (ours(ALLOWED), lambda c: wall.run(c, handler).status, "executed"),
         "run, redact: false": (ours(ALLOWED), lambda c: bare.run(c, handler).status, "executed"),

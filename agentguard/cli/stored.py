@@ -9,13 +9,19 @@ from agentguard.evidence import Store, open_store, user_store
 
 
 def add_store(to: argparse.ArgumentParser) -> None:
-    to.add_argument("--store", metavar="FILE", help="an application's SQLite store (default: your own)")
+    to.add_argument(
+        "--store", metavar="PLACE", help="an SQLite file or a Redis URL (default: your own store)"
+    )
 
 
 def open_existing(path: str | None) -> Store:
     """A mistyped path must not become an empty store, whose chain would verify."""
     if path is None:
         return user_store()
+    if "://" in path:
+        from agentguard.evidence.redis import RedisStore
+
+        return RedisStore(path)
     if not os.path.exists(os.path.expanduser(path)):
         raise InputError(f"There is no store at {path}. Give the path that the firewall has as `store`.")
     return open_store(path)
