@@ -1,0 +1,141 @@
+"""LangChain's messages and tools, read for the firewall; and its tool results, written back."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    BaseMessage,
+    RemoveMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.types import Command
+
+from agentguard.actions.messages import read_message, result_content
+from agentguard.integrations.framework.boundary import Boundary
+from agentguard.integrations.framework.guard import ToolSpec
+from agentguard.types import Event, Result, ToolCall, Turn
+
+UNANSWERED = "This call has no result: the conversation went on while it waited. Do not assume that it ran."
+_ROLES = {"human": "user", "system": "system", "HumanMessageChunk": "user", "SystemMessageChunk": "system"}
+
+
+def read(message: Any) -> list[Event]:
+    if not isinstance(message, BaseMessage):
+        (message,) = convert_to_messages([message])
+    if isinstance(message, ToolMessage):
+        return [
+            Result(result_content(message.content), message.tool_call_id, prose=message.status == "error")
+        ]
+    if isinstance(message, AIMessage):
+        return list(_read_reply(message))
+    role, marks = _ROLES.get(message.type, getattr(message, "role", None)), message.additional_kwargs
+    # `lc_source` marks what the harness wrote in the user's name, such as a model's summary.
+    outside = role not in ("user", "system", "assistant") or marks.get("retrieved") or marks.get("lc_source")
+    return read_message(
+        {"role": "user" if outside else role, "content": message.content, "retrieved": outside}
+    )
+
+
+def _read_reply(message: AIMessage) -> Iterator[Event]:
+    if isinstance(message.content, list):
+        for block in message.content_blocks:
+            if block["type"] == "server_tool_result":
+                yield Result(block.get("output"), prose=True)
+    if text := message.text:
+        yield Turn("assistant", str(text))
+    for call in message.tool_calls:
+        yield ToolCall(call["name"], call["args"], call["id"])
+
+
+def specs(tools: Iterable[Any]) -> list[ToolSpec]:
+    """A tool that is a dict runs at the model's provider."""
+    return [ToolSpec(t.name, t.description, partial(_define, t)) for t in tools if isinstance(t, BaseTool)]
+
+
+def _define(tool: BaseTool) -> Mapping[str, Any]:
+    return {**convert_to_openai_function(tool), "annotations": tool.metadata}  # where MCP's hints are
+
+
+def messages_of(state: Any, key: str) -> Sequence[Any]:
+    if isinstance(state, list):
+        return state
+    return (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or ()
+
+
+def show(boundary: Boundary, call: ToolCall, output: Any, history: Sequence[Any], key: str) -> Any:
+    """Observe what a tool gave back, which is a message, a Command, or a list of those."""
+    observed = False
+
+    def rewrite(message: BaseMessage) -> BaseMessage:
+        nonlocal observed
+        if isinstance(message, ToolMessage) and message.tool_call_id == call.id:
+            observed, text = True, result_content(message.content)
+            shown = boundary.observe(call, text, error=message.status == "error")
+            if shown is text:
+                return message
+            content = shown if text is message.content else boundary.redact(message.content)
+            return message.model_copy(update={"content": content})
+        if isinstance(message, RemoveMessage) or any(_same(message, old) for old in history):
+            return message
+        marks = {**message.additional_kwargs, "retrieved": True}  # a tool cannot speak for the user
+        return message.model_copy(
+            update={"content": boundary.redact(message.content), "additional_kwargs": marks}
+        )
+
+    shown = _map_messages(output, rewrite, key)
+    if not observed:
+        boundary.observe(call, "")
+    return shown
+
+
+def _map_messages(output: Any, rewrite: Callable[[BaseMessage], BaseMessage], key: str) -> Any:
+    if isinstance(output, list):
+        return [_map_messages(item, rewrite, key) for item in output]
+    if not isinstance(output, Command):
+        return rewrite(output)
+    update = output.update
+    if not (messages := messages_of(update, key)):
+        return output
+    new = [*map(rewrite, convert_to_messages(messages if isinstance(messages, list | tuple) else [messages]))]
+    if isinstance(update, list | Mapping):
+        return replace(output, update=new if isinstance(update, list) else {**update, key: new})
+    twin = copy(update)
+    object.__setattr__(twin, key, new)
+    return replace(output, update=twin)
+
+
+def _same(message: BaseMessage, old: Any) -> bool:
+    """A handoff passes the whole history on."""
+    return isinstance(old, BaseMessage) and (old.id, old.type, old.content) == (
+        message.id,
+        message.type,
+        message.content,
+    )
+
+
+def answer_every_call(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """Providers refuse a history with an unanswered call, which new input during an interrupt leaves."""
+    mended: list[AnyMessage] = []
+    waiting: dict[str | None, str] = {}
+    for message in messages:
+        if message.type == "tool":
+            waiting.pop(message.tool_call_id, None)
+        else:
+            if waiting:
+                mended += [
+                    ToolMessage(UNANSWERED, tool_call_id=id, name=name, status="error")
+                    for id, name in waiting.items()
+                ]
+            waiting = (
+                {call["id"]: call["name"] for call in message.tool_calls} if message.type == "ai" else {}
+            )
+        mended.append(message)
+    return mended

@@ -1,0 +1,25 @@
+"""The Responses API's input items, read for the firewall."""
+
+from typing import Any
+
+from agentguard.actions.messages import read_message, result_content
+from agentguard.types import Event, Result, ToolCall
+
+_SILENT = ("reasoning", "image_generation_call", "computer_call", "computer_call_output", "compaction")
+
+
+def read(item: Any) -> list[Event]:
+    item = item if isinstance(item, dict) else item.model_dump(exclude_none=True)
+    kind = item.get("type", "message")
+    if kind in ("message", "function_call") and ("role" in item or "name" in item):
+        return read_message(item)
+    if kind == "shell_call":
+        return [shell_call("shell", item.get("action", {}).get("commands", []), item.get("call_id"))]
+    if kind.endswith("_call_output") and kind not in _SILENT:
+        output = result_content(item.get("output"))
+        return [Result(output, item.get("call_id"), prose=kind != "function_call_output")]
+    return [] if kind in _SILENT else [Result(item, prose=True)]  # a hosted tool's call, with what it found
+
+
+def shell_call(name: str, commands: list[str], call_id: str | None) -> ToolCall:
+    return ToolCall(name, {"command": "\n".join(commands)}, call_id)

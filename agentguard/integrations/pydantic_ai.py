@@ -1,0 +1,115 @@
+"""AgentGuard as a Pydantic AI capability."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from agentguard.errors import MissingExtra
+
+try:
+    from pydantic_ai import RunContext, ToolDefinition
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+    from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
+    from pydantic_ai.messages import ModelResponse, ToolReturn
+    from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+except ImportError as error:
+    raise MissingExtra("pydantic-ai") from error
+
+from agentguard.firewall import Firewall
+from agentguard.integrations.framework import Boundary, Guard, ToolSpec
+from agentguard.integrations.framework.pydantic_messages import read, spell_arguments
+from agentguard.types import Context, Decision, ToolCall
+
+__all__ = ["AgentGuard"]
+
+
+@dataclass
+class AgentGuard(AbstractCapability[Any]):
+    """`context` makes a call's `Context` from its `RunContext`. `ask=False` refuses a held call in place of
+    deferring it. `delegated` says that a model, not a user, writes this agent's prompt.
+    """
+
+    firewall: Firewall | None = None
+    _: KW_ONLY
+    context: Callable[[RunContext[Any]], Context] | None = None
+    ask: bool = True
+    delegated: bool = False
+    _guard: Guard = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self._guard = Guard(self.firewall, self.context, self.delegated)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        """A toolset is nearer the tool than any hook, so nothing can change a call after its check."""
+        return _GuardedToolset(toolset, self._guard, self.ask)
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
+    ) -> ModelResponse:
+        """A turn with no call is followed too, before anything can trim it."""
+        if not response.tool_calls or self._guard.transcript(_name(self._guard, ctx)).held:
+            await asyncio.to_thread(_open, self._guard, ctx, None)
+        return response
+
+
+@dataclass
+class _GuardedToolset(WrapperToolset[Any]):
+    guard: Guard
+    ask: bool
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        boundary = await asyncio.to_thread(_open, self.guard, ctx, self.guard.context(ctx))
+        rules = boundary.firewall.policy.tools.get(name)
+        arguments = spell_arguments(tool_args, tool.tool_def, rules.arguments if rules else ())
+        call = ToolCall(name, arguments, ctx.tool_call_id)
+        verdict = await boundary.aadmit(call, approved=ctx.tool_call_approved)
+        if boundary.asks(verdict, self.ask):
+            raise ApprovalRequired({"agentguard": verdict.as_dict(), "description": verdict.explain()})
+        if verdict.decision is not Decision.ALLOW:
+            raise ToolFailed(verdict.message)
+        try:
+            with boundary.running():
+                result = await self.wrapped.call_tool(name, tool_args, ctx, tool)
+        except (ApprovalRequired, CallDeferred):
+            raise
+        except Exception as error:
+            raise await asyncio.to_thread(boundary.observe_error, verdict.call, error) from error.__cause__
+        return await asyncio.to_thread(_show, boundary, verdict.call, result)
+
+
+def _name(guard: Guard, ctx: RunContext[Any]) -> str:
+    return ctx.conversation_id or guard.name_run(ctx.usage)
+
+
+def _open(guard: Guard, ctx: RunContext[Any], context: Context | None) -> Boundary:
+    firewall = guard.for_tools(map(_spec, ctx.tools.values()))
+    transcript = guard.transcript(_name(guard, ctx))
+    return Boundary(
+        firewall, transcript, transcript.follow(firewall, ctx.messages, partial(read, ctx)), context
+    )
+
+
+def _spec(tool: ToolDefinition) -> ToolSpec:
+    hints = (tool.metadata or {}).get("annotations")  # where MCP's are
+    rest = {"parameters": tool.parameters_json_schema, "annotations": hints}
+    return ToolSpec(tool.name, tool.description or "", rest.copy)
+
+
+def _show(boundary: Boundary, call: ToolCall, result: Any) -> Any:
+    if not isinstance(result, ToolReturn):
+        return boundary.observe(call, result)
+    value, content = boundary.observe(call, result.return_value), boundary.redact(result.content)
+    if value is result.return_value and content is result.content:
+        return result
+    return replace(result, return_value=value, content=content)

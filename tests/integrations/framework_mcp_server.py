@@ -1,0 +1,15 @@
+"""An MCP server on stdio, for the frameworks' own MCP clients."""
+
+from fastmcp import FastMCP
+
+server = FastMCP("bank")
+
+
+@server.tool
+def close_account(account: str) -> str:
+    """Close an account."""
+    return f"Closed {account}."
+
+
+if __name__ == "__main__":
+    server.run(show_banner=False, log_level="ERROR")
