@@ -133,3 +133,9 @@ def test_a_snapshot_does_not_let_git_clean_take_the_hooks_away(tree):
     assert tree.losses("git clean -fd src") == {("src", "untracked")}
     tree.commit()
     assert tree.losses("git clean -fd") == {(".", "untracked")}
+
+
+def test_a_block_that_runs_on_another_machine_gets_no_local_snapshot(tree):
+    assert tree.losses("Invoke-Command -ScriptBlock { rm a.log }", "powershell") == {("a.log", "all")}
+    assert tree.losses("Invoke-Command -ComputerName web -ScriptBlock { rm a.log }", "powershell") is None
+    assert tree.losses("ssh web rm a.log") is None

@@ -56,6 +56,13 @@ def _letters(match: re.Match[bytes]) -> bytes:
     return b"x" * len(match[0])
 
 
+def _unwrapped(node: Node) -> Node:
+    """The grammar wraps an expression in a node for each level of precedence."""
+    while node.child_count == 1 and node.type.endswith("_expression") and node.children[0].is_named:
+        node = node.children[0]
+    return node
+
+
 class _Walker:
     def __init__(self, shell: Shell, source: bytes) -> None:
         self.shell, self.source = shell, source
@@ -67,8 +74,7 @@ class _Walker:
         return " ".join(self.value(node))
 
     def value(self, node: Node) -> list[str]:
-        while node.child_count == 1 and node.type.endswith("_expression") and node.children[0].is_named:
-            node = node.children[0]
+        node = _unwrapped(node)
         kind, children = node.type, node.named_children
         if kind in _BARE:
             return [self._interpolate(self.text(node))]
@@ -177,13 +183,17 @@ class _Walker:
     def _command(self, node: Node, piped: list[str] | None = None) -> list[str]:
         name = node.child_by_field_name("command_name")
         elements = [
-            each for child in node.children_by_field_name("command_elements") for each in child.children
+            _unwrapped(each)
+            for child in node.children_by_field_name("command_elements")
+            for each in child.children
         ]
         stdin = None if piped is None else "\n".join(piped)
         if stdin is not None:
             self.shell.set("_", stdin)
         if name is None or self.text(name).startswith("{"):  # & { ... }
             return [each for child in node.named_children for each in self.value(child)]
+        if re.fullmatch(r"\d+\.\.\d+", self.text(name)):  # a range, which the grammar takes for a command
+            return [UNKNOWN]
         bare = node.children[0] == name
         program = self.text(name).replace("`", "") if bare else self.string(name) or UNKNOWN
         away = _AWAY.match(self.text(node))

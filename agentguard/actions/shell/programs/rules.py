@@ -83,7 +83,7 @@ DESTRUCTIVE = PLAINLY_DESTRUCTIVE | names(
 )
 """Destructive where a cloud tool or a data store is concerned."""
 EMPTIES = PLAINLY_DESTRUCTIVE | names("reset fresh rollback empty clear")
-SHIPS = names("deploy publish release")
+SHIPS = names("deploy publish")
 STORES = names(
     """db database databases schema table tables migrate ecto doctrine data prod production staging bucket
     users backups"""
