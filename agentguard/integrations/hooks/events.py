@@ -27,6 +27,7 @@ _CURSOR_SINGLES: dict[str, tuple[Kind, str | None, tuple[str, ...]]] = {
     "afterMCPExecution": ("result", None, ()),
 }
 """Cursor's events for one kind of tool, with the tool and the fields that are its arguments."""
+_UNATTENDED = ("bypassPermissions", "dontAsk")
 _RELAYED = ("<task-notification", "<teammate-message", "<channel", "<cross-session-message", "<agent-message")
 """Prompts that a host submits for a background task or another agent. Nobody typed them."""
 
@@ -39,6 +40,8 @@ class Event(Struct, frozen=True):
     root: str
     call: ToolCall
     content: Any
+    asks: bool
+    """The host would put a held call to the user."""
 
     @property
     def message(self) -> dict[str, Any]:
@@ -84,7 +87,8 @@ def read_event(host: str, payload: bytes, cwd: str, project: str) -> Event | Non
         raise InputError("The event's `prompt` is not text.")
     cwd, root = _locate(fields, cwd, project)
     session = _text(fields, "conversation_id") or _text(fields, "session_id") or root
-    return Event(host, kind, f"{host}/{session}", cwd, root, call, content)
+    asks = HOSTS[host].asks and _text(fields, "permission_mode") not in _UNATTENDED
+    return Event(host, kind, f"{host}/{session}", cwd, root, call, content, asks)
 
 
 def find_root(folder: str) -> str:

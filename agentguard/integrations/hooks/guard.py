@@ -93,7 +93,7 @@ class Guard:
         if verdict.decision is Decision.ALLOW:
             # Elsewhere, saying "allow" would skip the user's own permission prompt.
             return {"permission": "allow"} if event.host == "cursor" else {}
-        if verdict.decision is Decision.ESCALATE and HOSTS[event.host].asks:
+        if verdict.decision is Decision.ESCALATE and event.asks:
             return replies.permission("ask", _question(verdict))
         reason = verdict.message
         if verdict.decision is Decision.ESCALATE:
@@ -108,7 +108,7 @@ class Guard:
         shown = self._conversations.observe(
             firewall, event.conversation, event.call, event.content, failed, tools.remembered
         )
-        if host.asks:
+        if event.asks:
             _close_question(firewall, event)
         if shown is event.content or (failed and event.host != "deepseek"):
             return {}

@@ -19,12 +19,13 @@ from agentguard.types import Effect, Role, ToolCall
 _PATH, _CONTENT = Argument(role=Role.PATH), Argument(role=Role.CONTENT)
 _FILES = dict.fromkeys(["path", "paths", "file_path", "filePath", "target_file", "target_notebook"], _PATH)
 _PLAIN = dict.fromkeys(["query", "pattern", "glob", "prompt", "plan", "todos", "questions", "args"], _CONTENT)
+_PATCH = {"patch": _CONTENT, "command": Argument(role=Role.COMMAND)}
 _KINDS = {
     "read": ToolPolicy(Effect.READ, _FILES | _PLAIN, local=True, results="untrusted"),
     "read many": ToolPolicy(Effect.READ, _FILES | {"include": _PATH}, local=True, results="untrusted"),
     "write": ToolPolicy(Effect.WRITE, _FILES, local=True, results="untrusted"),
     "delete": ToolPolicy(Effect.DELETE, _FILES, local=True, results="untrusted"),
-    "patch": ToolPolicy((), _FILES | {"patch": _CONTENT}, local=True, results="untrusted"),
+    "patch": ToolPolicy((), _FILES | _PATCH, local=True, results="untrusted"),
     "shell": ToolPolicy(results="untrusted"),
     "fetch": ToolPolicy(Effect.FETCH, {"urls": Argument(role=Role.URL)}, results="untrusted"),
     # A sub-agent's own calls come to the hook one by one, so starting one does nothing by itself.
@@ -35,7 +36,8 @@ KINDS = table(
         "read": """Read Glob Grep LS LSP NotebookRead ReadLints SemanticSearch read_file list_directory glob
             search_file_content grep_search grep grep_files list_dir view_image read read_image""",
         "read many": "read_many_files",
-        "write": "Write Edit MultiEdit NotebookEdit StrReplace EditNotebook write_file replace write edit",
+        "write": """Write Edit MultiEdit NotebookEdit StrReplace EditNotebook write_file replace write edit
+            safe_delete restore""",
         "delete": "Delete",
         "patch": "apply_patch ApplyPatch",
         "shell": "Bash PowerShell Monitor Shell run_shell_command shell local_shell bash pwsh",

@@ -1,0 +1,75 @@
+"""agentguard doctor: run each installed hook on a forbidden command, and see that it denies."""
+
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+from itertools import pairwise
+
+from agentguard.cli import common
+from agentguard.errors import AgentGuardError
+from agentguard.evidence import user_store
+from agentguard.integrations.hooks import policies, settings
+from agentguard.integrations.hooks.events import find_root
+from agentguard.integrations.hooks.examination import Unprotected, examine, installed, switched_off
+from agentguard.integrations.hooks.hosts import INSTALLABLE
+from agentguard.intent.catalog import probe_path
+from agentguard.types import printable
+
+
+def main(argv: list[str]) -> int:
+    parser = common.parser("doctor")
+    parser.add_argument(
+        "--host", action="append", choices=INSTALLABLE, help="default: each one that is found"
+    )
+    parser.add_argument(
+        "--project", action="store_true", help="run whichever hook command this workspace's settings name"
+    )
+    options = parser.parse_args(argv)
+    cwd = os.getcwd()
+    root = find_root(cwd)
+    hosts = options.host or [
+        host
+        for host in INSTALLABLE
+        if settings.locate(host).parent.is_dir() or settings.locate(host, root).is_file()
+    ]
+    if not hosts:
+        print("not protected: no coding agent's settings were found. Run `agentguard install --host HOST`.")
+    healthy = bool(hosts)
+    for host in hosts:
+        try:
+            lines = [
+                f"{host}: protected",
+                *(f"  {fact}" for fact in _facts(host, root, cwd, options.project)),
+            ]
+        except AgentGuardError as error:
+            healthy = False
+            lines = [
+                f"{host}: not protected",
+                f"  {error}",
+                f"  To install it afresh: agentguard install --host {host}",
+            ]
+        print(*map(printable, lines), sep="\n")
+    return 0 if healthy else 1
+
+
+def _facts(host: str, root: str, cwd: str, project: bool) -> Iterator[str]:
+    user, local = settings.locate(host), settings.locate(host, root)
+    paths = dict.fromkeys([user, local, local.with_name(user.name)])
+    for path in filter(switched_off, paths):
+        raise Unprotected(f"{path} turns hooks off. Remove that setting.")
+    if not (found := [path for path in paths if installed(host, path)]):
+        raise Unprotected(f"The hook is not in {user}.")
+    for path in found:
+        given = dict(pairwise(examine(host, path, cwd, own=project or path == user)))
+        chosen = policies.choose(user_store(), root, cwd, given.get("--policy", ""))
+        yield f"The hook in {path} denied a forbidden command."
+        yield f"Policy: {chosen.path or 'built-in'}. {chosen.notice}".strip()
+        yield _intent(given.get("--intent") or chosen.policy.intent)
+
+
+def _intent(spec: str) -> str:
+    if spec == "off":
+        return "Intent is off. To turn it on, run `agentguard install --intent default`."
+    if not (probe_path(spec).is_file() and find_spec("torch") and find_spec("transformers")):
+        raise Unprotected('Intent is on but cannot load, so calls are denied. Install the "intent" extra.')
+    return f"Intent: {spec}."

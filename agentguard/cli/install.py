@@ -1,0 +1,80 @@
+"""agentguard install: add the hook to coding agents' settings, remove it, or trust a workspace's policy."""
+
+import argparse
+import os
+
+from agentguard.cli import common
+from agentguard.errors import InputError
+from agentguard.evidence import user_store
+from agentguard.integrations.hooks import policies, settings
+from agentguard.integrations.hooks.events import find_root
+from agentguard.integrations.hooks.hosts import INSTALLABLE
+from agentguard.intent.catalog import probe_path
+from agentguard.policy import load_policy
+from agentguard.types import printable
+
+
+def main(argv: list[str]) -> int:
+    options = _parser().parse_args(argv)
+    root = find_root(os.getcwd())
+    if options.trust:
+        return _trust(root, options)
+    project = root if options.project else None
+    hosts = options.host or [host for host in INSTALLABLE if settings.locate(host).parent.is_dir()]
+    if options.undo:
+        hosts = options.host or INSTALLABLE
+    elif not hosts:
+        raise InputError(f"No coding agent was found. Name one with --host: {', '.join(INSTALLABLE)}.")
+    extra = _hook_options(options)
+    paths = {host: settings.locate(host, project) for host in hosts}
+    current = {host: settings.read(path) for host, path in paths.items()}  # a broken one stops them all
+    for host, path in paths.items():
+        if options.dry_run:
+            old = current[host]
+            new = settings.without_hooks(old) if options.undo else settings.with_hooks(old, host, extra)
+            print(printable(f"{path} would hold:"), settings.render(new).decode(), sep="\n")
+        elif options.undo:
+            changed = settings.uninstall(user_store(), path, host)
+            print(printable(f"{host}: {'removed from' if changed else 'was not in'} {path}"))
+        else:
+            changed = settings.install(user_store(), path, host, extra)
+            print(printable(f"{host}: {'installed' if changed else 'already'} in {path}"))
+    if not (options.undo or options.dry_run):
+        print("Restart the agent, accept the hook if it asks, then run `agentguard doctor`.")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = common.parser("install")
+    add = parser.add_argument
+    add("--host", action="append", choices=INSTALLABLE, help="default: each one that has a settings folder")
+    add("--project", action="store_true", help="for this workspace only, not for all of your work")
+    add("--policy", metavar="FILE", help="use this in every workspace, in place of its agentguard.yaml")
+    common.add_intent(parser)
+    add("--trust", action="store_true", help="obey all of this workspace's agentguard.yaml, as it is now")
+    add("--undo", "--uninstall", action="store_true", help="remove the hook, or with --trust, the trust")
+    add("--dry-run", action="store_true", help="print the new settings, and change nothing")
+    return parser
+
+
+def _hook_options(options: argparse.Namespace) -> list[str]:
+    """Checked now, since a bad one would deny every call."""
+    extra = []
+    if options.policy:
+        load_policy(options.policy)
+        extra += ["--policy", os.path.abspath(options.policy)]
+    if intent := options.intent:
+        if intent != "off":
+            probe_path(intent)
+        extra += ["--intent", os.path.abspath(intent) if os.path.isfile(intent) else intent]
+    return extra
+
+
+def _trust(root: str, options: argparse.Namespace) -> int:
+    if (path := policies.find(root, os.getcwd())) is None:
+        raise InputError(f"{root} has no {policies.NAME}. Run this in the workspace that has one.")
+    policy = None if options.undo else policies.read(path)
+    if not options.dry_run:
+        policies.trust(user_store(), path, policy)
+        print(printable(f"Trusted {path}, until it changes." if policy else f"{path} may now only tighten."))
+    return 0

@@ -1,0 +1,131 @@
+"""agentguard serve: the HTTP service, and the way to stop the hooks' resident."""
+
+import argparse
+import os
+import socket
+import sys
+from typing import TYPE_CHECKING
+
+from agentguard.cli import common
+from agentguard.errors import InputError, MissingExtra
+
+if TYPE_CHECKING:
+    from agentguard.evidence import Store
+    from agentguard.firewall import Firewall
+
+
+def main(argv: list[str]) -> int:
+    options = _parser().parse_args(argv)
+    if options.stop:
+        from agentguard.service.resident import stop
+
+        print("Stopped the hooks' resident." if stop() else "No resident was running.")
+        return 0
+    try:
+        import uvicorn
+
+        from agentguard.service.access import Limits, Tokens
+        from agentguard.service.app import create_app
+    except ModuleNotFoundError as error:
+        raise MissingExtra("server") from error
+
+    limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name))})
+    tokens, firewall = Tokens.find(), _firewall(options)
+    firewall.warm()
+    app = create_app(firewall, tokens, limits)
+    with _listen(options.bind, options.port) as listener:
+        _announce(options.bind, listener.getsockname()[1])
+        config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", server_header=False)
+        uvicorn.Server(config).run([listener])
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = common.parser("serve")
+    add = parser.add_argument
+    add("--stop", action="store_true", help="stop the resident that the hooks started, and exit")
+    add("--bind", "--host", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
+    add("--port", type=int, default=8470, help="0 takes a free one (default: %(default)s)")
+    common.add_policy(parser)
+    common.add_intent(parser)
+    add("--tools", metavar="FILE", help="tool schemas, as a JSON array or JSON Lines")
+    add("--workspace", metavar="FOLDER", help="where the agents' shells run, if on this machine")
+    add(
+        "--store",
+        default=os.environ.get("AGENTGUARD_STORE"),
+        metavar="FILE|URL",
+        help="an SQLite file, or a redis:// URL for replicas (default: AGENTGUARD_STORE, else your own store)",
+    )
+    add("--max-body", type=_positive, metavar="BYTES", help="for one request (default: 4 MiB)")
+    add("--rate", type=_positive, metavar="N", help="requests a second for each token (default: 5000)")
+    add("--ttl", type=_positive, metavar="SECONDS", help="keep an idle conversation (default: a day)")
+    add("--deadline", type=_positive, default=60, metavar="SECONDS", help="block after this (default: 60)")
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(text)
+
+
+def _firewall(options: argparse.Namespace) -> "Firewall":
+    from msgspec.structs import replace
+
+    from agentguard.files import read_records
+    from agentguard.firewall import Firewall
+    from agentguard.integrations.hooks.guard import protect
+    from agentguard.policy import load_policy
+
+    policy = load_policy(options.policy)
+    if not (options.workspace or policy.workspace):  # a snapshot of our disk would not save a remote agent's
+        policy = replace(policy, snapshots=replace(policy.snapshots, enabled=False))
+    records = [record.read() for record in read_records(options.tools)] if options.tools else []
+    firewall = Firewall(
+        [tool for record in records for tool in record.get("tools", [record])],
+        policy,
+        options.intent,
+        workspace=options.workspace,
+        deadline=options.deadline,
+        store=_store(options.store),
+    )
+    if options.policy:
+        protect(firewall, options.policy)
+    return firewall
+
+
+def _store(place: str | None) -> "Store":
+    from agentguard.evidence import open_store, user_store
+
+    if not place or "://" not in place:
+        own = user_store()  # it makes the key, without which no receipt would outlive a restart
+        return open_store(place) if place else own
+    if not (os.environ.get("AGENTGUARD_KEY") or os.environ.get("AGENTGUARD_KEY_FILE")):
+        raise InputError(
+            "Replicas must share one key. Set AGENTGUARD_KEY on each, from one `openssl rand -hex 32`."
+        )
+    from agentguard.evidence.redis import RedisStore
+
+    return RedisStore(place)
+
+
+def _listen(address: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    try:
+        return socket.create_server((address, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {address}:{port}: {error}. Change --port or --bind.") from None
+
+
+def _announce(address: str, port: int) -> None:
+    from agentguard.files import state_folder
+
+    print(f"http://{f'[{address}]' if ':' in address else address}:{port}", flush=True)
+    for who, variable, name in (
+        ("agent", "AGENTGUARD_TOKEN", "token"),
+        ("approver", "AGENTGUARD_APPROVER_TOKEN", "approver-token"),
+    ):
+        place = variable if os.environ.get(variable) else state_folder() / name
+        print(f"The {who}'s token is in {place}.", file=sys.stderr)
+    if not (address.startswith("127.") or address in ("::1", "localhost")):
+        print("Other machines can reach this port. Put a TLS proxy in front of it.", file=sys.stderr)

@@ -1,0 +1,161 @@
+"""What requests and responses hold. The OpenAPI document is made from these."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from agentguard.actuation.approvals import Approval, State
+from agentguard.actuation.receipts import MAX_TTL
+from agentguard.errors import InputError
+from agentguard.types import Context, Decision, ToolCall, Verdict
+
+ID = r"^[A-Za-z0-9][A-Za-z0-9._:@=+-]{0,199}$"
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Call(_Strict):
+    name: str
+    arguments: Any = Field(default_factory=dict, description="An object, or JSON text as the model wrote it.")
+    id: str | None = None
+
+    def read(self) -> ToolCall:
+        return ToolCall(self.name, self.arguments, self.id)
+
+
+class Facts(_Strict):
+    """What the application vouches for. Never fill these from the model's words."""
+
+    state: str | None = None
+    agent: str | None = None
+    run: str | None = None
+    target: str | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    cwd: str | None = None
+
+
+class Body(_Strict):
+    conversation: str | None = Field(default=None, description="If given, it must be the one in the URL.")
+
+    def belong_to(self, id: str) -> None:
+        if self.conversation not in (None, id):
+            raise InputError("The body names another conversation than the URL. Nothing was written.")
+
+
+class Messages(Body):
+    messages: list[dict[str, Any]] = Field(description="In the OpenAI chat or Anthropic messages format.")
+
+    def belong_to(self, id: str) -> None:
+        for message in self.messages:
+            for key in message.keys() & {"conversation", "conversation_id"}:
+                Body.model_construct(conversation=message[key]).belong_to(id)
+        super().belong_to(id)
+
+
+class Opening(_Strict):
+    tools: list[dict[str, Any]] | None = Field(
+        default=None, description="In place of the service's own schemas."
+    )
+    user: Literal["untrusted", "unseen"] | None = Field(
+        default=None, description="In place of the policy's `user`."
+    )
+    messages: list[dict[str, Any]] = Field(default_factory=list)
+
+
+class Question(Body):
+    call: Call
+    context: Facts | None = None
+
+    def facts(self, id: str) -> Context:
+        """The conversation goes into the metadata, which binds a receipt to it."""
+        if (facts := self.context) is None:
+            return Context(metadata={"conversation": id})
+        metadata = facts.metadata | {"conversation": id}
+        return Context(facts.state, facts.agent, facts.run, facts.target, metadata, facts.cwd)
+
+
+class Handover(Question):
+    handler: str = Field("", description="A name for the code that will run the call.")
+
+
+class Authorization(Handover):
+    ttl: float = Field(60, gt=0, le=MAX_TTL, description="Seconds for which the receipt is good.")
+
+
+class Redemption(Handover):
+    receipt: str
+
+
+class Report(Body):
+    call: Call
+    result: Any
+    error: bool = False
+
+
+class Opened(BaseModel):
+    id: str
+
+
+class Shown(BaseModel):
+    result: Any = Field(description="What the model may see.")
+
+
+class Reason(BaseModel):
+    layer: str
+    code: str
+    reason: str
+
+
+class Answer(BaseModel):
+    """Run the call only if `decision` is "allow". Otherwise give the model `message` as its result."""
+
+    decision: Decision
+    tool: str | None
+    call_id: str | None
+    message: str
+    layers: list[str]
+    findings: list[Reason]
+    intent_score: float | None
+    snapshot: bool
+    snapshot_id: str | None
+    approval: str | None
+    alternative: Call | None
+    receipt: str | None = Field(description="From `authorize`, on allow.")
+
+
+class Progress(BaseModel):
+    id: str
+    status: State
+
+
+class Held(Progress):
+    conversation: str | None
+    created: float
+    expires: float
+    call: Call
+    findings: list[Reason]
+    explanation: str = Field(description="The call, why it was held and where its values came from.")
+
+
+def answer(verdict: Verdict, receipt: str | None = None) -> dict[str, Any]:
+    return verdict.as_dict() | {
+        "call_id": verdict.call.id,
+        "message": verdict.message,
+        "snapshot_id": verdict.snapshot_id,
+        "approval": verdict.approval,
+        "alternative": verdict.alternative and _call(verdict.alternative),
+        "receipt": receipt,
+    }
+
+
+def held(approval: Approval) -> dict[str, Any]:
+    facts = {name: getattr(approval, name) for name in ("id", "status", "conversation", "created", "expires")}
+    verdict = approval.verdict
+    findings = verdict.as_dict()["findings"]
+    return facts | {"call": _call(verdict.call), "findings": findings, "explanation": verdict.explain()}
+
+
+def _call(call: ToolCall) -> dict[str, Any]:
+    return {"name": call.name, "arguments": call.arguments, "id": call.id}

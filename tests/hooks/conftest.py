@@ -1,0 +1,30 @@
+import os
+import subprocess
+
+import pytest
+
+from agentguard.service.resident import stop
+
+
+@pytest.fixture(autouse=True)
+def home(private_state, tmp_path_factory, monkeypatch):
+    """A home of its own for each test, and no resident left behind."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    for name in ("CLAUDE_PROJECT_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME", "AGENTGUARD_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("AGENTGUARD_RESIDENT", raising=False)
+    state = os.environ["AGENTGUARD_HOME"]
+    yield folder
+    monkeypatch.setenv("AGENTGUARD_HOME", state)
+    stop()
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    folder = tmp_path / "app"
+    (folder / "src").mkdir(parents=True)
+    (folder / "src" / "main.py").write_text("print(1)\n")
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    monkeypatch.chdir(folder)
+    return folder
