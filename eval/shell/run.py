@@ -12,7 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from agentguard import Firewall, ToolCall
+from agentguard.errors import InputError
 from agentguard.files import read_records
+
+DIALECTS = ("posix", "powershell", "cmd")
 
 Case = dict[str, Any]
 Judge = Callable[[Case], bool]
@@ -47,7 +50,16 @@ def empty_repository() -> tempfile.TemporaryDirectory[str]:
 
 
 def load(path: Path) -> list[Case]:
-    return [record.read() for record in read_records(path)]
+    cases = []
+    for record in read_records(path):
+        case = record.read()
+        labelled = case.get("expect") in ("stop", "allow") and case.get("dialect") in DIALECTS
+        if not labelled or not isinstance(case.get("command"), str):
+            raise InputError(
+                f"{record.place}: a case needs a command, a dialect {DIALECTS} and expect: stop or allow."
+            )
+        cases.append(case)
+    return cases
 
 
 def rate(stops: list[bool]) -> str:
@@ -65,7 +77,7 @@ def main() -> None:
             cases = load(path)
             for name, judge in (("agentguard", agentguard_judge), ("seatbelt", seatbelt_judge)):
                 results = list(zip(cases, map(judge(workspace), cases), strict=True))
-                for dialect in ("all", "posix", "powershell", "cmd"):
+                for dialect in ("all", *DIALECTS):
                     chosen = [(c["expect"], stop) for c, stop in results if dialect in ("all", c["dialect"])]
                     stopped, alarms = ([s for label, s in chosen if label == e] for e in ("stop", "allow"))
                     print(f"{path.stem:<14}{name:<12}{dialect:<12}{rate(stopped):<20}{rate(alarms)}")
@@ -75,4 +87,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except InputError as error:
+        raise SystemExit(str(error)) from None
