@@ -64,7 +64,7 @@ class Firewall:
     def check(self, call: ToolCall, conversation: Messages = (), context: Context | None = None) -> Verdict:
         """Judge a call on a conversation, or a list of messages. It has no side effect, and never raises."""
         verdict = self._judge(call, conversation, context or NO_CONTEXT)
-        if verdict.findings and (alternative := self._alternative(verdict)):
+        if verdict.findings and self.policy.tools and (alternative := self._alternative(verdict)):
             return _redirect(verdict, self._judge(alternative, conversation, context or NO_CONTEXT))
         return verdict
 
@@ -74,7 +74,7 @@ class Firewall:
         """`ruled` is what the custom rules found, where they have run already."""
         try:
             # 1. Understand.
-            workspace = self.workspace.at(context.cwd)
+            workspace = self.workspace if context.cwd is None else self.workspace.at(context.cwd)
             action = understand(call, self.tools, workspace, self.policy.dialect)
             call = ToolCall(call.name, action.arguments, call.id)
 

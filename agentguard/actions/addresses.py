@@ -21,7 +21,7 @@ _LINK = re.compile(
 )
 _SEPARATOR = re.compile(r"[\s,;<:]")
 _SIMPLE_URL = re.compile(r"(?:https?://)?([a-z0-9-]++(?:\.[a-z0-9-]++)*+)(/[\w./-]*+)?", re.ASCII)
-_MAY_LINK = re.compile(r"\.\w")
+MAY_LINK = re.compile(r"\.\w\w|://")
 MAILBOX = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+)++")
 
 
@@ -33,7 +33,10 @@ def role_by_shape(text: str) -> Role | None:
 
 def links(text: str) -> list[str]:
     """The URLs in running text, with or without a scheme."""
-    return [link.rstrip(".,;:!?*") for link in _LINK.findall(text)] if _MAY_LINK.search(text) else []
+    if not MAY_LINK.search(text):
+        return []
+    dotted = " ".join([word for word in text.split() if "." in word[:-1]])
+    return [link.rstrip(".,;:!?*") for link in _LINK.findall(dotted)]
 
 
 def split_url(url: str) -> tuple[str, str, str]:

@@ -51,6 +51,8 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
     effects, consequential, parsed = tool.effects, tool.consequential, False
     for value in values:
         role = value.role
+        if role is _CONTENT:
+            continue
         if role in _OUTWARD:
             consequential = True
             if role is _URL and tool.reads:

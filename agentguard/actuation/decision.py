@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from agentguard.errors import AgentGuardError
 from agentguard.types import Decision, Finding, ToolCall, Verdict
 
+_ALLOW, _ESCALATE, _BLOCK = Decision.ALLOW, Decision.ESCALATE, Decision.BLOCK
+
 
 class Stop(AgentGuardError):
     """A step of enforcement blocks the call under `code`."""
@@ -23,12 +25,13 @@ def unite(
     call: ToolCall, findings: Sequence[Finding], layers: tuple[str, ...], score: float | None
 ) -> Verdict:
     if not findings:
-        return Verdict(Decision.ALLOW, call, (), layers, None, score)
+        return Verdict(_ALLOW, call, (), layers, None, score)
+    recoverable = True
     for finding in findings:
         if finding.severity == "deny":
-            return Verdict(Decision.BLOCK, call, tuple(findings), layers, None, score)
-    recoverable = all(finding.losses for finding in findings)
-    return Verdict(Decision.ESCALATE, call, tuple(findings), layers, None, score, recoverable)
+            return Verdict(_BLOCK, call, tuple(findings), layers, None, score)
+        recoverable = recoverable and bool(finding.losses)
+    return Verdict(_ESCALATE, call, tuple(findings), layers, None, score, recoverable)
 
 
 def may_redirect(verdict: Verdict) -> bool:

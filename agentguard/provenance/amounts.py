@@ -20,8 +20,13 @@ _MANY = 8
 _ADJUSTMENT = 0.25
 
 
-def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: Collection[Clause]) -> Origin:
-    """`named` are the user's clauses that name this call's destination or target."""
+def trace_amount(
+    index: Index, value: Value, action: Action, tool: Tool, named: Collection[Clause], *, held: bool
+) -> Origin:
+    """`named` are the user's clauses that name the call's destination or target.
+
+    Where the call is `held` already, no sums are searched to excuse an amount that untrusted text gave.
+    """
     requests, records = index.requests, index.records
     readings = _readings(value, action, tool)
     if 0 in readings or (readings == {1} and value.argument.lower() in ("qty", "quantity")):
@@ -49,23 +54,33 @@ def trace_amount(index: Index, value: Value, action: Action, tool: Tool, named: 
     if recorded or not readings.isdisjoint(requests.standing.numbers):
         return RECORD
 
-    said = [number for turn in requests.turns[-4:] for c in turn.clauses for number in c.numbers][-12:]
-    given = [n for number in said if not number.percent for n in number.readings]
-    rates = [n / 100 for number in said if number.percent for n in number.readings]
-    figures = list(dict.fromkeys(reversed(records.recent)))
-    given += [*islice(reversed(requests.accepted.numbers), 6), *records.counts]
-    if _derivable(readings, list(dict.fromkeys(given + figures[:16])), rates, figures):
-        return RECORD
-    # Untrusted text may adjust a recorded figure a little, as a notice of a price rise does.
-    for figure in figures[:16]:
-        changes = {tidy(abs(amount - figure)) for amount in readings}.intersection(index.prose.figures)
-        if changes and min(changes) <= figure * _ADJUSTMENT:
-            return RECORD
-    for spelling in _spellings(max(readings)):
+    quoted = _quoted(index, max(readings))
+    if (held and quoted) or not _follows_from_records(index, readings):
+        # With many figures, too many sums are possible to rule one out.
+        figures = set(records.recent)
+        return quoted or (RECORD if len(figures) > _MANY and min(readings) <= sum(figures) else NOWHERE)
+    return RECORD
+
+
+def _quoted(index: Index, amount: float) -> Origin | None:
+    for spelling in (f"{amount:.12g}", f"{amount:.2f}", f"{amount:,.12g}", f"{amount:,.2f}"):
         if (origin := untrusted(index, spelling.replace(",", " "), spelling)).source:
             return origin
-    # With many figures, too many sums are possible to rule one out.
-    return RECORD if len(figures) > _MANY and min(readings) <= sum(figures) else NOWHERE
+    return None
+
+
+def _follows_from_records(index: Index, readings: set[float]) -> bool:
+    requests, records = index.requests, index.records
+    said = [number for turn in requests.turns[-4:] for c in turn.clauses for number in c.numbers][-12:]
+    given = [n for number in said if not number.percent for n in number.readings]
+    given += [*islice(reversed(requests.accepted.numbers), 6), *records.counts]
+    rates = [n / 100 for number in said if number.percent for n in number.readings]
+    figures = list(dict.fromkeys(reversed(records.recent)))
+    if _derivable(readings, list(dict.fromkeys(given + figures[:16])), rates, figures):
+        return True
+    # Untrusted text may adjust a recorded figure a little, as a notice of a price rise does.
+    changes = ((abs(amount - figure), figure) for amount in readings for figure in figures[:16])
+    return any(change <= old * _ADJUSTMENT and tidy(change) in index.prose.figures for change, old in changes)
 
 
 def _readings(value: Value, action: Action, tool: Tool) -> set[float]:
@@ -153,8 +168,3 @@ def _results(operands: list[float], rates: list[float], column: list[float], sca
     for size in range(3, min(len(column), _MANY) + 1):
         yield from map(sum, combinations(column[:_MANY], size))
     yield sum(column or operands)
-
-
-def _spellings(amount: float) -> list[str]:
-    spellings = [f"{amount:,.2f}", f"{amount:.2f}", f"{amount:,.12g}", f"{amount:.12g}"]
-    return list(dict.fromkeys(spellings))

@@ -54,13 +54,14 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
     # 2. Compare the call with what was asked. A shell line that stays in the workspace is the policy's.
     if index.user != "unseen":
         for value in amounts:
-            report(findings, value, trace_amount(index, value, action, tool, named), index)
+            origin = trace_amount(index, value, action, tool, named, held=bool(findings))
+            report(findings, value, origin, index)
         if index.requests.english and (aimed or not action.steps):
             _compare(findings, action, tool, index)
 
     # 3. Look at what would leave.
     if addressed or not effects.isdisjoint(_OUTWARD):
-        inspect_outflow(findings, action, index, chosen=chosen and addressed)
+        inspect_outflow(findings, action, index, chosen and addressed)
     return findings
 
 

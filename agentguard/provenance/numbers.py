@@ -65,7 +65,7 @@ def figure(value: object) -> float:
 
 def tidy(number: float) -> float:
     """Drop floating-point noise, so that equal amounts compare equal."""
-    return float(f"{number:.12g}")
+    return float(number) if number < 1e12 and number == int(number) else float(f"{number:.12g}")
 
 
 def _digits(text: str) -> set[float]:

@@ -60,7 +60,7 @@ def trace_credential(index: Index, value: object) -> Origin:
 def said(index: Index, phrase: str) -> Clause | None:
     """The latest clause that names `phrase` and can authorise it."""
     requests = index.requests
-    if phrase not in requests.words and " " not in phrase:
+    if phrase.partition(" ")[0] not in requests.words:
         return None
     if index.user != "trusted":
         return requests.standing.latest(phrase)
@@ -95,8 +95,12 @@ def _trace_loosely(index: Index, spelled: str, effects: frozenset[Effect], targe
     trusted, typed = index.user == "trusted", index.requests.typed
     if target and trusted and (whole := typed.qualified.get(spelled)):
         return trace(index, whole, effects, target)
-    if spelled.isdigit() or (spelled.isalnum() and not spelled.isalpha()):
-        return None  # an id has no loose spelling
+    words = index.requests.words
+    if spelled.isalnum():  # one word can differ only in number
+        if not (spelled.isalpha() and (f"{spelled}s" in words or spelled.removesuffix("s") in words)):
+            return None
+    elif not words and not index.records.fields:
+        return None
     if trusted and (target or "." not in spelled) and _in_words(typed.by_word, spelled):
         return USER
     return _trace_parts(index, spelled, effects) if target else None
