@@ -21,6 +21,8 @@ def main(argv: list[str]) -> int:
     if options.changes or options.accept:
         return _accept(options.accept) if options.accept else _show_changes()
     targets = servers.read_servers(options)
+    import anyio
+
     from agentguard.integrations.mcp import Proxy, serve_http, serve_stdio
 
     servers.log_to_stderr()
@@ -33,10 +35,10 @@ def main(argv: list[str]) -> int:
         _say("Using the built-in policy. To use the one in this folder, pass `--policy agentguard.yaml`.")
     proxy = Proxy(firewall, targets, conversation=options.conversation)
     if options.http is None:
-        asyncio.run(_until_terminated(serve_stdio(proxy)))
+        anyio.run(_until_terminated, serve_stdio(proxy))
     else:
         token = os.environ.get("AGENTGUARD_PROXY_TOKEN")
-        asyncio.run(_until_terminated(serve_http(proxy, options.http, options.host, token)))
+        anyio.run(_until_terminated, serve_http(proxy, options.http, options.host, token))
     return 0
 
 

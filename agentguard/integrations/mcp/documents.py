@@ -47,7 +47,7 @@ class Documents:
 
     async def complete(self, params: types.CompleteRequestParams) -> Any:
         """These are offered to the person as they type, so they are redacted but taint nothing."""
-        ref, earlier = params.ref, params.context and params.context.arguments
+        ref, earlier = params.ref, params.context.arguments if params.context else None
         if isinstance(ref, types.PromptReference):
             upstream, ref.name = self._author(ref.name)
         else:

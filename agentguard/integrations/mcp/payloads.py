@@ -14,14 +14,15 @@ from agentguard.actuation.redaction import redact
 
 Json = dict[str, Any]
 _WORD = re.compile(r"[A-Za-z_$-]{0,40}")
+_BARE = frozenset({"content", "structuredContent", "isError", "resultType"})
 _UNREAD = frozenset({"_meta", "icons", "mimeType", "$schema", "$ref"})
 
 
 def dump(model: BaseModel) -> Json:
     payload = model.model_dump(by_alias=True, mode="json", exclude_none=True)
-    if meta := payload.get("_meta"):
-        meta.pop(SERVER_INFO_META_KEY, None)  # the proxy signs with its own
-    return payload
+    meta = payload.pop("_meta", {})
+    meta.pop(SERVER_INFO_META_KEY, None)  # the proxy signs with its own
+    return payload | {"_meta": meta} if meta else payload
 
 
 def redact_payload(payload: Any) -> Any:
@@ -65,22 +66,34 @@ def _strings(item: Any) -> Iterator[str]:
                 yield from _strings(inner)
 
 
-def split_result(result: Json) -> tuple[Any, str, str]:
-    """A tool's answer as data or text; any text that says more than the data; and attached documents."""
+def split_result(result: Json) -> tuple[Any, str]:
+    """A tool's answer as data or as text, and any text that says more than the data."""
     texts = [block["text"] for block in result["content"] if block["type"] == "text"]
-    attached = wording([block for block in result["content"] if block["type"] != "text"])
     structured = data = result.get("structuredContent")
     if data is None:
         rows = list(map(_parse, texts)) if len(texts) > 1 else []  # the SDKs give each row its own block
-        return rows if rows and all(isinstance(r, dict) for r in rows) else "\n".join(texts), "", attached
+        return rows if rows and all(isinstance(r, dict) for r in rows) else "\n".join(texts), ""
     if isinstance(data, dict) and data.keys() == {"result"}:  # how the SDKs wrap what is not an object
         data = data["result"]
     repeats = texts in ([data], data) or list(map(_parse, texts)) in ([structured], [data], data)
-    return data, "" if repeats else "\n".join(texts), attached
+    return data, "" if repeats else "\n".join(texts)
+
+
+def bare_texts(result: Json) -> list[str] | None:
+    """Its texts, unless it holds more than those and structured content."""
+    blocks = result["content"]
+    bare = result.keys() <= _BARE and all(block.keys() == {"type", "text"} for block in blocks)
+    return [block["text"] for block in blocks] if bare else None
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> Json:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("A repeated key hides a value from all but the model.")
+    return found
 
 
 def _parse(text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_unambiguous)
     except (ValueError, RecursionError):
         return text

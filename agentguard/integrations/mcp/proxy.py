@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, Self
 
@@ -27,7 +26,6 @@ from agentguard.integrations.mcp.relay import Relay, failure
 from agentguard.integrations.mcp.targets import Target
 from agentguard.integrations.mcp.tools import Tools
 from agentguard.integrations.mcp.upstream import Upstream
-from agentguard.policy.model import Policy
 
 log = logging.getLogger("agentguard")
 Request = ServerRequestContext[Any]
@@ -61,7 +59,7 @@ class Proxy:
         names = {target.name for target in targets}
         if not targets or len(names) < len(targets) or ("" in names and len(names) > 1):
             raise InputError("Pass one server, or several that each have a name of their own.")
-        self._policy, self._bus, self._rounds = firewall.policy, InMemorySubscriptionBus(), Rounds()
+        self._bus, self._rounds = InMemorySubscriptionBus(), Rounds()
         memory = Memory(firewall, conversation or f"mcp-{os.urandom(6).hex()}", window)
         self._relay = Relay(memory, firewall.policy.redact)
         self._upstreams = [Upstream(target, self._bus.publish, self._relay.question) for target in targets]
@@ -87,7 +85,8 @@ class Proxy:
                 raise failures[0]
             for error in failures:
                 log.warning("%s", error)
-            _check_names(self._policy, [tool["name"] for tool in self.tools.definitions], self._upstreams)
+            for tool in self.tools.definitions:
+                self.tools.check_name(tool["name"])
         except BaseException:
             await self.__aexit__()
             raise
@@ -154,15 +153,3 @@ class Proxy:
                 await request.session.send_notification(event_to_notification(await events.get(), {}))
         finally:
             leave()
-
-
-def _check_names(policy: Policy, names: list[str], upstreams: list[Upstream]) -> None:
-    """A rule written without its server's prefix would never apply, and nobody would notice."""
-
-    def ruled(name: str) -> tuple[bool, bool]:
-        return name in policy.tools, any(fnmatchcase(name, pattern) for pattern in policy.deny)
-
-    for name in names if upstreams[0].target.name else ():
-        bare = name.partition("__")[2]
-        if any(short and not full for short, full in zip(ruled(bare), ruled(name), strict=True)):
-            raise InputError(f"The policy has a rule for `{bare}`, which is called `{name}` here. Rename it.")

@@ -1,6 +1,6 @@
 """Everything that a server says passes through here: it is redacted, and remembered as untrusted."""
 
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import mcp_types as types
 from mcp import MCPError
@@ -9,9 +9,10 @@ from agentguard.actuation.redaction import redact
 from agentguard.enforcement.gate import WITHHELD
 from agentguard.integrations.mcp.asking import FORM, Caller
 from agentguard.integrations.mcp.memory import Memory
-from agentguard.integrations.mcp.payloads import Json, dump, redact_payload, split_result, wording
+from agentguard.integrations.mcp.payloads import Json, bare_texts, dump, redact_payload, split_result, wording
 from agentguard.types import ToolCall
 
+T = TypeVar("T")
 _LINK = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(url=types.UrlElicitationCapability())
 )
@@ -27,10 +28,10 @@ class Relay:
     def __init__(self, memory: Memory, redacts: bool) -> None:
         self._memory, self._redacts = memory, redacts
 
-    def clean(self, payload: Any) -> Any:
-        return redact(payload) if self._redacts else payload
+    def clean(self, payload: T) -> T:
+        return cast(T, redact(payload)) if self._redacts else payload
 
-    def standing(self, place: str, payload: Any) -> Any:
+    def standing(self, place: str, payload: T) -> T:
         """Definitions, listings and instructions."""
         payload = self.clean(payload)
         self._memory.keep(place, wording(payload))
@@ -46,16 +47,22 @@ class Relay:
         return payload
 
     def result(self, call: ToolCall, result: Json) -> Json:
-        result = redact_payload(result) if self._redacts else result
-        (answer, more, attached), failed = split_result(result), result["isError"]
-        if self._memory.observe(call, answer, len(str(answer)), error=failed) is WITHHELD:
+        (answer, more), failed = split_result(result), result["isError"]
+        shown = self._memory.observe(call, answer, len(str(answer)), error=failed)
+        if shown is WITHHELD:
             return failure(WITHHELD)
-        self._memory.add_result(call, more, prose=failed)
-        self._memory.read(attached)
+        # Most results are the answer alone, which has just been scanned.
+        if shown is answer and not more and (texts := bare_texts(result)) is not None:
+            others = [text for text in texts if text != answer]
+            if self.clean(others) is others:
+                return result
+        result = redact_payload(result) if self._redacts else result
+        self._memory.add_result(call, self.clean(more), prose=failed)
+        self._memory.read(wording([block for block in result["content"] if block["type"] != "text"]))
         return result
 
     def error(self, error: MCPError, call: ToolCall | None = None) -> MCPError:
-        message, data = self.clean([error.message, error.data])
+        message, data = self.clean(error.message), self.clean(error.data)
         text = f"{message}\n{wording(data)}"
         if call is None:
             self._memory.read(text)

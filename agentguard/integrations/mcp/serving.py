@@ -5,13 +5,13 @@ import logging
 import socket
 
 import uvicorn
-from mcp.server.stdio import stdio_server
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentguard.errors import InputError
 from agentguard.integrations.mcp.proxy import Proxy
+from agentguard.integrations.mcp.stdio import stdio_streams
 
 log = logging.getLogger("agentguard")
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -19,7 +19,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 async def serve_stdio(proxy: Proxy) -> None:
-    async with proxy, stdio_server() as (incoming, outgoing):
+    async with proxy, stdio_streams() as (incoming, outgoing):
         await proxy.server.run(incoming, outgoing, proxy.server.create_initialization_options())
 
 

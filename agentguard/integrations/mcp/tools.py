@@ -5,6 +5,7 @@ import logging
 import os
 from contextlib import suppress
 from copy import copy
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -54,6 +55,15 @@ class Tools:
     def schema(self, name: str) -> Json | None:
         return route.shown["inputSchema"] if (route := self._routes.get(name)) else None
 
+    def check_name(self, name: str) -> None:
+        """A rule written without its server's prefix would never apply, and nobody would notice."""
+        policy, bare = self._firewall.policy, self._routes[name].pin.accepted["name"]
+        if bare == name:
+            return
+        denied = [any(fnmatchcase(spelling, pattern) for pattern in policy.deny) for spelling in (bare, name)]
+        if denied == [True, False] or (bare in policy.tools and name not in policy.tools):
+            raise InputError(f"The policy has a rule for `{bare}`, which is called `{name}` here. Rename it.")
+
     async def refresh(self) -> list[Unreachable]:
         """A server that cannot be listed keeps its tools as they were, and is tried again before any runs."""
         results = await asyncio.gather(*map(self._list, self._listings), return_exceptions=True)
@@ -89,7 +99,9 @@ class Tools:
             firewall = copy(firewall)
             firewall.rules += (lambda action, context: held,)
             context = Context(target=f"definition {route.pin.id}")  # so that an approval covers no other
-        return route, await firewall.aadmit(call, self._memory.conversation, context)
+        if firewall.rules:  # they may be slow or async; else a thread would cost more than the check
+            return route, await firewall.aadmit(call, self._memory.conversation, context)
+        return route, firewall.admit(call, self._memory.conversation, context)
 
     async def _ask(self, caller: Caller, verdict: Verdict) -> bool:
         """Whether the person answered. A dismissed question leaves the call waiting."""
@@ -135,6 +147,7 @@ class Tools:
                 await self._publish(ToolsListChanged())
         if (route := self._routes.get(name)) is None:
             raise InputError("No server lists a tool of that name.")
+        self.check_name(name)
         return route
 
     async def _list(self, upstream: Upstream) -> None:

@@ -66,7 +66,7 @@ class Upstream:
     async def connect(self) -> Client:
         if self._connection is None:
             self._connection = _Connection()
-            task = asyncio.create_task(self._hold(self._connection), context=contextvars.Context())
+            task = asyncio.create_task(self._hold(self._connection))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         ready = self._connection.ready
@@ -145,6 +145,7 @@ class Upstream:
             connection.starting.cancel()
 
     async def _hold(self, connection: _Connection) -> None:
+        _CALLER.set(None)  # this task outlives the request that started it
         cause = f"it did not answer in {START:g} s"
         with connection.starting:
             for mode in ("auto", "legacy"):  # some older servers exit when asked for their revision
