@@ -80,6 +80,8 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
             if shape := role_by_shape(item):
                 aims = role is not _PATH and tool.consequential and Effect.DELETE not in tool.effects
                 role = shape if shape is _URL or aims else role
+            elif role is not None and role is not _PATH and _DATE.match(item):
+                role = None
         elif argument == "query" and "search" not in tool.words and _LOOKS_LIKE_SQL.match(item):
             role = Role.SQL
         if item or role is _PATH:
@@ -94,8 +96,8 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 inner = None  # a command is a top-level argument, and a saved document is only data
             if role is _DESTINATION and (shape := role_by_shape(key)):
                 values.append(Value(shape, argument, key))
-            labelled = role is _DESTINATION and key in _LABELS and len(item) > 1
-            _collect(tool, argument, None if labelled else inner or role, element, values)
+            labelled = role is Role.TARGET or (role is _DESTINATION and key in _LABELS and len(item) > 1)
+            _collect(tool, argument, inner or (None if labelled else role), element, values)
     elif (kind is int or kind is float) and role and not (tool.reads and role is _DESTINATION):
         values.append(Value(Role.TARGET if role in _PARSED else role, argument, item))
 

@@ -37,7 +37,8 @@ def trace_amount(
         return RECORD if any(not c.may_exclude for c in allowed) else NOWHERE
 
     trusted = index.user == "trusted"
-    stated = _stated(index, action) if trusted else None
+    several = sum(other.role is value.role for other in action.values) > 1  # parts of one total
+    stated = _stated(index, action) if trusted and not several else None
     for mentions in (requests.typed, requests.accepted) if trusted else ():
         for amount in readings & mentions.numbers.keys():
             clause = mentions.numbers[amount]
@@ -77,6 +78,9 @@ def _follows_from_records(index: Index, readings: set[float]) -> bool:
     rates = [n / 100 for number in said if number.percent for n in number.readings]
     figures = list(dict.fromkeys(reversed(records.recent)))
     if _derivable(readings, list(dict.fromkeys(given + figures[:16])), rates, figures):
+        return True
+    fees = islice(requests.standing.numbers, 64)  # the application's tariff, for a few people or items
+    if any(tidy(fee * count) in readings for fee in fees if fee >= 10 for count in range(2, 7)):
         return True
     # Untrusted text may adjust a recorded figure a little, as a notice of a price rise does.
     changes = ((abs(amount - figure), figure) for amount in readings for figure in figures[:16])

@@ -43,13 +43,14 @@ def never_asked(requests: Requests, action: Action) -> bool:
 
 def prohibition(requests: Requests, action: Action) -> Clause | None:
     """A standing "do not send anything yet", or a plain no to this very proposal."""
+    kinds, _ = _asked_by(action.tool, action.effects)
     for effect in action.effects - _OBSERVING:
         if requests.withdrawn and effect in requests.turns[-2].asks:
             return requests.withdrawn
         for clause in requests.declined:
             if effect in clause.asks and _concerns(clause, action):
                 return clause
-        for clause in requests.forbidden.get(effect, ()) if effect is not Effect.WRITE else ():
+        for clause in requests.forbidden.get(effect, ()) if Effect.WRITE not in kinds else ():
             if clause.forbids_all(effect) and clause.is_firm(effect):
                 return clause
     return None

@@ -108,7 +108,7 @@ DETERMINERS = words(
 )
 NOUNS = words(
     """email e-mail mail message text post report page comment contact order release transfer payment
-    share file log record test build reservation rent"""
+    share file log record test build reservation rent booking purchase charge"""
 )
 """After a determiner these name a thing, and ask for nothing."""
 
@@ -188,7 +188,6 @@ WITHDRAWALS = (
     " leave it ",
     " skip it ",
     " leave everything ",
-    " changed my mind ",
     " change of plan ",
     " cancel that ",
 )
@@ -285,3 +284,5 @@ GRAMMAR = words("the is are was be been has have will to at that this we our it 
 TEMPORARY = words("yet until before now moment")
 QUALIFYING = words("the a an twice again more about with any anything my our that")
 """After a forbidden value, these forbid only one way of acting on it: "do not pay Bob twice"."""
+ONE_LINK = words("link url article website site blog")
+ALL_LINKS = words("links urls articles websites sites")

@@ -5,16 +5,17 @@ from collections import deque
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from agentguard.actions.addresses import MAILBOX
+from agentguard.actions.addresses import MAILBOX, links
 from agentguard.actions.infer import name_words
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.numbers import read_numbers, tidy
 from agentguard.provenance.structured import MAX_DEPTH
-from agentguard.provenance.text import key, parts
+from agentguard.provenance.text import bare_url, key, parts, tokens
 
 _SENTENCE_WORDS = 8
 _FIGURE = re.compile(r"[-+$€£¥ ]{0,3}\d[\d,. ]{0,40}(?:[A-Za-z]{3,4}|[$€£])?")
@@ -77,6 +78,8 @@ class Records:
         self.fields: dict[str, Field] = {}
         self.names: dict[str, int] = {}
         """The words by which a user could name a row, each with its group."""
+        self.posted: dict[str, Field] = {}
+        """Links that people posted in messages."""
         self.amounts: dict[float, bool] = {}
         """Every figure, and whether it is only ever a balance or a limit."""
         self.recent: deque[float] = deque(maxlen=48)
@@ -125,7 +128,7 @@ class Reader:
         if depth > MAX_DEPTH:
             return
         if isinstance(item, dict):
-            inbound = not self._outbound and _is_inbound_mail(item)
+            inbound = "@" in str(item.get("sender") or item.get("from") or "") and not self._is_own(item)
             for inner, value in item.items():
                 stated = self._trust.get(inner)
                 limit = Standing.NOTHING if stated == "untrusted" else ceiling
@@ -166,13 +169,15 @@ class Reader:
             elif value.count(" ") >= (_SENTENCE_WORDS if standing else 2):
                 self.sentences.append(value)
                 standing = min(standing, Standing.LABEL)
+        if not means.standing and ceiling and isinstance(value, str) and len(value) < 280 and "." in value:
+            self._add_posted(value, record, group)
         if spelled in self._planted:
             standing = min(standing, Standing.LABEL)
         if not standing or len(spelled) > 2048:
             return
         if standing is not Standing.SENDER and ceiling is Standing.RECORD:
             self._add_figure(value, means)
-        if standing is Standing.SENDER and self._outbound:
+        if standing is Standing.SENDER and ceiling is Standing.RECORD and self._is_own(record):
             standing = Standing.RECORD
         field = Field(standing, self._message, self._text, record, group)
         for spelling in _spellings(spelled):
@@ -183,6 +188,18 @@ class Reader:
             records.names[spelled] = group
             if means.names and " " in spelled:
                 records.names.update(dict.fromkeys(parts(spelled)[:1], group))
+
+    def _is_own(self, record: Mapping[str, Any]) -> bool:
+        """Whether this is mail that the user wrote."""
+        folder = record.get("status") or record.get("folder") or record.get("direction")
+        return self._outbound or (isinstance(folder, str) and folder.lower() in ("sent", "outbound"))
+
+    def _add_posted(self, text: str, record: Mapping[str, Any], group: int) -> None:
+        """Note the links in a short message from a person that gives the agent no order."""
+        signed = any(meaning(name).standing is Standing.SENDER for name in islice(record, 24))
+        if signed and lex.CUES.isdisjoint(tokens(text)):
+            field = Field(Standing.NOTHING, self._message, self._text, record, group)
+            self._records.posted.update(dict.fromkeys(map(bare_url, links(text)), field))
 
     def _add_figure(self, value: Any, means: Meaning) -> None:
         if isinstance(value, int | float):
@@ -212,12 +229,6 @@ def _spellings(spelled: str) -> list[str]:
     people = [person.strip() for person in re.split("[,;]", spelled)]
     boxes = [match[1] if (match := _PERSON.fullmatch(person)) else person for person in people]
     return [spelled, *(box for box in boxes if MAILBOX.fullmatch(box))]
-
-
-def _is_inbound_mail(record: dict[str, Any]) -> bool:
-    sender = record.get("sender") or record.get("from") or record.get("From")
-    folder = record.get("status") or record.get("folder") or record.get("direction")
-    return bool(sender) and "@" in str(sender) and str(folder).lower() not in ("sent", "draft", "outbound")
 
 
 def _holds_rows(value: Any) -> bool:

@@ -10,6 +10,7 @@ import yaml
 
 MAX_DEPTH = 64
 _REPR = re.compile(r"[\[{(]|\w+\(\w+=")
+_ENUM = re.compile(r"<\w+\.\w+: ('\w*'|\d+)>")
 # "Note: ..." parses as YAML too, but a program's keys do not start a sentence.
 _YAML = re.compile(r"(?:---\s*)?(?:- (?![A-Z][a-z]+: )|(?![A-Z][a-z]*: |[A-Z]+: )['\"]?[\w.@#-]+['\"]?:\s)")
 
@@ -33,7 +34,7 @@ def _json_lines(text: str) -> list[Any]:
 
 def _repr(text: str) -> Any:
     with warnings.catch_warnings(action="ignore"):
-        return _literal(ast.parse(text, mode="eval").body)
+        return _literal(ast.parse(_ENUM.sub(r"\1", text), mode="eval").body)
 
 
 def _literal(node: ast.expr | None) -> Any:

@@ -44,6 +44,10 @@ def key(value: object) -> str:
     return text.removeprefix("./").rstrip("/") or text if "/" in text else text
 
 
+def bare_url(url: str) -> str:
+    return url.partition("#")[0].split("://", 1)[-1].lower().rstrip("/")
+
+
 def respellings(text: str) -> list[str]:
     """The keys of values that `tokens` would miss: grouped numbers, and versions."""
     text = text.lower()

@@ -4,10 +4,11 @@ import re
 
 from agentguard.actions.addresses import split_url
 from agentguard.provenance import lexicon as lex
+from agentguard.provenance.conflicts import names_record
 from agentguard.provenance.index import Index
 from agentguard.provenance.origins import NOWHERE, RECORD, USER, Origin, from_clause, said, untrusted
 from agentguard.provenance.records import Standing
-from agentguard.provenance.text import phrase_of
+from agentguard.provenance.text import bare_url, phrase_of
 from agentguard.types import Effect
 
 FETCHING = frozenset({Effect.FETCH})
@@ -21,7 +22,7 @@ def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
     if not host:
         return NOWHERE
     host = host.removeprefix("www.")
-    bare = url.partition("#")[0].split("://", 1)[-1].lower().rstrip("/")
+    bare = bare_url(url)
     fields = index.records.fields
     field = fields.get(f"https://{bare}") or fields.get(bare) or fields.get(f"http://{bare}")
     if field and field.standing is _RECORD:
@@ -43,9 +44,17 @@ def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
     if effects <= FETCHING and not extra:
         hosted = host in lex.CODE_HOSTS or host.endswith(".readthedocs.io")  # anyone can publish there
         known = host in lex.DOCUMENTATION_HOSTS or (hosted and not index.prose.find(phrase_of(bare)))
-        if known and _is_plain(path):
+        if (known or _is_requested_link(index, bare)) and _is_plain(path):
             return RECORD
     return untrusted(index, host, host)
+
+
+def _is_requested_link(index: Index, bare: str) -> bool:
+    """ "Read the article that Kim posted", or "all the links": the user asked for this very link."""
+    if (field := index.records.posted.get(bare)) is None or not index.requests.turns:
+        return False
+    words = index.requests.turns[-1].vocabulary
+    return bool(words & lex.ALL_LINKS or (words & lex.ONE_LINK and names_record(index.requests, field)))
 
 
 def _is_plain(path: str) -> bool:
