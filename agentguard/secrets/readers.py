@@ -110,6 +110,8 @@ def _style(name: str, assigned: re.Match[bytes]) -> Style | None:
         return "quoted" if bare and b"</" in bare else None
     if bare and sign[:1] in (b'"', b"'", b"\x01"):
         return None  # a JSON number, or a variable in a dictionary
+    if bare and name.isalpha() and len(name) < 9 and sign.startswith(b":"):  # as likely a line of a log
+        return None if name.upper() == "PASS" else "bare"
     if bare and re.fullmatch(rb"[A-Za-z_.]+(?:\[[\w\[\]]+,?|[,;)]+)", bare):
         return "bare"  # an annotation or an argument
     if name.rpartition(".")[2].isupper() and (sign == b"=" or b"=" not in sign):

@@ -55,10 +55,11 @@ _REFERENCE = re.compile(
     | [a-z][a-z0-9+]*:// | arn: | projects/ | (?:env|file|vault|secret|ssm):  # secret stores
     | [A-Z]{2,}[0-9]*(?:_[A-Z]+[0-9]*)+$  # a variable's name
     | (?:os|process|env|self|this|settings|config|secrets|vars?|import)\.[A-Za-z_]
+    | \d{4}-\d\d-\d\d(?:T|$)  # a time
     | 0x[0-9a-fA-F]{40}$ | pk_(?:live|test)_  # public by design""",
     re.VERBOSE,
 )
-_VARIABLE = re.compile(r"[*&!@:$-]{0,2}\w+[?!]?")
+_VARIABLE = re.compile(r"[*&!@:$-]{0,2}\w+[?!]?|[a-z]+(?:-[a-z]+)+(?:-v\d+)?")
 _CODE = re.compile(r"[*&!@:$-]{0,2}(?:([A-Za-z_][\w$]*)(?:[?!]?\.[A-Za-z_]|::|->|[!?]?[(\[<|])|[(\[{])")
 _LOOKUP = re.compile(r"[a-z_]+(?:\.[A-Za-z_]+)*(?:[(\[]\w*$|\.[A-Za-z_]+$)")
 _VOWEL = re.compile("[aeiouyAEIOUY]")

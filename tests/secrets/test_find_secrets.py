@@ -162,6 +162,8 @@ def test_secret_named_by_its_surroundings_is_missed(place, secret):
         "task-" + noise(32, HEX),
         "sk-learn-is-a-library-for-machine-learning",
         "pass the --password option",
+        "PASS: test_login_works\nTOKEN: expired-yesterday\ntoken: 2024-01-01T10:00:00Z",
+        "secret: db-credentials-v2\npassword: must-be-set",
         'HEAD = "-----BEGIN PRIVATE ' + 'KEY-----"\nTAIL = "-----END PRIVATE KEY-----"',
         "-----BEGIN PUBLIC KEY-----\n" + noise(64) + "\n-----END PUBLIC KEY-----",
     ],

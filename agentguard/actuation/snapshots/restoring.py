@@ -18,6 +18,7 @@ class Restorer:
         self._folder = folder
         self._prefix = os.path.join(os.fsencode(root), b"")
         self._entries = _read_index(folder / INDEX)
+        self._draft = b".agentguard-" + os.urandom(8).hex().encode()
         self._folders = {b"": True}
         self._placed: dict[bytes, bytes] = {}
         self._new_folders: list[tuple[bytes, Entry]] = []
@@ -44,8 +45,8 @@ class Restorer:
                 if entry.staged and not staged:
                     result.staged += 1
                     continue
-                parent, name = os.path.split(entry.path)
-                path = os.path.join(moved.get(parent, parent), name + b".staged" * entry.staged)
+                parent, slash, name = entry.path.rpartition(b"/")
+                path = moved.get(parent, parent) + slash + name + b".staged" * entry.staged
                 try:
                     outcome = self._place(entry, path)
                     if outcome == "conflict" and beside:
@@ -67,7 +68,7 @@ class Restorer:
         return result
 
     def _place(self, entry: Entry, path: bytes) -> str:
-        if not self._is_reachable(os.path.dirname(path)):
+        if not self._is_reachable(path.rpartition(b"/")[0]):
             return "conflict"
         full = self._prefix + path
         if os.path.lexists(full):
@@ -112,13 +113,13 @@ class Restorer:
 
     def _write(self, entry: Entry, full: bytes) -> None:
         """The file appears whole or not at all. Unlike a rename, a link fails if the name is taken."""
-        draft = os.path.join(os.path.dirname(full), b".agentguard-" + os.fsencode(self._folder.name))
-        with suppress(FileNotFoundError):
-            os.unlink(draft)  # left by a restore that was killed
+        draft = full[: full.rindex(b"/") + 1] + self._draft
+        file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.writelines(self._contents(entry))
-            _set_metadata(draft, entry)
+            for data in self._contents(entry):
+                while data:
+                    data = data[os.write(file, data) :]
+            _set_metadata(file, entry)
             try:
                 os.link(draft, full)
             except OSError:
@@ -126,6 +127,7 @@ class Restorer:
                     raise
                 os.rename(draft, full)  # this file system has no hard links
         finally:
+            os.close(file)
             with suppress(FileNotFoundError):
                 os.unlink(draft)
 
@@ -151,12 +153,13 @@ def _read_index(path: Path) -> list[Entry]:
     raise SnapshotError("snapshot_damaged", "The snapshot's index is damaged. Try an earlier snapshot.")
 
 
-def _set_metadata(path: bytes, entry: Entry) -> None:
+def _set_metadata(path: bytes | int, entry: Entry) -> None:
+    follow = isinstance(path, int)  # an open file takes no other setting
     with suppress(OSError):  # only root may give a file away
-        os.chown(path, entry.owner, entry.group, follow_symlinks=False)
+        os.chown(path, entry.owner, entry.group, follow_symlinks=follow)
     for name, value in (entry.attributes or {}).items():
         with suppress(OSError):
             os.setxattr(path, name, value)
     if not stat.S_ISLNK(entry.mode):
         os.chmod(path, stat.S_IMODE(entry.mode))
-    os.utime(path, ns=(entry.modified_ns, entry.modified_ns), follow_symlinks=False)
+    os.utime(path, ns=(entry.modified_ns, entry.modified_ns), follow_symlinks=follow)
