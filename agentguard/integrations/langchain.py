@@ -84,7 +84,8 @@ class AgentGuardMiddleware(AgentMiddleware[Any, Any]):
         except GraphBubbleUp:
             raise
         except Exception as error:
-            raise boundary.observe_error(verdict.call, error) from error.__cause__
+            boundary.observe_error(verdict.call, error)
+            raise
         return show(boundary, verdict.call, output, messages_of(request.state, self._key), self._key)
 
     async def awrap_tool_call(
@@ -105,7 +106,8 @@ class AgentGuardMiddleware(AgentMiddleware[Any, Any]):
         except GraphBubbleUp:
             raise
         except Exception as error:
-            raise await asyncio.to_thread(boundary.observe_error, verdict.call, error) from error.__cause__
+            await asyncio.to_thread(boundary.observe_error, verdict.call, error)
+            raise
         history = messages_of(request.state, self._key)
         return await asyncio.to_thread(show, boundary, verdict.call, output, history, self._key)
 

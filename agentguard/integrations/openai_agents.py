@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from agentguard.errors import InputError, MissingExtra, Unreadable
+from agentguard.errors import InputError, MissingExtra
 
 try:
     from agents import (
@@ -16,15 +16,15 @@ try:
         Tool,
         ToolApprovalItem,
     )
+    from agents._public_agent import get_public_agent
 except ImportError as error:
     raise MissingExtra("openai-agents") from error
 
-from agentguard.actions.arguments import parse_arguments
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework import Guard
 from agentguard.integrations.framework.openai_runs import Run, Runs
 from agentguard.integrations.framework.openai_tools import Tools, refuse_unsupported, sub_agent
-from agentguard.types import Context, ToolCall, Verdict
+from agentguard.types import Context, Verdict
 
 __all__ = ["held_verdict", "protect"]
 A = TypeVar("A", bound=Agent[Any])
@@ -75,10 +75,11 @@ class _Protected(Agent[Any]):
         found = await super().get_all_tools(run_context)
         refuse_unsupported(found, self.agentguard_excused)
         _protect_team(self)
-        tools = Tools(self.agentguard_runs, self, found)
-        if not (isinstance(self.hooks, _Hooks) and self.hooks.agent is self):
-            self.hooks = _Hooks(self, self.hooks.own if isinstance(self.hooks, _Hooks) else self.hooks)
-        self.hooks.firewall = tools.firewall
+        agent = get_public_agent(self)  # a sandbox runs a clone, and calls the original's hooks
+        tools = Tools(self.agentguard_runs, agent, found)
+        if not (isinstance(agent.hooks, _Hooks) and agent.hooks.agent is agent):
+            agent.hooks = _Hooks(agent, agent.hooks.own if isinstance(agent.hooks, _Hooks) else agent.hooks)
+        agent.hooks.tools = tools
         return [tools.guard(tool) for tool in found]
 
 
@@ -101,7 +102,7 @@ class _Hooks(AgentHooks[Any]):
 
     def __init__(self, agent: _Protected, own: AgentHooks[Any] | None) -> None:
         self.agent, self.own, self._runs = agent, own or AgentHooks[Any](), agent.agentguard_runs
-        self.firewall = self._runs.guard.firewall
+        self.tools = Tools(self._runs, agent, ())
         for event in ("on_start", "on_end", "on_tool_start", "on_tool_end"):
             setattr(self, event, getattr(self.own, event))
 
@@ -115,19 +116,13 @@ class _Hooks(AgentHooks[Any]):
     async def on_llm_start(
         self, context: Run, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
     ) -> None:
-        await asyncio.to_thread(self._runs.follow, context, agent, self.firewall, system_prompt, input_items)
+        await asyncio.to_thread(
+            self._runs.follow, context, agent, self.tools.firewall, system_prompt, input_items
+        )
         await self.own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Run, agent: Agent[Any], response: ModelResponse) -> None:
-        """The SDK would ask a person about arguments that it cannot parse, without calling `needs_approval`."""
         await self.own.on_llm_end(context, agent, response)
         for item in response.output:
-            if item.type != "function_call":
-                continue
-            item.arguments = item.arguments if item.arguments.strip() else "{}"
-            try:
-                parse_arguments(item.arguments)
-            except Unreadable:
-                boundary = await self._runs.open(context, agent, self.firewall, item.call_id)
-                verdict = await boundary.aadmit(ToolCall(item.name, item.arguments, item.call_id))
-                context.reject_tool(ToolApprovalItem(agent, item), rejection_message=verdict.message)
+            if item.type == "function_call":
+                await self.tools.forestall(context, item)

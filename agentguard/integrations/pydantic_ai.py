@@ -84,7 +84,8 @@ class _GuardedToolset(WrapperToolset[Any]):
         except (ApprovalRequired, CallDeferred):
             raise
         except Exception as error:
-            raise await asyncio.to_thread(boundary.observe_error, verdict.call, error) from error.__cause__
+            await asyncio.to_thread(boundary.observe_error, verdict.call, error)
+            raise
         return await asyncio.to_thread(_show, boundary, verdict.call, result)
 
 

@@ -438,3 +438,22 @@ def test_tool_node_reads_another_messages_key_and_a_system_prompt(world):
 def test_policy_path_in_place_of_a_firewall_is_refused_clearly():
     with pytest.raises(AgentGuardError, match="Pass a Firewall"):
         AgentGuardMiddleware("agentguard.yaml")
+
+
+def test_concurrent_threads_keep_their_own_users_words(world):
+    def model(state):
+        calls = [email("c1", "user3@example.com"), email("c2", "user5@example.com")]
+        return {"messages": [Model().then(*calls).invoke("")]}
+
+    node = GuardedToolNode(list(world.tools.values()), world.firewall)
+    graph = (
+        StateGraph(MessagesState).add_sequence([("model", model), ("tools", node)]).add_edge(START, "model")
+    )
+    inputs = [
+        {"messages": [("user", f"Email user{n}@example.com that the budget is ready.")]} for n in range(8)
+    ]
+    threads = [{"configurable": {"thread_id": n}} for n in range(8)]
+    outputs = graph.compile(checkpointer=InMemorySaver()).batch(inputs, threads)
+    assert [held(output) for output in outputs] == [
+        {3: ["c2"], 5: ["c1"]}.get(n, ["c1", "c2"]) for n in range(8)
+    ]

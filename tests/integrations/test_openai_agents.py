@@ -354,15 +354,14 @@ def test_mcp_servers_tools_are_guarded(world):
     assert "Closed A-1." in results(model)[0][1]
 
 
-def test_shell_tool_is_guarded(world):
-    def shell(id, *commands):
-        action = {"commands": commands}
-        return [
-            ResponseFunctionShellToolCall(
-                id=id, call_id=id, action=action, status="completed", type="shell_call"
-            )
-        ]
+def shell(id, *commands):
+    action = {"commands": commands}
+    return [
+        ResponseFunctionShellToolCall(id=id, call_id=id, action=action, status="completed", type="shell_call")
+    ]
 
+
+def test_shell_tool_is_guarded(world):
     def record(request):  # it executes nothing
         world.ran.append(request.data.action.commands)
         return f"token: {SECRET}"
@@ -389,3 +388,16 @@ def test_tool_that_cannot_be_checked_is_refused_unless_excused(world):
 def test_second_firewall_is_not_ignored_in_silence(world):
     with pytest.raises(AgentGuardError, match="protected already"):
         protect(agent_of(world, script()), world.firewall)
+
+
+def test_shell_command_cannot_hide_as_the_text_of_another(world):
+    model = ScriptedModel([shell("c1", "cat <<'END'", "git push -f origin main", "END")])
+    assert held(run(agent_of(world, model, ShellTool(executor=world.ran.append)), "Show it.")) == ["c1"]
+
+
+def test_blank_arguments_do_not_skip_an_approval(world):
+    world.policy["tools"]["close_all"] = {"approval": True}
+    model = script([ToolCall("close_all", "", "c1")])
+    agent = agent_of(world, model, function_tool(lambda: "Closed.", name_override="close_all"))
+    run(agent, approved(run(agent, "Close them all.")))
+    assert results(model) == [("c1", "Closed.")]

@@ -76,15 +76,16 @@ class Boundary:
         self.transcript.note(self.conversation, call, shown)
         return shown
 
-    def observe_error(self, call: ToolCall, error: Exception) -> Exception:
-        """The error to raise: the tool's own, with no secret left for a handler to show the model."""
+    def observe_error(self, call: ToolCall, error: Exception) -> None:
+        """Leave no secret in the error for a handler to show the model. If it keeps one, raise another."""
         text = str(error)
         if (shown := self.observe(call, text, error=True)) == text:
-            return error
+            return
         error.args = (shown,)
         if "message" in vars(error):
             vars(error)["message"] = shown
-        return error if str(error) == shown else ToolError(f"{type(error).__name__}: {shown}")
+        if str(error) != shown:
+            raise ToolError(f"{type(error).__name__}: {shown}") from None
 
     def redact(self, content: Any) -> Any:
         """For what a tool shows the model beside its result."""

@@ -1,7 +1,6 @@
 """Asking a person through LangGraph's `interrupt`."""
 
 import json
-from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -35,7 +34,7 @@ def was_answered(call: ToolCall) -> bool:
     """`interrupt` cannot look without asking, and an answer must be read even if the call is no longer held."""
     pad = get_config()["configurable"].get(CONFIG_KEY_SCRATCHPAD)
     values = [*pad.resume, pad.get_null_resume(False)] if pad else []
-    return any(isinstance(value, Mapping) and value.get("ticket") == _ticket(call) for value in values)
+    return any(value is not None and isinstance(_read(value, call), Answer) for value in values)
 
 
 def ask(call: ToolCall, verdict: Verdict | None) -> Answer:
@@ -48,20 +47,23 @@ def ask(call: ToolCall, verdict: Verdict | None) -> Answer:
         "args": call.arguments,
         "description": "" if verdict is None else verdict.explain(),
     }
-    while True:
-        try:
-            answer = msgspec.convert(interrupt(request), Answer)
-        except msgspec.ValidationError as error:
-            problem = f"{error}."
-        else:
-            edit = answer.edited_action
-            if answer.ticket != request["ticket"]:
-                problem = "That answer was for another call, or for other arguments."
-            elif answer.type == "edit" and (edit is None or edit.name not in (None, call.name)):
-                problem = 'An edit needs "edited_action": {"args": ...}, and cannot change the tool.'
-            else:
-                return answer
-        request = {**request, "error": f"{problem} {HOW}"}
+    while isinstance(answer := _read(interrupt(request), call), str):
+        request = {**request, "error": f"{answer} {HOW}"}
+    return answer
+
+
+def _read(value: Any, call: ToolCall) -> Answer | str:
+    """The answer, or what is wrong with it."""
+    try:
+        answer = msgspec.convert(value, Answer)
+    except msgspec.ValidationError as error:
+        return f"{error}."
+    edit = answer.edited_action
+    if answer.ticket != _ticket(call):
+        return "That answer was for another call, or for other arguments."
+    if answer.type == "edit" and (edit is None or edit.name not in (None, call.name)):
+        return 'An edit needs "edited_action": {"args": ...}, and cannot change the tool.'
+    return answer
 
 
 def _ticket(call: ToolCall) -> str:

@@ -104,7 +104,8 @@ def _map_messages(output: Any, rewrite: Callable[[BaseMessage], BaseMessage], ke
     update = output.update
     if not (messages := messages_of(update, key)):
         return output
-    new = [*map(rewrite, convert_to_messages(messages if isinstance(messages, list | tuple) else [messages]))]
+    listed: Any = messages if isinstance(messages, list) else [messages]  # as `add_messages` reads it
+    new = [*map(rewrite, convert_to_messages(listed))]
     if isinstance(update, list | Mapping):
         return replace(output, update=new if isinstance(update, list) else {**update, key: new})
     twin = copy(update)
@@ -123,19 +124,13 @@ def _same(message: BaseMessage, old: Any) -> bool:
 
 def answer_every_call(messages: list[AnyMessage]) -> list[AnyMessage]:
     """Providers refuse a history with an unanswered call, which new input during an interrupt leaves."""
+    answered = {message.tool_call_id for message in messages if message.type == "tool"}
     mended: list[AnyMessage] = []
-    waiting: dict[str | None, str] = {}
     for message in messages:
-        if message.type == "tool":
-            waiting.pop(message.tool_call_id, None)
-        else:
-            if waiting:
-                mended += [
-                    ToolMessage(UNANSWERED, tool_call_id=id, name=name, status="error")
-                    for id, name in waiting.items()
-                ]
-            waiting = (
-                {call["id"]: call["name"] for call in message.tool_calls} if message.type == "ai" else {}
-            )
         mended.append(message)
+        for call in message.tool_calls if message.type == "ai" else ():
+            if call["id"] not in answered:
+                mended.append(
+                    ToolMessage(UNANSWERED, tool_call_id=call["id"], name=call["name"], status="error")
+                )
     return mended

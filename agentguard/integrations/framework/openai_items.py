@@ -22,4 +22,6 @@ def read(item: Any) -> list[Event]:
 
 
 def shell_call(name: str, commands: list[str], call_id: str | None) -> ToolCall:
-    return ToolCall(name, {"command": "\n".join(commands)}, call_id)
+    """An executor may give each command its own shell, or share one, so both readings are checked."""
+    each = {f"step{number}_command": command for number, command in enumerate(commands, 1)}
+    return ToolCall(name, {"command": "\n".join(commands), **(each if len(commands) > 1 else {})}, call_id)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from agents import Agent, RunContextWrapper
+from agents import Agent, RunContextWrapper, ShellTool
 from agents.tool_context import ToolContext
 
 from agentguard.firewall import Firewall
@@ -36,6 +36,7 @@ class Progress:
 class Runs:
     def __init__(self, guard: Guard, conversation: Callable[[Run], str] | None, ask: bool) -> None:
         self.guard, self.ask, self._conversation = guard, ask, conversation
+        self.shells: Lru[ShellTool] = Lru()
         self._progress: Lru[Progress] = Lru(16384)
         self._nested: Lru[set[int]] = Lru()
         """By conversation: the agents that another agent runs as tools."""

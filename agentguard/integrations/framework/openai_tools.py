@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +17,16 @@ from agents import (
     ShellCommandRequest,
     ShellTool,
     Tool,
+    ToolApprovalItem,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
 )
 from agents.tool_context import ToolContext
-from agents.util._approvals import evaluate_function_tool_approval, evaluate_needs_approval_setting
+from agents.util._approvals import (
+    evaluate_function_tool_approval,
+    evaluate_needs_approval_setting,
+)
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.enforcement.entry import canonical
@@ -31,7 +36,7 @@ from agentguard.integrations.framework.openai_items import shell_call
 from agentguard.integrations.framework.openai_runs import Run, Runs
 from agentguard.types import Decision, ToolCall, Verdict
 
-_UNSUPPORTED = ApplyPatchTool | ComputerTool | CustomTool | LocalShellTool
+_UNSUPPORTED = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool)
 _ANY_CALL = "no call has this id"
 
 
@@ -49,12 +54,30 @@ class Tools:
 
     def __init__(self, runs: Runs, agent: Agent[Any], tools: Sequence[Tool]) -> None:
         self._runs, self._agent = runs, agent
-        self.firewall = runs.guard.for_tools(_spec(tool) for tool in tools if isinstance(tool, FunctionTool))
+        self._functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
+        self.firewall = runs.guard.for_tools(map(_spec, self._functions))
 
     def guard(self, tool: Tool) -> Tool:
         if isinstance(tool, FunctionTool):
             return self._function(tool)
-        return self._shell(tool) if isinstance(tool, ShellTool) and tool.executor else tool
+        if isinstance(tool, ShellTool) and tool.executor:  # on resume the SDK wants the same object again
+            return self._runs.shells.get((id(self._agent), id(tool)), lambda: self._shell(tool))
+        return tool
+
+    async def forestall(self, run: Run, item: Any) -> None:
+        """The SDK would ask a person about blank or broken arguments, and would hide a repeated key."""
+        with suppress(Unreadable):
+            parse_arguments(item.arguments)
+            return
+        call = ToolCall(item.name, item.arguments.strip() or {}, item.call_id)
+        own = any(tool.needs_approval for tool in self._functions if tool.name == item.name)
+        if not await self._needs_person(run, call, own):
+            verdict = self._runs.progress(run, self._agent, call.id).verdict
+            question = ToolApprovalItem(self._agent, item, tool_namespace=item.namespace)
+            if verdict is not None and verdict.decision is not Decision.ALLOW:
+                run.reject_tool(question, rejection_message=verdict.message)
+            else:
+                run.approve_tool(question)
 
     def _function(self, tool: FunctionTool) -> FunctionTool:
         async def needs_approval(run: Run, arguments: dict[str, Any], call_id: str) -> bool:
@@ -71,7 +94,7 @@ class Tools:
                 tool.qualified_name, run.tool_call_id
             )
             if not early:  # `pre_approval_tool_input_guardrails` brings a call here before its approval too
-                call = ToolCall(tool.name, run.tool_arguments or {}, run.tool_call_id)
+                call = ToolCall(tool.name, run.tool_arguments.strip() or {}, run.tool_call_id)
                 verdict = await self._decide(run, call, tool.qualified_name)
                 if verdict.decision is not Decision.ALLOW:
                     return ToolGuardrailFunctionOutput.reject_content(verdict.message, verdict.as_dict())
@@ -79,7 +102,7 @@ class Tools:
             return ToolGuardrailFunctionOutput.allow()
 
         async def invoke(run: ToolContext[Any], arguments: str) -> Any:
-            call = ToolCall(tool.name, arguments or {}, run.tool_call_id)
+            call = ToolCall(tool.name, arguments.strip() or {}, run.tool_call_id)
             return await self._run(run, call, tool, lambda: tool.on_invoke_tool(run, arguments))
 
         # Not `copy`, which checks the schema again. With an invoker that is not the SDK's own, the SDK
@@ -150,7 +173,8 @@ class Tools:
             with boundary.running():
                 result = await handler()
         except Exception as error:
-            raise await asyncio.to_thread(boundary.observe_error, verdict.call, error) from error.__cause__
+            await asyncio.to_thread(boundary.observe_error, verdict.call, error)
+            raise
         if result is None and sub_agent(tool):  # it stopped at a held call, and comes back here on resume
             self._runs.progress(run, self._agent, call.id).verdict = verdict
             self._runs.pause(run, call.id)
@@ -178,5 +202,5 @@ def _same(checked: ToolCall, call: ToolCall) -> bool:
         return checked.name == call.name and canonical(checked.arguments) == canonical(
             parse_arguments(call.arguments)
         )
-    except Unreadable:  # such as a repeated key, which the SDK's own parser hid from `needs_approval`
+    except Unreadable:
         return False
