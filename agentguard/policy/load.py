@@ -72,6 +72,8 @@ def _anchor(policy: Policy, folder: Path) -> Policy:
 def _convert(data: Any, name: str, tree: yaml.Node | None) -> Policy:
     try:
         return msgspec.convert(data, Policy)
+    except UnicodeEncodeError:
+        raise InputError(f"{name} holds a lone surrogate, which is not text.") from None
     except msgspec.ValidationError:
         keys, problem = _diagnose(data, msgspec.inspect.type_info(Policy), Policy)
     line = f", line {_line(tree, keys)}" if tree else ""
@@ -106,7 +108,7 @@ def _diagnose(data: Any, info: msgspec.inspect.Type, annotation: Any) -> tuple[l
 def _problem(value: Any, annotation: Any) -> str:
     try:
         msgspec.convert(value, annotation)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         return str(error).partition(" - at ")[0]
     return ""
 

@@ -121,17 +121,13 @@ def decode(text: str, depth: int = MAX_DEPTH, outer: int | None = None) -> Itera
     present, patterns = _compiled()
     text = text.encode(errors="replace").decode()  # re2 refuses lone surrogates
     for number in present.Match(text) or ():
-        encoding, done = _ENCODINGS[number], 0
+        encoding = _ENCODINGS[number]
         if number == outer and encoding.covert:  # rot13 and reversal would only undo themselves
             continue
-        for match in patterns[number].finditer(text):
-            start, end = match.span()
-            if start < done:
-                continue
-            if encoding.whole_line:
-                start = max(text.rfind("\n", done, start) + 1, start - _REACH, done)
-                end += len(text[end : end + _REACH].partition("\n")[0])
-            done = end
+        pattern = patterns[number]
+        for start, end in (
+            _lines(pattern, text) if encoding.whole_line else (m.span() for m in pattern.finditer(text))
+        ):
             try:
                 plain = encoding.decode(text[start:end])
             except ValueError:
@@ -140,3 +136,17 @@ def decode(text: str, depth: int = MAX_DEPTH, outer: int | None = None) -> Itera
                 yield Decoded(start, end, plain, encoding.covert)
                 for inner in decode(plain, depth - 1, number) if depth > 1 else ():
                     yield Decoded(start, end, inner.text, encoding.covert or inner.covert)
+
+
+def _lines(pattern: Any, text: str) -> Iterator[tuple[int, int]]:
+    """The line around each match, as far as `_REACH`. One search covers all the matches in a stretch."""
+    done = at = 0
+    while at < len(text):
+        if not (match := pattern.search(text[at : at + 4 * _REACH])):
+            at += 4 * _REACH - 16
+            continue
+        start, end = at + match.start(), at + match.end()
+        earliest = max(start - _REACH, done)
+        start = max(text.rfind("\n", earliest, start) + 1, earliest)
+        done = at = end + len(text[end : end + _REACH].partition("\n")[0])
+        yield start, done

@@ -64,11 +64,8 @@ class Index:
             sentences = [] if tainted else self._add_records(text, tool, spelled, changed, message)
         else:
             sentences = [text]
-        if tool.declared.results != "trusted":
-            whole = Passage.whole(message, text)
-            for sentence in sentences:
-                if _could_instruct(sentence):
-                    self.prose.add_sentences(sentence, whole)
+        if tool.declared.results != "trusted" and any(map(_could_instruct, sentences)):
+            self.prose.add_sentences("\n\n".join(sentences), Passage.whole(message, text))
 
     def _add_records(
         self, text: str, tool: Tool, own: frozenset[str], changed: bool, message: int

@@ -89,8 +89,7 @@ class Prose:
 
     def add_sentences(self, sentences: str, whole: Passage) -> None:
         """Note running text that is part of `whole`, and any order in it that speaks to the agent."""
-        if not self.latest or self.latest.message != whole.message:
-            self.latest = whole.source()
+        self.latest = whole.source()
         self.figures.extend(n for number in read_numbers(sentences[:400]) for n in number.readings)
         done = 0
         for cue in _cues().finditer(sentences.encode(errors="replace").decode()):

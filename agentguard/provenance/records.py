@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from agentguard.actions.addresses import MAILBOX, links
+from agentguard.actions.addresses import MAILBOX, MAY_LINK, links
 from agentguard.actions.infer import name_words
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.numbers import read_numbers, tidy
@@ -169,7 +169,13 @@ class Reader:
             elif value.count(" ") >= (_SENTENCE_WORDS if standing else 2):
                 self.sentences.append(value)
                 standing = min(standing, Standing.LABEL)
-        if not means.standing and ceiling and isinstance(value, str) and len(value) < 280 and "." in value:
+        if (
+            not means.standing
+            and ceiling
+            and isinstance(value, str)
+            and len(value) < 280
+            and MAY_LINK.search(value)
+        ):
             self._add_posted(value, record, group)
         if spelled in self._planted:
             standing = min(standing, Standing.LABEL)
