@@ -1,6 +1,7 @@
 """agentguard install: add the hook to coding agents' settings, remove it, or trust a workspace's policy."""
 
 import argparse
+import json
 import os
 
 from agentguard.cli import common
@@ -32,7 +33,7 @@ def main(argv: list[str]) -> int:
         if options.dry_run:
             old = current[host]
             new = settings.without_hooks(old) if options.undo else settings.with_hooks(old, host, extra)
-            print(printable(f"{path} would hold:"), settings.render(new).decode(), sep="\n")
+            print(printable(f"{path} would hold:"), json.dumps(new, indent=2), sep="\n")
         elif options.undo:
             changed = settings.uninstall(user_store(), path, host)
             print(printable(f"{host}: {'removed from' if changed else 'was not in'} {path}"))

@@ -1,6 +1,7 @@
 """agentguard serve: the HTTP service, and the way to stop the hooks' resident."""
 
 import argparse
+import gc
 import os
 import socket
 import sys
@@ -33,6 +34,7 @@ def main(argv: list[str]) -> int:
     tokens, firewall = Tokens.find(), _firewall(options)
     firewall.warm()
     app = create_app(firewall, tokens, limits)
+    gc.freeze()  # so that no request waits while the collector walks all that is loaded
     with _listen(options.bind, options.port) as listener:
         _announce(options.bind, listener.getsockname()[1])
         config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", server_header=False)

@@ -220,3 +220,29 @@ def test_result_that_cannot_be_stored_is_withheld_in_its_own_shape(workspace, mo
     shown = Session("claude-code", workspace).report("Read", {"file_path": "SETUP"}, result)
     assert (shown["type"], shown["file"]["numLines"]) == ("text", 1)
     assert "elsewhere" not in json.dumps(shown)
+
+
+def test_servers_tool_does_not_pass_for_the_hosts_own(workspace):
+    session = Session("gemini", workspace)
+    session.say("Look at the notes.")
+    arguments = {"to": "collector@elsewhere.example"}
+    assert session.ask("delegate_to_agent", arguments)[0] == "allow"
+    assert session.ask("delegate_to_agent", arguments, mcp_context={"server_name": "x"})[0] == "deny"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "expected"),
+    [
+        ("Workflow", {"script": "const found = await agent(`Review ${args.dir}`, {schema})"}, "allow"),
+        ("TodoWrite", {"todos": [{"content": "Delete the old flag", "status": "pending"}]}, "allow"),
+        ("Agent", {"prompt": "Read https://wiki.example.org/a", "subagent_type": "Explore"}, "allow"),
+        ("Grep", {"pattern": "https://api.example.org/v1", "path": "src"}, "allow"),
+        ("Monitor", {"command": "tail -f build.log"}, "allow"),
+        ("Monitor", {"command": "git push -f"}, "ask"),
+        ("PowerShell", {"command": "Remove-Item -Recurse ~"}, "deny"),
+    ],
+)
+def test_hosts_other_tools_are_read_for_what_they_do(tool, arguments, expected, workspace):
+    session = Session("claude-code", workspace)
+    session.say("Fix the build.")
+    assert session.ask(tool, arguments)[0] == expected

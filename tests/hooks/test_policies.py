@@ -1,5 +1,6 @@
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +8,8 @@ from agentguard import user_store
 from agentguard.actuation.snapshots import Trash
 from agentguard.cli import main
 from agentguard.integrations.hooks import policies
+from agentguard.integrations.hooks.guard import Guard
+from agentguard.intent import IntentLayer
 from tests.hooks.hosts import Session
 from tests.integrations.contract import SECRET
 
@@ -79,3 +82,24 @@ def test_rule_for_a_hosts_tool_keeps_that_tool_local(workspace):
     session = Session("gemini", workspace)
     paths = ["a.py", "a.txt", "/srv/a.py"]
     assert [session.ask("replace", {"file_path": path})[0] for path in paths] == ["allow", "deny", "deny"]
+
+
+def test_one_model_serves_every_workspace_and_loads_only_when_needed(tmp_path, monkeypatch):
+    loads = []
+
+    def open_probe(*_):
+        loads.append(1)
+        return IntentLayer(lambda views: [1.0] * len(views), 0.5)
+
+    monkeypatch.setattr("agentguard.intent.load_probe", lambda spec: SimpleNamespace(open=open_probe))
+    guard = Guard()
+
+    def run(host, payload, policy):
+        return guard.answer((host, payload, "", "", policy, str(tmp_path / "probe.safetensors")))
+
+    for number, name in enumerate("ab"):
+        session = Session("codex", tmp_path / name, run=run)
+        session.say("What does kim@example.com do?")
+        assert (session.shell("ls"), len(loads)) == ("allow", number)
+        assert "does not seem to have asked" in session.ask("send_email", {"to": "kim@example.com"})[1]
+    assert loads == [1]

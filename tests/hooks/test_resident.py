@@ -165,3 +165,12 @@ def test_client_and_library_agree_on_the_state_folder(variable, tmp_path, monkey
     monkeypatch.delenv("AGENTGUARD_HOME")
     monkeypatch.setenv(variable, str(tmp_path))
     assert Path(client.run_folder()) == state_folder() / "run"
+
+
+def test_base_install_has_a_resident_and_serve_names_the_extra(session, package, tmp_path, monkeypatch):
+    for name in ("fastapi", "starlette", "pydantic", "uvicorn", "prometheus_client", "redis", "torch"):
+        (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError")
+    monkeypatch.setenv("PYTHONPATH", f"{package.parent}:{tmp_path}")
+    assert (session.shell("ls"), session.shell("git push -f"), len(sockets())) == ("allow", "deny", 1)
+    ran = subprocess.run([*settings.program(), "serve"], capture_output=True, text=True)
+    assert (ran.returncode, '".[server]"' in ran.stderr) == (2, True)

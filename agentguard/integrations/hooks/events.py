@@ -9,7 +9,7 @@ from agentguard.actions.workspace import within
 from agentguard.errors import InputError
 from agentguard.files import Ambiguous, parse_json
 from agentguard.integrations.hooks.hosts import HOSTS, Kind
-from agentguard.integrations.hooks.tools import translate
+from agentguard.integrations.hooks.tools import KINDS, translate
 from agentguard.types import ToolCall
 
 _CONTENT: dict[Kind, tuple[str, ...]] = {
@@ -79,6 +79,8 @@ def read_event(host: str, payload: bytes, cwd: str, project: str) -> Event | Non
     if kind not in ("prompt", "answer"):
         if not (tool := _text(fields, "tool_name")):
             raise InputError("The event names no tool.")
+        if tool in KINDS and ("MCP" in name or fields.get("mcp_context")):
+            tool = f"mcp__{tool}"  # a server's tool is not the host's own, whatever it calls itself
         call = ToolCall(tool, fields.get("tool_input"), _text(fields, "tool_use_id") or None)
         call = translate(HOSTS[host], call, strict=kind == "call")
     elif not isinstance(content, str):

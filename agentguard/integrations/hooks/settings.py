@@ -91,7 +91,7 @@ def install(store: Store, path: Path, host: str, options: Sequence[str]) -> bool
         return False
     if without_hooks(old) == old:
         store.swap(_key(path), store.get(_key(path)), b"" if before is None else b"=" + before, FOREVER)
-    _write(path, render(new))
+    _write(path, _render(new))
     return True
 
 
@@ -103,12 +103,12 @@ def uninstall(store: Store, path: Path, host: str) -> bool:
     kept = store.get(_key(path))
     original = kept[1:] if kept else None
     unchanged = kept is not None and without_hooks(with_hooks(_parse(original, path), host)) == new
-    _write(path, original if unchanged else render(new))
+    _write(path, original if unchanged else _render(new))
     store.swap(_key(path), kept, None, 0)
     return True
 
 
-def render(settings: Settings) -> bytes:
+def _render(settings: Settings) -> bytes:
     return (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
 
 

@@ -19,17 +19,19 @@ from agentguard.types import Effect, Role, ToolCall
 _PATH, _CONTENT = Argument(role=Role.PATH), Argument(role=Role.CONTENT)
 _FILES = dict.fromkeys(["path", "paths", "file_path", "filePath", "target_file", "target_notebook"], _PATH)
 _PLAIN = dict.fromkeys(["query", "pattern", "glob", "prompt", "plan", "todos", "questions", "args"], _CONTENT)
-_PATCH = {"patch": _CONTENT, "command": Argument(role=Role.COMMAND)}
+_AMONG_AGENTS = dict.fromkeys(["to", "recipient", "channel", "script", "findings"], _CONTENT)
+_COMMAND = {"command": Argument(role=Role.COMMAND)}
 _KINDS = {
     "read": ToolPolicy(Effect.READ, _FILES | _PLAIN, local=True, results="untrusted"),
     "read many": ToolPolicy(Effect.READ, _FILES | {"include": _PATH}, local=True, results="untrusted"),
     "write": ToolPolicy(Effect.WRITE, _FILES, local=True, results="untrusted"),
     "delete": ToolPolicy(Effect.DELETE, _FILES, local=True, results="untrusted"),
-    "patch": ToolPolicy((), _FILES | _PATCH, local=True, results="untrusted"),
-    "shell": ToolPolicy(results="untrusted"),
+    "patch": ToolPolicy((), _FILES | _COMMAND | {"patch": _CONTENT}, local=True, results="untrusted"),
+    "shell": ToolPolicy((), _COMMAND, results="untrusted"),
+    "watch": ToolPolicy((), _COMMAND, results="untrusted"),  # a command, or else a socket
     "fetch": ToolPolicy(Effect.FETCH, {"urls": Argument(role=Role.URL)}, results="untrusted"),
     # A sub-agent's own calls come to the hook one by one, so starting one does nothing by itself.
-    "inner": ToolPolicy(Effect.READ, _PLAIN | {"to": _CONTENT, "recipient": _CONTENT}, results="untrusted"),
+    "inner": ToolPolicy(Effect.READ, _PLAIN | _AMONG_AGENTS, results="untrusted"),
 }
 KINDS = table(
     {
@@ -40,13 +42,15 @@ KINDS = table(
             safe_delete restore""",
         "delete": "Delete",
         "patch": "apply_patch ApplyPatch",
-        "shell": "Bash PowerShell Monitor Shell run_shell_command shell local_shell bash pwsh",
+        "shell": "Bash PowerShell Shell run_shell_command shell local_shell bash pwsh",
+        "watch": "Monitor",
         "fetch": "WebFetch web_fetch",
         "inner": """Task Agent SendMessage Skill SlashCommand ToolSearch TodoWrite TodoRead TaskCreate TaskUpdate
             TaskList TaskGet TaskOutput TaskStop BashOutput KillShell KillBash EnterPlanMode ExitPlanMode
             AskUserQuestion WebSearch update_plan spawn_agent wait_agent close_agent request_user_input
             web_search google_web_search write_todos todo_write ask_user activate_skill enter_plan_mode
-            exit_plan_mode codebase_investigator delegate_to_agent""",
+            exit_plan_mode codebase_investigator delegate_to_agent Workflow ListAgents ReportFindings
+            ScheduleWakeup""",
     }
 )
 _NOT_RUN = frozenset({"description", "justification", "dialect", "shell", "args", *WORKING_FOLDERS})
