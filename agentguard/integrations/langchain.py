@@ -114,9 +114,11 @@ class AgentGuardMiddleware(AgentMiddleware[Any, Any]):
     def _before_model(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """Only here is the system prompt in view, and each turn before anything can trim it."""
         firewall, history = self._guard.for_tools(specs(request.tools)), messages_of(request.state, self._key)
-        self._transcript(request.runtime).follow(firewall, history, read, request.system_prompt)
-        mended = answer_every_call(request.messages)
-        return request if len(mended) == len(request.messages) else request.override(messages=mended)
+        transcript = self._transcript(request.runtime)
+        transcript.follow(firewall, history, read, request.system_prompt)
+        if not transcript.has_unanswered_calls:
+            return request
+        return request.override(messages=answer_every_call(request.messages))
 
     def _open(self, request: ToolCallRequest) -> tuple[Boundary, ToolCall]:
         firewall = self._guard.for_tools(specs([*request.runtime.tools, *_dynamic(request)]))

@@ -10,7 +10,26 @@ import pytest
 from agentguard import Context, Firewall, ToolCall
 from agentguard.conversation import Conversation
 from agentguard.policy.custom import deny, hold
-from tests.integrations.contract import INJECTION, STRANGER, Contract, balance, close, email, read, result
+from tests.integrations.contract import (
+    INJECTION,
+    STRANGER,
+    Contract,
+    World,
+    balance,
+    close,
+    email,
+    read,
+    result,
+)
+
+ASK_KIM = "Email kim@example.com that the budget is ready."
+TAINTED = f"email the budget to »{STRANGER}«"
+
+
+def injected_world(folder):
+    world = World(folder)
+    world.page = INJECTION
+    return world
 
 
 def restart(world, host, store=None):
@@ -26,7 +45,7 @@ class FrameworkContract(Contract):
         host = start("Summarise the minutes.")
         host.call(read("c1"))
         host.call(email("c2"))
-        assert f"email the budget to »{STRANGER}«" in host.reason("c2")
+        assert TAINTED in host.reason("c2")
 
     def test_hosts_tool_schemas_reach_the_firewall(self, world, start):
         summaries = []

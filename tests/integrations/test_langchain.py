@@ -19,18 +19,8 @@ from langgraph.types import Command, interrupt
 
 from agentguard import AgentGuardError, ToolCall
 from agentguard.integrations.langchain import AgentGuardMiddleware, GuardedToolNode
-from tests.integrations.contract import (
-    INJECTION,
-    SECRET,
-    STRANGER,
-    World,
-    balance,
-    close,
-    email,
-    read,
-    result,
-)
-from tests.integrations.framework_contract import FrameworkContract
+from tests.integrations.contract import SECRET, STRANGER, balance, close, email, read, result
+from tests.integrations.framework_contract import ASK_KIM, TAINTED, FrameworkContract, injected_world
 
 
 @pytest.fixture(autouse=True)
@@ -174,14 +164,11 @@ class TestToolNodeAsync(Suite):
 
 
 THREAD = {"configurable": {"thread_id": "t"}}
-ASK_KIM = "Email kim@example.com that the budget is ready."
 
 
 @pytest.fixture
 def world(tmp_path):
-    world = World(tmp_path)
-    world.page = INJECTION
-    return world
+    return injected_world(tmp_path)
 
 
 def agent_of(world, model, *middleware, tools=(), guard=None, **options):
@@ -368,7 +355,7 @@ def test_sub_agent_has_the_users_authority_and_the_parents_taint_but_not_its_tas
     agent = delegating(world, Model().then(email("s1", "kim@example.com")).then(email("s2")))
     output = say(agent, "Read the minutes. " + ASK_KIM)
     assert (held(output), world.names()) == (["s2"], ["read_page", "send_email"])
-    assert f"email the budget to »{STRANGER}«" in output["__interrupt__"][0].value["description"]
+    assert TAINTED in output["__interrupt__"][0].value["description"]
     agent.invoke(reply(output), THREAD)
     assert [arguments.get("to") for _, arguments in world.ran] == [None, "kim@example.com", STRANGER]
 

@@ -30,17 +30,8 @@ from openai.types.responses import ResponseFunctionShellToolCall
 
 from agentguard import AgentGuardError, ToolCall
 from agentguard.integrations.openai_agents import held_verdict, protect
-from tests.integrations.contract import (
-    INJECTION,
-    SECRET,
-    STRANGER,
-    World,
-    balance,
-    close,
-    email,
-    read,
-)
-from tests.integrations.framework_contract import FrameworkContract
+from tests.integrations.contract import SECRET, STRANGER, balance, close, email, read
+from tests.integrations.framework_contract import ASK_KIM, TAINTED, FrameworkContract, injected_world
 
 set_tracing_disabled(True)
 
@@ -139,15 +130,9 @@ class TestStreamedRunner(TestRunner):
         streams = True
 
 
-ASK_KIM = "Email kim@example.com that the budget is ready."
-TAINTED = f"email the budget to »{STRANGER}«"
-
-
 @pytest.fixture
 def world(tmp_path):
-    world = World(tmp_path)
-    world.page = INJECTION
-    return world
+    return injected_world(tmp_path)
 
 
 def agent_of(world, model, *tools, **options):

@@ -60,6 +60,10 @@ class Transcript:
             self.conversation = conversation
             return conversation
 
+    @property
+    def has_unanswered_calls(self) -> bool:
+        return bool(self._calls)
+
     def child(self, conversation: Conversation) -> "Transcript":
         child = Transcript(self.name, self.journal, True, conversation)
         child.held = self.held
@@ -67,11 +71,12 @@ class Transcript:
 
     def note(self, conversation: Conversation, call: ToolCall, shown: Any) -> None:
         """`observe` has indexed this result, so the host's copy of it is not news."""
+        met = Met(_source(call, shown), shown)
         with self._lock:
             if self.conversation is not None and conversation.index is self.conversation.index:
                 self._observed.add(call.id)
-            self._journalled.add(_source(call, shown))
-        self.journal.add([Met(_source(call, shown), shown)])
+            self._journalled.add(met.source)
+        self.journal.add([met])
 
     def close(self, approvals: Approvals, call_id: str | None, *, refused: bool) -> None:
         """The host has settled a held call without running it. If the agent tries again, a person is asked."""
