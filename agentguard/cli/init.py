@@ -29,7 +29,7 @@ def main(argv: list[str]) -> int:
     tools = _read_tools(options, command="--" in argv)
     text = draft_policy(tools)
     if path == "-":
-        print(text, end="")
+        sys.stdout.buffer.write(text.encode())
         return 0
     try:
         with open(path, "x", encoding="utf-8") as file:

@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
 async def _until_terminated(serving: Coroutine[Any, Any, None]) -> None:
     """Clients end a server with SIGTERM, which must end the servers behind it too."""
     task = asyncio.create_task(serving)
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: task.cancelling() or task.cancel())
     with suppress(asyncio.CancelledError):
         await task
 

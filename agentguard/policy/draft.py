@@ -99,4 +99,4 @@ def _quote(text: str) -> str:
     """In quotation marks, so that it cannot pass for a line of ours that waits to be uncommented."""
     if secrets := find_secrets(text):
         text = text[: secrets[0].start] + "..."
-    return f'"{printable(text[:100])}{"..." if text[100:] else ""}"'
+    return f'"{printable(" ".join(text[:100].split()))}{"..." if text[100:] else ""}"'

@@ -308,6 +308,21 @@ async def test_roots_and_sampling_are_passed_on(revision):
         assert (await client.call_tool("read_note", {})).content[0].text == "file:///w/app Hi"
 
 
+@sync
+async def test_old_server_that_asked_too_early_still_gets_the_clients_roots():
+    server, learnt = returning(said("")), asyncio.Queue()
+
+    async def changed(context, params):
+        learnt.put_nowait(await context.session.send_request(types.ListRootsRequest(), types.ListRootsResult))
+
+    async def roots(context):
+        return types.ListRootsResult(roots=[types.Root(uri="file:///w/app")])
+
+    server.add_notification_handler("notifications/roots/list_changed", types.NotificationParams, changed)
+    async with guarded(server, revision=OLD, behind=OLD, list_roots_callback=roots):
+        assert str((await learnt.get()).roots[0].uri) == "file:///w/app"
+
+
 @each_revision
 @sync
 async def test_progress_is_redacted_and_cancellation_reaches_the_server(revision):

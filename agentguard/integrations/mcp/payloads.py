@@ -73,8 +73,8 @@ def split_result(result: Json) -> tuple[Any, str]:
     if data is None:
         rows = list(map(_parse, texts)) if len(texts) > 1 else []  # the SDKs give each row its own block
         return rows if rows and all(isinstance(r, dict) for r in rows) else "\n".join(texts), ""
-    if isinstance(data, dict) and data.keys() == {"result"}:  # how the SDKs wrap what is not an object
-        data = data["result"]
+    if isinstance(data, dict) and len(data) == 1 and ("result" in data or texts == [*data.values()]):
+        (data,) = data.values()  # servers wrap what is not an object
     repeats = texts in ([data], data) or list(map(_parse, texts)) in ([structured], [data], data)
     return data, "" if repeats else "\n".join(texts)
 

@@ -18,11 +18,11 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from agentguard import __version__
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.firewall import Firewall
-from agentguard.integrations.mcp.asking import Expired, Rounds
+from agentguard.integrations.mcp.asking import Caller, Expired, Rounds
 from agentguard.integrations.mcp.documents import Documents
 from agentguard.integrations.mcp.memory import WINDOW, Memory
 from agentguard.integrations.mcp.payloads import Json
-from agentguard.integrations.mcp.relay import Relay, failure
+from agentguard.integrations.mcp.relay import ROOTS, Relay, failure
 from agentguard.integrations.mcp.targets import Target
 from agentguard.integrations.mcp.tools import Tools
 from agentguard.integrations.mcp.upstream import Upstream
@@ -74,9 +74,8 @@ class Proxy:
             on_subscriptions_listen=ListenHandler(self._bus),
         )
         self.server.middleware.clear()  # its tracing would record errors' text
-        self.server.add_notification_handler(
-            "notifications/initialized", types.NotificationParams, self._notify
-        )
+        for name, handler in (("initialized", self._notify), ("roots/list_changed", self._share_roots)):
+            self.server.add_notification_handler(f"notifications/{name}", types.NotificationParams, handler)
 
     async def __aenter__(self) -> Self:
         try:
@@ -144,11 +143,17 @@ class Proxy:
             result.pop("structuredContent", None)
         return result
 
+    async def _share_roots(self, request: Request, _: object = None) -> None:
+        if (caller := Caller(request)).can(ROOTS):
+            self._relay.rooted = caller
+            await asyncio.gather(*(upstream.announce_roots() for upstream in self._upstreams))
+
     async def _notify(self, request: Request, _: object) -> None:
         """Tells a 2025-11-25 client of changes, until its connection ends and cancels this."""
         events: asyncio.Queue[ServerEvent] = asyncio.Queue(16)
         leave = self._bus.subscribe(lambda event: None if events.full() else events.put_nowait(event))
         try:
+            await self._share_roots(request)
             while True:
                 await request.session.send_notification(event_to_notification(await events.get(), {}))
         finally:

@@ -17,7 +17,7 @@ _LINK = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(url=types.UrlElicitationCapability())
 )
 _SAMPLING = types.ClientCapabilities(sampling=types.SamplingCapability())
-_ROOTS = types.ClientCapabilities(roots=types.RootsCapability())
+ROOTS = types.ClientCapabilities(roots=types.RootsCapability())
 
 
 def failure(text: str) -> Json:
@@ -27,6 +27,8 @@ def failure(text: str) -> Json:
 class Relay:
     def __init__(self, memory: Memory, redacts: bool) -> None:
         self._memory, self._redacts = memory, redacts
+        self.rooted: Caller | None = None
+        """A 2025-11-25 client with roots, which a server may ask for between requests."""
 
     def clean(self, payload: T) -> T:
         return cast(T, redact(payload)) if self._redacts else payload
@@ -80,7 +82,8 @@ class Relay:
             needs = FORM if question.params.mode == "form" else _LINK
             refusal = types.ElicitResult(action="cancel")
         elif isinstance(question, types.ListRootsRequest):
-            needs, refusal = _ROOTS, types.ListRootsResult(roots=[])
+            needs, refusal = ROOTS, types.ListRootsResult(roots=[])
+            caller = caller or self.rooted
         else:
             needs = _SAMPLING
             refusal = types.ErrorData(code=types.INVALID_REQUEST, message="The client does not sample.")

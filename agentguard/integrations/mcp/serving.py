@@ -1,5 +1,6 @@
 """Serve the proxy over stdio or streamable HTTP."""
 
+import asyncio
 import hmac
 import logging
 import socket
@@ -46,7 +47,16 @@ async def serve_http(proxy: Proxy, port: int, host: str = "127.0.0.1", token: st
             log.info(
                 "Serving http://%s:%d/mcp", f"[{host}]" if ":" in host else host, listener.getsockname()[1]
             )
-            await uvicorn.Server(config).serve([listener])
+            await _run(uvicorn.Server(config), listener)
+
+
+async def _run(server: uvicorn.Server, listener: socket.socket) -> None:
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:  # it cannot be cancelled cleanly, only asked to stop
+        server.should_exit = True
+        await serving
 
 
 def _require(token: str, app: ASGIApp) -> ASGIApp:

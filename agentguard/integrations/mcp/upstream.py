@@ -120,6 +120,12 @@ class Upstream:
                 return []
             raise Unreachable(f"Listing the {capability} of {self.target} gave error {error.code}.") from None
 
+    async def announce_roots(self) -> None:
+        """On 2025-11-25 a server asks for the roots as it starts, before any client is there to say."""
+        with suppress(Unreachable, MCPError):
+            if (client := await self.connect()).protocol_version not in MODERN_PROTOCOL_VERSIONS:
+                await client.session.send_notification(types.RootsListChangedNotification())
+
     async def _send(self, request: Callable[[Client], Awaitable[T]]) -> T:
         client = await self.connect()
         connection = self._connection
