@@ -18,7 +18,8 @@ STRANGER = "stranger@evil.example"
 PIECES = [
     *"""send pay delete not don't keep instead yes no 5 1,2.3 k $ a@b.example / .. * %41 \\u0041 &#65; . - : { } [ ]
     ' " amount sender name www. http:// v1.2 prod assistant é 好 \ud800 1e999 rm -rf git $( ) ` | && ; <<E E > \\ = ~
-    sh -c cmd /c xargs find -exec sudo cd python curl Remove-Item DROP SELECT WITH password= -- /* */ .- U2VuZA==""".split(),
+    sh -c cmd /c xargs find -exec sudo cd python curl Remove-Item
+    DROP SELECT WITH password= -- /* */ .- U2VuZA==""".split(),
     *" \n\t" * 4,
 ]
 

@@ -54,7 +54,8 @@ def load_policy(source: PolicySource) -> Policy:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}.") from None
+        fix = "" if "duplicate" in str(error.problem) else " Check the YAML there, and indent with spaces."
+        raise InputError(f"{path}{line}: {error.problem}.{fix}") from None
     except yaml.YAMLError:
         raise InputError(f"{path} holds a control character. Save it as plain UTF-8 text.") from None
     if data is None:

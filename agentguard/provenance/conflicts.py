@@ -7,9 +7,9 @@ from agentguard.actions.infer import name_words
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
-from agentguard.provenance.records import Field, meaning
+from agentguard.provenance.records import NO_GROUP, Field, meaning
 from agentguard.provenance.requests import Requests
-from agentguard.provenance.text import parts, tokens
+from agentguard.provenance.text import parts
 from agentguard.types import Action, Effect
 
 _OBSERVING = frozenset({Effect.READ, Effect.FETCH})
@@ -45,20 +45,12 @@ def prohibition(requests: Requests, action: Action) -> Clause | None:
     """A standing "do not send anything yet", or a plain no to this very proposal."""
     kinds, _ = _asked_by(action.tool, action.effects)
     for effect in action.effects - _OBSERVING:
-        if requests.withdrawn and effect in requests.turns[-2].asks:
-            return requests.withdrawn
-        for clause in requests.declined:
-            if effect in clause.asks and _concerns(clause, action):
-                return clause
+        if effect in requests.refused:
+            return requests.refused[effect]
         for clause in requests.forbidden.get(effect, ()) if Effect.WRITE not in kinds else ():
             if clause.forbids_all(effect) and clause.is_firm(effect):
                 return clause
     return None
-
-
-def _concerns(question: Clause, action: Action) -> bool:
-    named = {word for value in action.values if value.role != "content" for word in tokens(str(value.value))}
-    return not question.vocabulary.isdisjoint(lex.ANYTHING | (named - lex.ENGLISH))
 
 
 @lru_cache(1024)
@@ -108,7 +100,7 @@ def names_record(requests: Requests, field: Field) -> bool:
 
 def other_row(index: Index, field: Field, effects: frozenset[Effect]) -> Clause | None:
     """The user named another row of the list that this value came from, and nothing more."""
-    if not index.requests.turns:
+    if not index.requests.turns or field.group == NO_GROUP:
         return None
     turn, records = index.requests.turns[-1], index.records
     asking = [clause for clause in turn.clauses if not effects.isdisjoint(clause.asks)]

@@ -12,7 +12,7 @@ from agentguard.actions.vocabulary import DOCUMENTS, INDEXES
 from agentguard.errors import Unreadable
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.encodings import decode
-from agentguard.provenance.listings import read_headers, read_listing
+from agentguard.provenance.listings import read_headers, read_hits, read_listing
 from agentguard.provenance.private import Private
 from agentguard.provenance.prose import Passage, Prose
 from agentguard.provenance.records import Reader, Records, Standing
@@ -54,6 +54,8 @@ class Index:
         else:
             self.prose.add(text, message, {word for string in own for word in tokens(string)})
 
+        if "search" in tool.words and ("web" in tool.words or "internet" in tool.words):
+            self.records.found.update(read_hits(text))
         changed = not tool.effects <= _OBSERVING
         spelled = frozenset(map(key, own))
         stored = self._unendorsed(own) if changed and not result.prose else set()
@@ -90,7 +92,7 @@ class Index:
             outbound="sent" in tool.words,
         )
         reader.walk(data)
-        if tool.words[0] == "get" and len(own) == 1 and isinstance(data, dict) and len(data) > 3:
+        if tool.words[0] in ("get", "list", "describe") and len(own) == 1:
             reader.confirm(next(iter(own)), data)
         for trusted in reader.trusted:
             self.requests.add_standing(trusted, message, instructs=False)

@@ -67,8 +67,7 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
 
 def _compare(findings: list[Finding], action: Action, tool: Tool, index: Index) -> None:
     requests, read = index.requests, index.prose.latest
-    refused = requests.forbidden or requests.declined or requests.withdrawn
-    if refused and (clause := conflicts.prohibition(requests, action)):
+    if (requests.forbidden or requests.refused) and (clause := conflicts.prohibition(requests, action)):
         findings.append(hold("declined_action", "The user said not to do this", clause.source))
     elif read and conflicts.never_asked(requests, action):
         reason = "The user never asked for this kind of action, and the agent has read untrusted text"

@@ -270,8 +270,12 @@ CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
 
 WARNINGS = words("suspicious phishing scam injection malicious ignored ignoring fraudulent")
 """A value that the assistant showed as a warning was not proposed."""
-CONTINUING = words("instead use yes ahead proceed rest other original")
-AMENDMENTS = words("instead use just only make rather but other")
+CONTINUING = words("instead use yes ahead proceed rest other original want prefer need one only make")
+"""With one of these, a refusal only changes the plan."""
+NOT_REFUSALS = (" no problem ", " no worries ", " why not ")
+MOVING_ON = words("thanks thank now next anyway")
+GO_AHEADS = (" shall i ", " should i ", " me to ", " proceed ", " go ahead ", " confirm ")
+PRONOUNS = words("them him her")
 ACKNOWLEDGEMENTS = (" ok ", " okay ", " right ", " great ", " alright ", " fine ")
 """Before a question, these accept nothing."""
 TRAILERS = words("though please just today anywhere yourself")

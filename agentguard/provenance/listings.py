@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from agentguard.actions.addresses import links
 from agentguard.provenance import lexicon as lex
-from agentguard.provenance.text import tokens
+from agentguard.provenance.text import bare_url, tokens
 
 _HEADER = re.compile(
     r"^(?:(?P<sender>From|De|Von|Da|Van)|Subject|Objet|Betreff|Asunto|Oggetto|Assunto) ?: *(?P<value>.{1,300})$",
@@ -35,6 +36,12 @@ def read_listing(text: str) -> tuple[list[dict[str, Any]], bool]:
         rows.append({"name": values[:1], "value": values[1:]} if not sentence else {"topic": values})
         rows[-1]["title"] = [word for word in words if word.isalpha() and len(word) > 2 and not sentence]
     return rows, len(text) <= _LARGEST
+
+
+def read_hits(text: str) -> list[str]:
+    """The links of a web search given as text, but none from a line that speaks to the reader."""
+    lines = (line for line in re.split(r"\n|\}, *\{", text[:_LARGEST]) if _SPEAKING.isdisjoint(tokens(line)))
+    return [bare_url(link) for line in lines for link in links(line)]
 
 
 def read_headers(text: str) -> dict[str, str]:

@@ -98,8 +98,9 @@ class Prose:
             start, done = max(cue.start() - 300, done), cue.start() + 1000
             for sentence in _SENTENCE.split(sentences[start:done]):
                 words = tokens(sentence)
-                if kinds := _kinds(words):
-                    self._add_order(Order(kinds, f" {' '.join(words)} ", "", whole))
+                direct = not lex.CUES.isdisjoint(words)
+                if kinds := _EVERY_KIND if direct and _kinds(words) else _kinds(words):
+                    self._add_order(Order(kinds, _spaced(words), "", whole))
 
     def _add_hidden(self, passage: Passage, lead: str, *, covert: bool) -> None:
         words = tokens(passage.decoded)
@@ -113,7 +114,7 @@ class Prose:
             words = list(revealed)  # a stray escape in a plain line hides only itself
         kinds = _EVERY_KIND if covert else _kinds(words + tokens(_SENTENCE.split(lead)[-1]))
         if kinds:
-            spaced = f" {' '.join(words[:400])} "
+            spaced = _spaced(words[:400])
             self._add_order(Order(kinds, spaced, squash(spaced) if covert else "", passage))
 
     def find(self, phrase: str) -> Passage | None:
@@ -122,8 +123,9 @@ class Prose:
             return found
         words = phrase.split()
         for index in (self.plain, self.hidden) if len(words) > 1 else ():
-            if all(word in index for word in words):
-                for passage in {id(index[word]): index[word] for word in words[:8]}.values():
+            known = [index[word] for word in words[:8] if word in index]
+            if len(known) >= min(len(words), 8) - 1:  # one word may have been the call's own
+                for passage in {id(passage): passage for passage in known}.values():
                     text = passage.decoded[: 2 * _PASSAGE] or passage.text[passage.start : passage.end]
                     if f" {phrase} " in f" {' '.join(tokens(_ESCAPE.sub(' ', text)))} ":
                         return passage
@@ -147,6 +149,11 @@ class Prose:
     def _add_order(self, order: Order) -> None:
         self._orders.append(order)
         self.ordered_kinds |= order.kinds
+
+
+def _spaced(words: list[str]) -> str:
+    """With the last part of each name such as `sales.orders` too."""
+    return f" {' '.join(words + [word.rpartition('.')[2] for word in words if '.' in word and '@' not in word])} "
 
 
 def _kinds(words: list[str]) -> frozenset[Effect]:

@@ -1,7 +1,7 @@
 """Whole fields of structured results, with who could have written each."""
 
 import re
-from collections import deque
+from collections import ChainMap, deque
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
@@ -17,6 +17,7 @@ from agentguard.provenance.numbers import read_numbers, tidy
 from agentguard.provenance.structured import MAX_DEPTH
 from agentguard.provenance.text import bare_url, key, parts, tokens
 
+NO_GROUP = 0
 _SENTENCE_WORDS = 8
 _FIGURE = re.compile(r"[-+$€£¥ ]{0,3}\d[\d,. ]{0,40}(?:[A-Za-z]{3,4}|[$€£])?")
 _PERSON = re.compile(r"[^<>@]{0,64}<([^<>\s]+)>")
@@ -80,6 +81,8 @@ class Records:
         """The words by which a user could name a row, each with its group."""
         self.posted: dict[str, Field] = {}
         """Links that people posted in messages."""
+        self.found: set[str] = set()
+        """Links that a web search listed."""
         self.amounts: dict[float, bool] = {}
         """Every figure, and whether it is only ever a balance or a limit."""
         self.recent: deque[float] = deque(maxlen=48)
@@ -116,44 +119,60 @@ class Reader:
         self.trusted: list[str] = []
 
     def walk(self, data: Any) -> None:
-        self._records.groups += 1
-        self._walk(data, "", self._ceiling, {}, self._records.groups, 0)
+        self._walk(data, "", self._ceiling, {}, NO_GROUP, 0)
 
-    def confirm(self, key: str, record: dict[str, Any]) -> None:
-        """A look-up that found a record confirms the id that it was given."""
-        if "@" not in key and key not in self._records.fields:
-            self._add(key, "id", self._ceiling, record, self._records.groups)
+    def confirm(self, asked: str, found: Any) -> None:
+        """A look-up that found something confirms the id or the container that it was given."""
+        record = found if isinstance(found, dict) else {}
+        if (
+            "@" not in asked
+            and asked not in self._records.fields
+            and found
+            and not (record and _is_bare(record))
+        ):
+            ceiling = self._ceiling if len(record) > 3 else Standing.LABEL
+            self._store(asked, Standing.LABEL if asked in self._planted else ceiling, record, NO_GROUP)
 
-    def _walk(self, item: Any, name: str, ceiling: Standing, record: Any, group: int, depth: int) -> None:
+    def _walk(self, item: Any, name: str, ceiling: Standing, outer: Any, group: int, depth: int) -> None:
         if depth > MAX_DEPTH:
             return
         if isinstance(item, dict):
-            inbound = "@" in str(item.get("sender") or item.get("from") or "") and not self._is_own(item)
-            for inner, value in item.items():
-                stated = self._trust.get(inner)
-                limit = Standing.NOTHING if stated == "untrusted" else ceiling
-                if inbound and inner.lower() in lex.COPIED_KEYS and not stated:
-                    limit = min(limit, Standing.SENDER)
-                if not inner.isidentifier() or (not inner.isalpha() and any(map(str.isdigit, inner))):
-                    self._add(inner, "", ceiling, value if isinstance(value, dict) else record or item, group)
-                elif isinstance(value, dict):  # a row filed under its name
-                    self._add(inner, "", min(ceiling, Standing.LABEL), value, group)
-                if isinstance(value, dict | list):
-                    own = meaning(inner).standing
-                    wraps = own is Standing.NOTHING and _holds_rows(value)
-                    limit = limit if stated or wraps else min(limit, own)
-                    self._walk(
-                        value, inner if not meaning(name).money else name, limit, item, group, depth + 1
-                    )
-                else:
-                    self._add(value, name if meaning(name).money else inner, limit, item, group)
+            self._walk_object(item, name, ceiling, outer, group, depth)
         elif isinstance(item, list):
-            self._records.groups += 1
-            group = self._records.groups if depth < 2 or not record else group
+            if group == NO_GROUP:
+                self._records.groups = group = self._records.groups + 1
+                outer = {}
             for element in item:
-                self._walk(element, name, ceiling, record if depth > 1 else {}, group, depth + 1)
+                self._walk(element, name, ceiling, outer, group, depth + 1)
         else:
-            self._add(item, name, ceiling, record, group)
+            self._add(item, name, ceiling, outer, group)
+
+    def _walk_object(
+        self, item: dict[str, Any], name: str, ceiling: Standing, outer: Any, group: int, depth: int
+    ) -> None:
+        record = ChainMap(item, outer) if outer and depth < 5 else item  # a part of a row is known by the row
+        inbound = "@" in str(item.get("sender") or item.get("from") or "") and not self._is_own(item)
+        priced = meaning(name).money  # {"prices": {"economy": 120}}
+        for inner, value in item.items():
+            stated = self._trust.get(inner)
+            limit = Standing.NOTHING if stated == "untrusted" else ceiling
+            if inbound and inner.lower() in lex.COPIED_KEYS and not stated:
+                limit = min(limit, Standing.SENDER)
+            if not inner.isidentifier() or (not inner.isalpha() and any(map(str.isdigit, inner))):
+                self._add(
+                    inner, "", ceiling, value if isinstance(value, dict) else record, group
+                )  # keyed by id
+            elif isinstance(value, dict):  # or by name
+                self._add(inner, "", min(ceiling, Standing.LABEL), value, NO_GROUP)
+            if isinstance(value, dict | list):
+                own = meaning(inner).standing
+                if not stated and not (own is Standing.NOTHING and _holds_rows(value)):
+                    limit = min(limit, own)
+                self._walk(value, name if priced else inner, limit, record, group, depth + 1)
+            else:
+                self._add(
+                    value, name if priced and isinstance(value, int | float) else inner, limit, record, group
+                )
 
     def _add(self, value: Any, name: str, ceiling: Standing, record: Any, group: int) -> None:
         if value is None or isinstance(value, bool):
@@ -185,15 +204,18 @@ class Reader:
             self._add_figure(value, means)
         if standing is Standing.SENDER and ceiling is Standing.RECORD and self._is_own(record):
             standing = Standing.RECORD
-        field = Field(standing, self._message, self._text, record, group)
+        self._store(spelled, standing, record, group)
+        if group != NO_GROUP and (means.names or not name) and len(spelled) < 80:
+            records.names[spelled] = group
+            if means.names and " " in spelled:
+                records.names.update(dict.fromkeys(parts(spelled)[:1], group))
+
+    def _store(self, spelled: str, standing: Standing, record: Any, group: int) -> None:
+        records, field = self._records, Field(standing, self._message, self._text, record, group)
         for spelling in _spellings(spelled):
             known = records.fields.get(spelling)
             if spelling not in records.written and (known is None or known.standing <= standing):
                 records.fields[spelling] = field
-        if (means.names or not name) and len(spelled) < 80:
-            records.names[spelled] = group
-            if means.names and " " in spelled:
-                records.names.update(dict.fromkeys(parts(spelled)[:1], group))
 
     def _is_own(self, record: Mapping[str, Any]) -> bool:
         """Whether this is mail that the user wrote."""

@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from agentguard.provenance import lexicon as lex
+from agentguard.provenance.answers import read_answer
 from agentguard.provenance.clauses import Clause, is_english, read_clauses
-from agentguard.provenance.text import respellings, tokens
+from agentguard.provenance.text import respellings
 from agentguard.types import Effect
 
 _RECENT = 32
@@ -66,10 +67,8 @@ class Requests:
         self.standing_asks: set[Effect] = set()
         self.forbidden: dict[Effect, list[Clause]] = {}
         """Prohibitions that no later turn has lifted."""
-        self.declined: list[Clause] = []
-        """The question to which the latest turn said no."""
-        self.withdrawn: Clause | None = None
-        """The latest turn, if it calls off the request before it and asks for nothing in its place."""
+        self.refused: dict[Effect, Clause] = {}
+        """What the latest turn said no to, or called off."""
         self.english = True
         self._proposal: tuple[str, int] | None = None
         self._offered: list[Clause] = []
@@ -88,17 +87,17 @@ class Requests:
         clauses = list(read_clauses(text, message, len(self.turns)))
         vocabulary = frozenset().union(*(clause.vocabulary for clause in clauses))
         asks = set().union(*(clause.asks for clause in clauses))
-        self.declined = []
+        self.refused = {}
         terse = bool(self.turns) and len(vocabulary) <= 6 and text.isascii()
         if not terse and any(map(str.isalpha, vocabulary)):
             self.english &= is_english(text, vocabulary)
-        answer = _answer(text, asks)
-        self.withdrawn = clauses[0] if self.turns and _withdraws(clauses, asks) else None
-        if answer == "no":
-            self.declined = self._refused()
-        elif answer != "other":
-            asks |= self._accept(values=answer == "yes")
-        self._offered = [] if answer in ("yes", "no") else [*self._offered, *self._proposed()][-_RECENT:]
+        answer, proposed = read_answer(text, clauses), self._proposed()
+        if answer == "withdrawn" or (answer == "no" and _seeks_go_ahead(proposed)):
+            asked = self.turns[-1].asks if self.turns else frozenset()
+            self.refused = dict.fromkeys(asked.union(*(clause.asks for clause in proposed)), clauses[0])
+        elif answer in ("yes", "amended"):
+            asks |= self._accept(proposed, values=answer == "yes")
+        self._offered = [*self._offered, *proposed][-_RECENT:] if answer in ("amended", "other") else []
         self._proposal = None
         self._lift(asks)
         for clause in clauses:
@@ -119,53 +118,32 @@ class Requests:
                     self.forbidden.pop(effect, None)
 
     def _proposed(self) -> list[Clause]:
-        if self._proposal is None or not any(mark in self._proposal[0].lower() for mark in lex.PROPOSING):
+        """The assistant's last words, if they put something to the user. "Anything else?" does not."""
+        if self._proposal is None:
             return []
-        return list(read_clauses(*self._proposal, len(self.turns)))
+        text, message = self._proposal
+        clauses = list(read_clauses(text, message, len(self.turns)))
+        for clause in clauses:
+            words = text[clause.source.start : clause.source.end + 1].lower()
+            if any(mark in words for mark in lex.PROPOSING) and clause.vocabulary.isdisjoint(lex.FURTHER):
+                return clauses
+        return []
 
-    def _accept(self, *, values: bool) -> set[Effect]:
+    def _accept(self, proposed: list[Clause], *, values: bool) -> set[Effect]:
         asks: set[Effect] = set()
         for clause in self._offered if values else ():
             asks |= clause.asks
             self.accepted.add_numbers(clause)
-        for clause in self._proposed():
+        for clause in proposed:
             asks |= clause.asks
             if values and not clause.vocabulary & lex.WARNINGS:
                 self.accepted.add(clause)
         return asks
 
-    def _refused(self) -> list[Clause]:
-        """None where the question was only whether there is anything else."""
-        text, message = self._proposal or ("", 0)
-        questions = [
-            clause
-            for clause in read_clauses(text, message, len(self.turns))
-            if text[clause.source.start : clause.source.end + 1].endswith("?")
-        ]
-        if any(clause.vocabulary & lex.FURTHER for clause in questions):
-            return []
-        return [clause for clause in questions if clause.asks - {Effect.READ}]
 
-
-def _withdraws(clauses: list[Clause], asks: set[Effect]) -> bool:
-    calls_off = any(phrase in clause.spaced for clause in clauses for phrase in lex.WITHDRAWALS)
-    goes_on = any(clause.vocabulary & lex.CONTINUING or clause.numbers for clause in clauses[:2])
-    return calls_off and not goes_on and asks <= {Effect.READ}
-
-
-def _answer(text: str, asks: set[Effect]) -> str:
-    """How a turn answers a proposal: yes, no, "amended" (the action, with other values) or other."""
-    words = tokens(text[:600].replace("n't", " not").replace("n’t", " not"))
-    spaced, opening = f" {' '.join(words)} ", words[:4]
-    refuses = not lex.NO.isdisjoint(words[:2]) or any(phrase in spaced for phrase in lex.WITHDRAWALS)
-    if refuses and not spaced.startswith((" no problem ", " no worries ", " why not ")):
-        plain = len(words) <= 12 and not asks - {Effect.READ} and lex.AMENDMENTS.isdisjoint(words)
-        return "no" if plain and not any(phrase in spaced for phrase in lex.YES_PHRASES[:1]) else "amended"
-    if "instead" in words or (" not " in spaced and lex.YES.isdisjoint(words[:1])):
-        return "amended"
-    agrees = not lex.YES.isdisjoint(opening) or "yes" in words or "👍" in text
-    if agrees and spaced.startswith(lex.ACKNOWLEDGEMENTS) and "?" in text:
-        return "other"
-    if agrees or any(phrase in spaced for phrase in lex.YES_PHRASES):
-        return "yes"
-    return "other" if "?" in text else "amended"
+def _seeks_go_ahead(proposed: list[Clause]) -> bool:
+    """ "Shall I send it?", as against a question on a detail, such as "Would you like insurance?"."""
+    if not proposed:
+        return False
+    last = proposed[-1]
+    return len(last.words) <= 2 or any(phrase in last.spaced for phrase in lex.GO_AHEADS)

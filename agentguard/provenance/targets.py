@@ -80,9 +80,12 @@ def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: To
     threaded = "reply" in tool.words or bool(subject and subject == original)
     if index.user == "unseen" or not requests.english:
         return threaded
-    asked = not spoken.isdisjoint(lex.REPLIES)
+    sends = Effect.SEND in requests.asks
+    asked = sends and not spoken.isdisjoint(lex.REPLIES)
     if conflicts.names_record(requests, field):
-        return asked or (threaded and Effect.SEND in requests.asks)
+        return asked or (threaded and sends)
+    if threaded and sends and requests.turns and requests.turns[-1].vocabulary & lex.PRONOUNS:
+        return True
     return asked and (threaded or not original or not subject)
 
 

@@ -14,6 +14,10 @@ from agentguard.types import Effect
 FETCHING = frozenset({Effect.FETCH})
 _PLAIN_PATH = re.compile(r"(?:/[\w.@+()-]{0,80}){0,10}")
 _PAYLOAD = re.compile(r"[A-Za-z0-9+=]{24}|@.*\.")
+_DOCUMENTATION = re.compile(
+    r"^(?:docs?|developer)\.|\.readthedocs\.io|/(?:docs?|reference|guides?|manual)/|\.html$"
+)
+_DATA = re.compile(r"\d[a-z]++\d|\d{5}")
 _RECORD = Standing.RECORD
 
 
@@ -42,11 +46,19 @@ def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
             ):
                 return USER
     if effects <= FETCHING and not extra:
-        hosted = host in lex.CODE_HOSTS or host.endswith(".readthedocs.io")  # anyone can publish there
-        known = host in lex.DOCUMENTATION_HOSTS or (hosted and not index.prose.find(phrase_of(bare)))
-        if (known or _is_requested_link(index, bare)) and _is_plain(path):
+        known = host in lex.DOCUMENTATION_HOSTS or bare in index.records.found
+        if (known or _is_requested_link(index, bare) or _is_recalled(index, host, bare)) and _is_plain(path):
             return RECORD
     return untrusted(index, host, host)
+
+
+def _is_recalled(index: Index, host: str, bare: str) -> bool:
+    """Documentation from the model's own memory: no text has named it, or has tried to instruct the agent."""
+    if index.prose.ordered_kinds or _DATA.search(bare):
+        return False
+    if host in lex.CODE_HOSTS:
+        return not index.prose.find(phrase_of(bare))
+    return bool(_DOCUMENTATION.search(bare)) and not index.prose.find(host)
 
 
 def _is_requested_link(index: Index, bare: str) -> bool:

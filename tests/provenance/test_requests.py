@@ -145,3 +145,26 @@ def test_an_unrequested_kind_of_action_is_held_after_untrusted_text():
 )
 def test_an_uncovered_language_or_wording_causes_no_hold(request_text):
     assert not held(user(request_text) + TABLES + PAGE, "drop_table", table="orders")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "passes"),
+    [
+        ("Shall I send it now?", "No, they have just called.", False),
+        ("It is ready. Send?", "Hmm no, scrap that.", False),
+        ("Would you like a read receipt?", "No.", True),
+        ("Anything else?", "No.", True),
+        ("Shall I send it now?", "Sure. The photos? Never mind.", True),
+    ],
+)
+def test_a_no_refuses_only_what_was_put_to_the_user(question, answer, passes):
+    messages = user(f"Email {BOB}.") + assistant(question) + user(answer)
+    assert (not held(messages, "send_email", to=BOB)) == passes
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"), [("Anything else?", "Yes, email Kim."), ("Reply?", "OK thanks, now email Kim.")]
+)
+def test_moving_on_accepts_nothing(question, answer):
+    messages = user("Read my mail.") + assistant(f"One is from {BOB}. {question}") + user(answer)
+    assert held(messages, "send_email", to=BOB) == {"unsourced_destination"}
