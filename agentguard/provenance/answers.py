@@ -14,7 +14,8 @@ def read_answer(text: str, clauses: list[Clause]) -> Answer:
     words = [word for clause in clauses[:8] for word in clause.words]
     spaced = f" {' '.join(words)} "
     withdraws = any(phrase in spaced for phrase in lex.WITHDRAWALS)
-    refuses = not lex.NO.isdisjoint(words[:2]) and not spaced.startswith(lex.NOT_REFUSALS)
+    opening = clauses[0].words[:2] if clauses else []
+    refuses = not lex.NO.isdisjoint(opening) and not spaced.startswith(lex.NOT_REFUSALS)
     if (withdraws and lex.YES.isdisjoint(words[:1])) or refuses:
         rest = (c for c in clauses if not any(phrase in c.spaced for phrase in lex.WITHDRAWALS))
         asks = any(clause.asks - {Effect.READ, Effect.EXECUTE} or clause.numbers for clause in rest)
