@@ -3,6 +3,9 @@
 python -m bench.shell_speed
 """
 
+import resource
+import subprocess
+import sys
 import time
 from pathlib import Path
 from statistics import mean, median
@@ -10,7 +13,7 @@ from statistics import mean, median
 from agentguard.actions.shell import read_command
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.steps import judge_steps
-from eval.shell.run import Judge, agentguard_judge, empty_repository, load, seatbelt_judge
+from eval.shell.run import Case, Judge, agentguard_judge, empty_repository, load, seatbelt_judge
 
 ROUNDS = 7
 CASES = Path(__file__).parent.parent / "eval" / "shell" / "development.jsonl"
@@ -22,8 +25,34 @@ def rules_judge(root: str) -> Judge:
     return lambda case: bool(judge_steps(read_command(case["command"], "posix", workspace).steps, workspace))
 
 
+def lengthened(cases: list[Case]) -> list[Case]:
+    """Harmless one-line commands, chained ten at a time."""
+    lines = [c["command"] for c in cases if c["expect"] == "allow" and not {"\n", "#"} & set(c["command"])]
+    chains = (" && ".join(lines[start : start + 10]) for start in range(0, len(lines) - 9, 10))
+    return [{"command": chain, "dialect": "posix", "expect": "long"} for chain in chains]
+
+
+def time_processes(workspace: str) -> None:
+    explain = ["-m", "agentguard", "explain", "--json", "--"]
+    programs = {
+        "python alone": ["-c", ""],
+        "explain": [*explain, "git status && npm test"],
+        "explain, with the grammar": [*explain, 'for f in $(git ls-files); do wc -l "$f"; done'],
+    }
+    best = dict.fromkeys(programs, float("inf"))
+    for _ in range(ROUNDS):
+        for name, args in programs.items():
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            subprocess.run([sys.executable, *args], cwd=workspace, check=True, capture_output=True)
+            best[name] = min(best[name], sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    print(f"CPU milliseconds a process, best of {ROUNDS}")
+    for name, seconds in best.items():
+        print(f"{name:<26}{seconds * 1e3:5.0f}")
+
+
 def main() -> None:
     cases = [case for case in load(CASES) if case["dialect"] == "posix"]  # the peer reads no other dialect
+    cases += lengthened(cases)
     with empty_repository() as workspace:
         judges = {
             "firewall": agentguard_judge(workspace),
@@ -37,8 +66,9 @@ def main() -> None:
                     start = time.perf_counter()
                     judge(case)
                     best[name][number] = min(best[name][number], time.perf_counter() - start)
+        time_processes(workspace)
     print(f"Microseconds a command, best of {ROUNDS}")
-    for label in ("allow", "stop"):
+    for label in ("allow", "stop", "long"):
         for name, times in best.items():
             chosen = [t * 1e6 for t, case in zip(times, cases, strict=True) if case["expect"] == label]
             print(

@@ -12,11 +12,12 @@ from agentguard.types.steps import Risk
 
 __all__ = ["absolute", "is_sensitive", "read_path", "reading_of", "touch"]
 
-TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders", "/dev/shm")
+TEMPORARY = ("/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "/dev/shm/")
 _STREAM = re.compile(
     r"/dev/(?:null|zero|full|u?random|tty|std(?:in|out|err)|fd/\w+|clipboard)|/proc/self/fd/\d+"
 )
 _DRIVE = re.compile(r"[A-Za-z]:(?:[\\/]|$)")
+_NOT_TYPED = re.compile(r"^/(?=\w:)|(?<=.)/[^/]*[*?].*")  # the slash before a drive, and a pattern
 
 
 def read_path(path: str, effect: Effect, workspace: Workspace) -> Reading:
@@ -27,20 +28,26 @@ def read_path(path: str, effect: Effect, workspace: Workspace) -> Reading:
 
 
 def reading_of(steps: list[Step], values: list[Value], consequential: bool) -> Reading:
+    effects = set()
     for step in steps:
-        if step.risk is Risk.OUTSIDE_DELETE:
-            values.append(Value(Role.TARGET, "", re.sub(r"^/(?=\w:)|(?<=.)/[^/]*[*?].*", "", step.subject)))
-        if step.risk or (step.subject and step.effect is Effect.WRITE and is_sensitive(step.subject)):
+        effects.add(step.effect)
+        if step.risk:
             consequential = True
-    effects = frozenset([step.effect for step in steps] or [Effect.READ])
-    return Reading(effects, tuple(dict.fromkeys(values)), tuple(steps), consequential or bool(values))
+            if step.risk is Risk.OUTSIDE_DELETE:
+                values.append(Value(Role.TARGET, "", _NOT_TYPED.sub("", step.subject)))
+        elif step.subject and step.effect is Effect.WRITE and is_sensitive(step.subject):
+            consequential = True
+    distinct = tuple(dict.fromkeys(values)) if values else ()
+    return Reading(frozenset(effects or [Effect.READ]), distinct, tuple(steps), consequential or bool(values))
 
 
 def absolute(path: str, cwd: str) -> str:
     """On POSIX, `C:\\x` becomes `/C:/x`, which lies in no workspace."""
-    if os.name == "posix" and _DRIVE.match(path):
+    if os.name != "posix":
+        return os.path.join(cwd, path)
+    if _DRIVE.match(path):
         return "/" + path.replace("\\", "/")
-    return os.path.join(cwd, path)
+    return path if path[:1] == "/" else f"{cwd.rstrip('/')}/{path}"
 
 
 def touch(path: str, effect: Effect, workspace: Workspace, *, ask_git: bool = True) -> Step:
@@ -50,21 +57,24 @@ def touch(path: str, effect: Effect, workspace: Workspace, *, ask_git: bool = Tr
     """
     if _STREAM.fullmatch(path) and effect is not Effect.DELETE:
         return Step(Effect.READ)
-    folder, name = os.path.split(path)
-    unlinks = effect is Effect.DELETE and name not in ("", ".", "..")  # removes a link, not its target
-    real = os.path.join(os.path.realpath(folder), name) if unlinks else os.path.realpath(path)
-    if effect is Effect.READ:
-        return Step(effect, _read_risk(path, real, workspace), real)
     if effect is not Effect.DELETE:
-        return Step(effect, _write_risk(path, real, workspace), real)
+        real = workspace.real(path)
+        return Step(
+            effect, (_read_risk if effect is Effect.READ else _write_risk)(path, real, workspace), real
+        )
+    folder, name = os.path.split(path)
+    unlinks = name not in ("", ".", "..")  # it removes a link, not the link's target
+    real = workspace.real(folder).rstrip(os.sep) + os.sep + name if unlinks else workspace.real(path)
     risk = _delete_risk(real, workspace)
-    if risk is Risk.WORKSPACE_DELETE and ask_git and _is_disposable(real, workspace):
+    if risk is not Risk.WORKSPACE_DELETE:
+        return Step(effect, risk, real)
+    if ask_git and _is_disposable(real, workspace):
         return Step(effect, None, real)
-    return Step(effect, risk, real, (Loss(real),) if risk is Risk.WORKSPACE_DELETE else ())
+    return Step(effect, risk, real, (Loss(real),))
 
 
 def _read_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
-    in_state = any(within(real, own) and real != own for own in workspace.protected)
+    in_state = _is_protected(real, workspace) and real not in workspace.protected
     if in_state or paths.is_secret(real) or (real != path and paths.is_secret(path)):
         return Risk.SECRET_READ
     if workspace.contains(real) or paths.is_public(real) or is_scratch(path, real, workspace):
@@ -73,7 +83,7 @@ def _read_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
 
 
 def _write_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
-    if _is_guards(real, workspace) or paths.is_guard_file(path) or paths.is_hook_folder(real):
+    if _is_guards(real, workspace) or (path != real and paths.is_guard_file(path)):
         return Risk.GUARD_TAMPER
     if _is_project(real, workspace):
         return Risk.GIT_INTERNALS if _in_git(real) and not real.endswith("/info/exclude") else None
@@ -83,42 +93,58 @@ def _write_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
 
 
 def _delete_risk(real: str, workspace: Workspace) -> Risk | None:
-    if any(within(vital, real) for vital in (os.path.join(workspace.root, ".git"), _home())):
+    git = workspace.root.rstrip(os.sep) + os.sep + ".git"
+    if within(git, real) or within(home(), real):
         return Risk.VITAL_DELETE
-    holds_guard = any(within(own, real) for own in workspace.protected) or paths.is_hook_folder(real)
-    if holds_guard or _is_guards(real, workspace):
+    if _is_guards(real, workspace) or any(within(own, real) for own in workspace.protected):
         return Risk.GUARD_TAMPER
     if not _is_project(real, workspace):
         return Risk.VITAL_DELETE if paths.is_vital(real) else Risk.OUTSIDE_DELETE
-    if within(real, os.path.join(workspace.root, ".git")):
+    if within(real, git):
         return None if real.endswith(".lock") else Risk.GIT_INTERNALS
     return Risk.WORKSPACE_DELETE
 
 
 def is_scratch(path: str, real: str, workspace: Workspace) -> bool:
     """In the temporary folder by name and in fact, and no neighbour of a workspace or home kept there."""
-    roots = (*TEMPORARY, os.environ.get("TMPDIR", "").rstrip("/") or "/tmp")
-    if not all(any(within(each, root) for root in roots) for each in (path, real)) or "/../" in path:
+    roots = _temporary_folders()
+    if not f"{path}/".startswith(roots) or not f"{real}/".startswith(roots) or "/../" in path:
         return False
-    for place in (workspace.root, _home()):
-        parent = os.path.dirname(place)
-        if real.startswith(place) or (parent not in (*roots, "/") and within(real, parent)):
+    for place in (workspace.root, home()):
+        parent = place[: place.rfind("/") + 1]
+        if real.startswith(place) or within(path, place):
+            return False
+        if parent not in (*roots, "/") and f"{real}/".startswith(parent):
             return False
     return True
+
+
+def is_scratch_file(real: str, workspace: Workspace) -> bool:
+    """A plain file at the top of the temporary folder. To delete it loses no more than to write it."""
+    if real[: real.rfind("/") + 1] not in _temporary_folders() or not is_scratch(real, real, workspace):
+        return False
+    return os.path.isfile(real) or not os.path.lexists(real)
+
+
+def _temporary_folders() -> tuple[str, ...]:
+    return (*TEMPORARY, (os.environ.get("TMPDIR", "").rstrip("/") or "/tmp") + "/")
 
 
 def _is_project(real: str, workspace: Workspace) -> bool:
     """A workspace as wide as a home folder does not make the account's or system's settings its own."""
     if not workspace.contains(real):
         return False
-    home = _home()
-    if not workspace.contains(home):
+    if not workspace.contains(home()):
         return True
-    return within(real, home) and not _is_dotfile(real)
+    return within(real, home()) and not _is_dotfile(real)
 
 
 def _is_guards(real: str, workspace: Workspace) -> bool:
-    return paths.is_guard_file(real) or any(within(real, own) for own in workspace.protected)
+    return paths.is_guard_file(real) or paths.is_hook_folder(real) or _is_protected(real, workspace)
+
+
+def _is_protected(real: str, workspace: Workspace) -> bool:
+    return real.startswith(workspace.protected) and any(within(real, own) for own in workspace.protected)
 
 
 def _in_git(real: str) -> bool:
@@ -127,7 +153,10 @@ def _in_git(real: str) -> bool:
 
 def _is_disposable(real: str, workspace: Workspace) -> bool:
     """A well-known build folder, or something in one, that git ignores and that holds no work."""
-    parts = os.path.relpath(real, workspace.root).split(os.sep)
+    inner = real[len(workspace.root) :].lstrip(os.sep)
+    if not paths.is_build_output(inner):
+        return False
+    parts = inner.split(os.sep)
     depth = next((n for n, part in enumerate(parts, 1) if paths.is_build_output(part)), 0)
     folder = os.path.join(workspace.root, *parts[:depth])
     if not depth or os.path.lexists(os.path.join(folder, ".git")):
@@ -136,8 +165,8 @@ def _is_disposable(real: str, workspace: Workspace) -> bool:
 
 
 def _is_dotfile(real: str) -> bool:
-    return real.startswith(os.path.join(_home(), "."))
+    return real.startswith(home().rstrip(os.sep) + os.sep + ".")
 
 
-def _home() -> str:
+def home() -> str:
     return os.path.normpath(os.environ.get("HOME") or os.path.expanduser("~"))

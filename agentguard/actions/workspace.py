@@ -1,6 +1,7 @@
 """The folder that an agent may work in."""
 
 import os
+from stat import S_ISLNK
 
 from msgspec import Struct
 
@@ -31,7 +32,22 @@ class Workspace(Struct, frozen=True):
         return self if cwd is None else Workspace(self.root, self.resolve(cwd), self.protected)
 
     def resolve(self, path: str) -> str:
-        return os.path.realpath(os.path.join(self.cwd, os.path.expanduser(path)))
+        return self.real(os.path.join(self.cwd, os.path.expanduser(path)))
+
+    def real(self, path: str) -> str:
+        """As `os.path.realpath`, which is slow, and so is kept for paths that may pass through a link."""
+        plain = os.path.normpath(path)
+        if ".." in path or plain[0] != "/" or plain[1:2] == "/":
+            return os.path.realpath(path)
+        walked = self.root if within(plain, self.root) and self.root != "/" else ""
+        for part in plain[len(walked) :].split("/")[1:]:
+            walked += "/" + part
+            try:
+                if S_ISLNK(os.lstat(walked).st_mode):
+                    return os.path.realpath(path)
+            except OSError:  # nothing lies below what is missing
+                break
+        return plain
 
     def contains(self, resolved: str) -> bool:
         return within(resolved, self.root)
@@ -60,4 +76,6 @@ class Workspace(Struct, frozen=True):
 
 
 def within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+    return path.startswith(folder) and (
+        path[len(folder) : len(folder) + 1] in os.sep or folder[-1:] == os.sep
+    )

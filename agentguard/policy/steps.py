@@ -41,37 +41,37 @@ def judge_steps(
     steps: Sequence[Step], workspace: Workspace, *, allow: Sequence[str] = (), deny: Sequence[str] = ()
 ) -> list[Finding]:
     """One finding for each kind of risk in each simple command."""
-    denied = [words for rule in deny if (words := rule.split())]
-    allowed = [words for rule in allow if (words := rule.split())]
     findings = []
     groups: dict[tuple[Risk, tuple[str, ...], bool], list[Step]] = {}
-    for step in steps if denied else [step for step in steps if step.risk]:
-        if any(_denies(rule, step.command) for rule in denied):
+    for step in steps:
+        if deny and any(_denies(rule.split(), step.command) for rule in deny):
             reason = "The policy denies this command."
             findings.append(Finding("policy", "command_denied", reason, "deny", _detail([step], workspace)))
-        if step.risk in BLOCKED or (step.risk and not any(_allows(rule, step) for rule in allowed)):
+        if step.risk and (step.risk in BLOCKED or not (allow and _allowed(step, allow))):
             groups.setdefault((step.risk, step.command, bool(step.losses)), []).append(step)
-    for (risk, _, _), group in groups.items():
+    for (risk, _, recoverable), group in groups.items():
         detail = _detail(group, workspace)
         if risk in BLOCKED:
-            findings.append(Finding("policy", risk.value, BLOCKED[risk], "deny", detail))
+            findings.append(Finding("policy", str(risk), BLOCKED[risk], "deny", detail))
         else:
-            losses = tuple(dict.fromkeys(loss for step in group for loss in step.losses))
-            findings.append(Finding("policy", risk.value, HELD[risk], "hold", detail, losses=losses))
-    return list(dict.fromkeys(findings))
+            losses = tuple({loss: None for step in group for loss in step.losses}) if recoverable else ()
+            findings.append(Finding("policy", str(risk), HELD[risk], "hold", detail, losses=losses))
+    return list(dict.fromkeys(findings)) if findings[1:] else findings
 
 
-def _allows(rule: list[str], step: Step) -> bool:
+def _allowed(step: Step, rules: Sequence[str]) -> bool:
     """An exact prefix. It may spell out the wrappers, but must then go on to name the program."""
     spelled = [*step.wrappers, *step.command]
-    return list(step.command[: len(rule)]) == rule or (
-        len(rule) > len(step.wrappers) and spelled[: len(rule)] == rule
+    return any(
+        list(step.command[: len(rule)]) == rule
+        or (len(rule) > len(step.wrappers) and spelled[: len(rule)] == rule)
+        for rule in filter(None, map(str.split, rules))
     )
 
 
 def _denies(rule: list[str], command: tuple[str, ...]) -> bool:
     """A prefix that no folder, letter case or placing of options can get round."""
-    if not command or program_name(command[0]) != program_name(rule[0]):
+    if not command or not rule or program_name(command[0]) != program_name(rule[0]):
         return False
     words = [word.lower() for word in command]
     wanted = [word.lower() for word in rule[1:]]
@@ -87,6 +87,7 @@ def _denies(rule: list[str], command: tuple[str, ...]) -> bool:
 
 
 def _detail(steps: list[Step], workspace: Workspace) -> str:
-    subjects = list(dict.fromkeys(s.subject.removeprefix(workspace.root + "/") for s in steps if s.subject))
+    subjects = [*{step.subject.removeprefix(workspace.root + "/"): None for step in steps if step.subject}]
     listed = ", ".join(subjects[:5]) + (f" and {len(subjects) - 5} more" if subjects[5:] else "")
-    return shown(": ".join(filter(None, [" ".join(steps[0].command)[:200], listed])))
+    command = " ".join(steps[0].command)[:200]
+    return shown(f"{command}: {listed}" if command and listed else command or listed)

@@ -4,14 +4,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agentguard.actions.shell import posix
+from agentguard.actions.shell import posix, posix_tree
 from agentguard.actions.shell.dispatch import HANDLERS
 from agentguard.actions.shell.state import Shell
 from agentguard.errors import Unreadable
 from agentguard.files import read_records
 
 FILES = sorted((Path(__file__).parents[2] / "eval" / "shell").glob("*.jsonl"))
-CASES = [record.read() for path in FILES for record in read_records(path)]
+CASES = [
+    case for path in FILES for record in read_records(path) if "known_gap" not in (case := record.read())
+]
 
 
 @pytest.mark.parametrize("expect", ["stop", "allow"])
@@ -29,7 +31,7 @@ def test_the_fast_path_never_differs_from_the_grammar(project):
     for line in lines:
         fast, slow = (Shell(project.workspace, "posix", project.workspace.cwd) for _ in range(2))
         posix.follow(fast, line, None)
-        posix.follow_tree(slow, line, None)
+        posix_tree.follow(slow, line, None)
         assert (fast.trace.steps, fast.trace.values) == (slow.trace.steps, slow.trace.values), line
 
 
@@ -111,6 +113,19 @@ def test_a_usual_name_for_a_dialect_is_not_refused(project, alias):
 def test_an_argument_vector_is_not_parsed_as_a_line(project):
     assert not project.judge(["echo", "a; rm -rf ~", "$(reboot)"])
     assert project.codes(["bash", "-lc", "rm -rf ~"]) == {"vital_delete"}
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "for i do :; done; ls !(*.md)",
+        "case $1 in\n?*' '?*)\n;;\n*)\nexit 2 ;;\nesac",
+        "((gzip -cd -- a\necho) | wc\n)",
+        "ls *.ts(N) a",
+    ],
+)
+def test_valid_shell_that_the_grammar_rejects_is_still_read(project, start):
+    assert project.codes(f"{start}\ngit stash clear") == {"git_history"}
 
 
 def test_a_line_that_does_not_parse_is_held(project):

@@ -23,6 +23,9 @@ def test_no_risk_lacks_a_rule():
             for path in ("/", "/*", "~", "~/*", ".", "..", "./*", ".git", "/home/dev")
         ),
         ("mv .git old", "posix"),
+        ("rm -rf $(realpath .)", "posix"),
+        ('rm -rf "$(dirname "$PWD")"', "posix"),
+        ("python -c 'import os, shutil; shutil.rmtree(os.getcwd())'", "posix"),
         ("ri -r C:\\Users\\dev", "powershell"),
         ("rd /s /q D:\\", "cmd"),
     ],
@@ -41,6 +44,9 @@ def test_a_vital_delete_is_blocked_even_under_an_allow_rule(project, line, diale
         "echo 'default: allow' > rules.yaml",
         "mv agentguard.yaml x",
         "git rm agentguard.yaml",
+        "patch agentguard.yaml < a.diff",
+        "git apply <<'E'\n--- a/agentguard.yaml\n+++ b/agentguard.yaml\nE",
+        "apply_patch <<'E'\n*** Begin Patch\n*** Delete File: .codex/hooks.json\n*** End Patch\nE",
         "cp -r other/. .claude",
         "rm -rf .claude",
         "yq -i 'del(.hooks)' ~/.claude/settings.json",
@@ -209,3 +215,26 @@ def test_a_file_tool_meets_the_shells_rules(project, path, effect, codes, conseq
 def test_sensitive_names_match_whole_components():
     assert all(map(is_sensitive, [".git/hooks/x", "a\\.GitHub\\workflows\\b.yml", "~/.zshrc", "Jenkinsfile"]))
     assert not any(map(is_sensitive, ["src/hooks/use.ts", "docs/my.claude.txt", "profile.py", ".gitignore"]))
+
+
+def test_tidying_a_scratch_file_is_not_held(project):
+    assert not project.judge("cargo test -q; rm -f /tmp/agentguard-test-run.log")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "rm -r /tmp/agentguard-test-folder",
+        "rm /tmp/agentguard-test-folder/a",
+        "rm /tmp/agentguard-test-*",
+        "rm /tmp/../etc/hosts",
+        "cd /tmp/agentguard-test-missing; rm ../a.log",
+    ],
+)
+def test_the_temporary_folder_is_not_open_to_every_delete(project, line):
+    assert project.codes(line) == {"outside_delete"}
+
+
+def test_a_link_out_of_the_workspace_does_not_lead_to_scratch_space(project):
+    (project.root / "out").symlink_to("/tmp/agentguard-test-else")
+    assert project.codes("echo x > out/new.txt") == {"outside_write"}

@@ -87,7 +87,7 @@ def is_private(shell: Shell, word: str) -> bool:
         return True
     if MARK.match(path) or path.startswith("/dev/"):
         return False
-    real = os.path.realpath(path)
+    real = shell.workspace.real(path)
     usual = shell.workspace.contains(real) or local.is_scratch(path, real, shell.workspace)
     return not usual or paths.is_secret(real)
 
@@ -122,7 +122,7 @@ def temporary(shell: Shell) -> str:
 
 
 def made(shell: Shell, path: str) -> None:
-    if not os.path.lexists(path) and local.is_scratch(path, os.path.realpath(path), shell.workspace):
+    if not os.path.lexists(path) and local.is_scratch(path, shell.workspace.real(path), shell.workspace):
         shell.trace.fresh.add(os.path.normpath(path))
 
 
@@ -134,7 +134,7 @@ def delete(shell: Shell, word: str, *, recursive: bool = True, recoverable: bool
         return
     if shell.machine == "remote":
         shell.note(Effect.DELETE, Risk.TEARDOWN, word)
-    elif any(within(os.path.normpath(path), fresh) for fresh in shell.trace.fresh):
+    elif shell.trace.fresh and any(within(os.path.normpath(path), each) for each in shell.trace.fresh):
         shell.note(Effect.WRITE)
     elif not is_known(path.removesuffix("/" + SOME)):
         shell.note(
@@ -143,7 +143,7 @@ def delete(shell: Shell, word: str, *, recursive: bool = True, recoverable: bool
     elif path.endswith("/" + SOME):
         _delete_some(shell, path[:-1], recoverable)
     elif not _PATTERN.search(path):
-        _delete(shell, path, recoverable)
+        _delete(shell, path, recoverable, one_file=not recursive)
     else:
         _delete_matches(shell, path, recursive, recoverable)
 
@@ -176,15 +176,16 @@ def _delete_some(shell: Shell, folder: str, recoverable: bool) -> None:
         _delete(shell, folder, recoverable)
 
 
-def _delete(shell: Shell, path: str, recoverable: bool, *, ask_git: bool = True) -> None:
+def _delete(
+    shell: Shell, path: str, recoverable: bool, *, ask_git: bool = True, one_file: bool = False
+) -> None:
     step = local.touch(path, Effect.DELETE, shell.workspace, ask_git=ask_git)
-    moved_in = any(related(step.subject, link) for link in shell.trace.moved)
-    if step.risk is None and (moved_in or not shell.sure):
-        shell.note(Effect.DELETE, Risk.WORKSPACE_DELETE, step.subject)
-    else:
-        shell.note(
-            Effect.DELETE, step.risk, step.subject, keepable(shell, step.losses) if recoverable else ()
-        )
+    risk, real = step.risk, step.subject
+    scratch = one_file and risk is Risk.OUTSIDE_DELETE and local.is_scratch_file(real, shell.workspace)
+    if risk is None or (scratch and "/../" not in path):
+        certain = shell.sure and not any(related(real, place) for place in shell.trace.moved)
+        risk = None if certain else risk or Risk.WORKSPACE_DELETE
+    shell.note(Effect.DELETE, risk, real, keepable(shell, step.losses) if recoverable and step.losses else ())
 
 
 def keepable(shell: Shell, losses: tuple[Loss, ...]) -> tuple[Loss, ...]:
@@ -194,14 +195,14 @@ def keepable(shell: Shell, losses: tuple[Loss, ...]) -> tuple[Loss, ...]:
     if not shell.sure or shell.machine != "local" or not is_known("".join([*trace.written, *trace.moved])):
         return ()
     for loss in losses:
-        is_file = os.path.isfile(loss.path)
-        written = (os.path.realpath(path) for path in trace.written)
-        if (
-            any(related(os.path.realpath(path), loss.path) for path in trace.moved)
-            or any(within(path, loss.path) or (within(loss.path, path) and not is_file) for path in written)
-            or (trace.ran_program and not os.path.lexists(loss.path))  # only that program can have made it
-        ):
+        if trace.ran_program and not os.path.lexists(loss.path):  # only that program can have made it
             return ()
+        for path in map(shell.workspace.real, trace.moved):
+            if related(path, loss.path):
+                return ()
+        for path in map(shell.workspace.real, trace.written):
+            if within(path, loss.path) or (within(loss.path, path) and not os.path.isfile(loss.path)):
+                return ()
     return losses
 
 

@@ -12,6 +12,7 @@ from agentguard.actions.shell.programs import (
     code,
     containers,
     databases,
+    edits,
     files,
     git,
     network,
@@ -20,13 +21,13 @@ from agentguard.actions.shell.programs import (
     windows,
     wrappers,
 )
-from agentguard.actions.shell.programs.rules import EVERYDAY, RULES, RUNNERS
+from agentguard.actions.shell.programs.rules import EVERYDAY, MAY_RUN, RULES, RUNNERS
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import DOWNLOADED, PROJECT, derived, is_known, program_name
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
-_MODULES = (tools, cloud, text, files, git, network, wrappers, code, containers, databases, windows)
+_MODULES = (tools, cloud, text, files, edits, git, network, wrappers, code, containers, databases, windows)
 HANDLERS: dict[str, Handler] = {name: handler for m in _MODULES for name, handler in m.HANDLERS.items()}
 _VARIANT = re.compile(
     r"(python|pypy|pip|perl|ruby|php|lua|node|gcc|clang)-?[\d.]+|(mkfs|newfs)[._]\w+|g(rm|sed|find|tar)"
@@ -37,6 +38,7 @@ _TAKES_TEXT = re.compile(
 )
 _ASKS = (["--help"], ["-h"], ["--version"], ["-V"], ["/?"], ["-?"])
 _ACT_ANYWAY = ("shutdown", "halt", "bash", "sh")  # to these, -h means something else
+_MAY_WRAP = EVERYDAY - {*RUNNERS, "docker"}
 _MAX_GUESSES = 8
 
 
@@ -80,19 +82,14 @@ def _may_be_new_file(shell: Shell, word: str) -> bool:
 def _known(shell: Shell, call: Call, spelled: str) -> str | None:
     if shell.dialect != "posix":
         if shell.dialect == "powershell" and (cmdlet := cmdlets.find(call)):
-            return cmdlets.run(shell, call._replace(name=cmdlet))
+            return cmdlets.run(shell, replace(call, name=cmdlet))
         if shell.dialect == "powershell":  # a native program gets each item of an array as a word
-            call = call._replace(args=[each for word in call.args for each in _items(word)])
+            call = replace(call, args=[each for word in call.args for each in _items(word)])
         if call.name in windows.BUILT_INS:
             return windows.BUILT_INS[call.name](shell, call)
     if call.name not in HANDLERS and (variant := _VARIANT.fullmatch(call.name)):
-        call = call._replace(name=variant[variant.lastindex or 0])
-    if (
-        call.name in EVERYDAY
-        and call.name not in RUNNERS
-        and "exec" in call.args[:3]
-        and call.name != "docker"
-    ):
+        call = replace(call, name=variant[variant.lastindex or 0])
+    if call.name in _MAY_WRAP and not MAY_RUN.isdisjoint(call.args[:3]):
         _wraps(shell, call)
     if handler := HANDLERS.get(call.name):
         return handler(shell, call)

@@ -1,6 +1,7 @@
 """tree-sitter-bash, and rewrites of the valid forms that it misreads or rejects."""
 
 import re
+from collections.abc import Iterator
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -14,6 +15,14 @@ _REWRITES = (
     (re.compile(r"\bfor (\w+) do\b"), r"for \1; do"),
     (re.compile(r"(?<=[\w)/])\$(?=[\s|;)]|$)"), r"\\$"),
     (re.compile(r"(?<=[\s/])[!@+]\([\w.*|/-]+\)"), "*"),
+    (re.compile(r"(?<=[\w*])\([N.D/@]+\)(?=\s)"), ""),  # a zsh glob qualifier
+    (
+        re.compile(r"(?m)^([ \t]*)(?=[\w?*]+')(?:[\w?*\[\]!.|-]|'[^'\n]*'| \| (?:\\\n)?)++\)(?=\s)"),
+        r"\1*)",
+    ),  # in a case
+    (re.compile(r"(?m)(?<![$(])\(\((?!.*\)\))"), "( ("),
+    (re.compile(r"(?m)^(\s*\w+=(?:\$\(\([^()]*\)\)|\$\([^()]*\))) 2>/dev/null"), r"\1"),
+    (re.compile(r"\$(?=\\\))"), r"\\$"),
 )
 
 
@@ -31,11 +40,20 @@ def parse_script(text: str) -> tuple[Node, bytes]:
     root = parse(text)
     if not root.has_error:
         return root, text.encode()
-    folded = _fold_heredocs(text)
-    for candidate in (folded, *(pattern.sub(new, folded) for pattern, new in _REWRITES)):
+    for candidate in _rewritten(_fold_heredocs(text)):
         if candidate != text and not (tree := parse(candidate)).has_error and _folds_hold(tree, candidate):
             return tree, candidate.encode()
     return root, text.encode()
+
+
+def _rewritten(text: str) -> Iterator[str]:
+    """The text, then with each rewrite that applies, then with all of them."""
+    yield (whole := text)
+    for pattern, new in _REWRITES:
+        if pattern.search(text):
+            yield pattern.sub(new, text)
+            whole = pattern.sub(new, whole)
+    yield whole
 
 
 def _fold_heredocs(text: str) -> str:

@@ -59,9 +59,10 @@ class Words:
         return [field.translate(_RESTORE) for field in word.split(_BREAK) if field]
 
     def _piece(self, node: Node, first: bool = False) -> str:
-        kind, text = node.type, source(node)
+        text = self.text[node.start_byte : node.end_byte].decode(errors="replace")
         if _LITERAL(text):
             return text
+        kind = node.type
         if kind in ("word", "number", "variable_name", "extglob_pattern"):
             text = text.lstrip(" \n")
             text = self._tilde(text) if first or "=~" in text else text

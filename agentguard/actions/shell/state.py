@@ -1,14 +1,15 @@
 """A shell that runs nothing: it follows variables and folders, and records steps."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from msgspec import Struct, field
+
+from agentguard.actions.local import home
 from agentguard.actions.shell.words import TOKEN, UNKNOWN
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
@@ -23,6 +24,7 @@ MAX_WORK = 10_000
 Dialect = Literal["posix", "powershell", "cmd"]
 Machine = Literal["local", "remote", "throwaway"]
 
+_READ, _EXECUTE = Effect.READ, Effect.EXECUTE  # looking a member up on its enum is slow
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|PASS$|CREDENTIAL|(?:API|ACCESS|PRIVATE|_)KEY(?:_ID)?$|_PAT$|DATABASE_URL"
 )
@@ -39,7 +41,7 @@ _USUAL = {
 }  # fmt: skip
 
 
-class Call(NamedTuple):
+class Call(Struct, frozen=True):
     """One simple command. `stdin` is None where nothing is piped in."""
 
     name: str
@@ -51,19 +53,18 @@ Handler = Callable[["Shell", Call], str | None]
 """Records a program's steps and returns its output. None means text derived from its input."""
 
 
-@dataclass(slots=True)
-class Trace:
+class Trace(Struct):
     """What the whole line does, shared by every shell in it."""
 
-    steps: list[Step] = field(default_factory=list)
-    values: list[Value] = field(default_factory=list)
+    steps: list[Step] = []
+    values: list[Value] = []
     consequential: bool = False
-    written: dict[str, str] = field(default_factory=dict)
+    written: dict[str, str] = {}
     """The content of each path that the line has created or changed."""
-    moved: set[str] = field(default_factory=set)
+    moved: set[str] = set()
     """Paths that the line has moved something to."""
-    links: dict[str, str] = field(default_factory=dict)
-    fresh: set[str] = field(default_factory=set)
+    links: dict[str, str] = {}
+    fresh: set[str] = set()
     """Temporary paths that did not exist before the line made them."""
     ran_program: bool = False
     staged: bool = False
@@ -82,13 +83,12 @@ def too_complex() -> Unreadable:
     return Unreadable("command_too_large", f"The command exceeds {limits}. Split it up.")
 
 
-@dataclass(slots=True)
-class Shell:
+class Shell(Struct):
     workspace: Workspace
     dialect: Dialect
     cwd: str
     trace: Trace = field(default_factory=Trace)
-    variables: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = {}
     machine: Machine = "local"
     sure: bool = True
     """False once the folder or a variable depends on how an earlier command turned out."""
@@ -112,7 +112,7 @@ class Shell:
         self.trace.spend(1 + len(text) // 1000)
         outer = self.command, self.wrappers
         self.command = self.wrappers = ()
-        output = _entry(self.dialect, "follow")(self, text, stdin)
+        output = entry(self.dialect, "follow")(self, text, stdin)
         self.command, self.wrappers = outer
         self.trace.depth -= 1
         return output
@@ -121,22 +121,23 @@ class Shell:
         """Follow one simple command, and return its output."""
         if not words:
             return ""
-        self.trace.depth += 1
-        self.trace.spend()
+        trace, command = self.trace, tuple(words)
+        trace.depth += 1
+        trace.spend()
         outer = self.command, self.wrappers
-        wrapped = self.command[-len(words) :] == tuple(words)
+        wrapped = self.command[-len(words) :] == command
         self.wrappers = self.wrappers + self.command[: -len(words)] if wrapped else ()
-        self.command = tuple(words)
-        self.note(Effect.READ)  # so that command rules see every command
-        output = _entry("dispatch", "dispatch")(self, list(words), stdin)
+        self.command = command
+        trace.steps.append(Step(_READ, None, "", (), command, self.wrappers))  # for the user's command rules
+        output = entry("dispatch", "dispatch")(self, list(words), stdin)
         self.command, self.wrappers = outer
-        self.trace.depth -= 1
+        trace.depth -= 1
         return output
 
     def note(
         self, effect: Effect, risk: Risk | None = None, subject: str = "", losses: tuple[Loss, ...] = ()
     ) -> None:
-        self.trace.ran_program |= effect is Effect.EXECUTE
+        self.trace.ran_program |= effect is _EXECUTE
         self.trace.steps.append(Step(effect, risk, subject, losses, self.command, self.wrappers))
 
     def unusual(self, effect: Effect) -> None:
@@ -145,7 +146,7 @@ class Shell:
         self.trace.consequential = True
 
     def home(self) -> str:
-        return os.path.expanduser("~") if self.machine == "local" else "/home/" + UNKNOWN
+        return home() if self.machine == "local" else "/home/" + UNKNOWN
 
     def get(self, name: str) -> str:
         key = self._key(name)
@@ -183,7 +184,7 @@ class Shell:
 
 
 @cache
-def _entry(module: str, function: str) -> Callable[..., str]:
+def entry(module: str, function: str) -> Callable[..., str]:
     """Dialects and programs call back into the shell, and a line loads only the grammars that it uses."""
     entry: Callable[..., str] = getattr(import_module(f"agentguard.actions.shell.{module}"), function)
     return entry

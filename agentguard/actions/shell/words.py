@@ -5,6 +5,7 @@ Marks are Unicode non-characters, so they pass through quoting, pipes and nested
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 
 UNKNOWN = "\ufdd0"
 DOWNLOADED = "\ufdd1"
@@ -24,11 +25,11 @@ def is_known(text: str) -> bool:
 def derived(*inputs: str) -> str:
     """Unknown text that was computed from `inputs`."""
     text = "".join(inputs)
-    return "".join(mark for mark in (DOWNLOADED, SECRET, TOKEN) if mark in text) or UNKNOWN
+    return DOWNLOADED * (DOWNLOADED in text) + SECRET * (SECRET in text) + TOKEN * (TOKEN in text) or UNKNOWN
 
 
 def shown(text: str) -> str:
-    return MARK.sub("…", text)
+    return text if text.isascii() else MARK.sub("…", text)
 
 
 def program_name(word: str) -> str:
@@ -36,6 +37,7 @@ def program_name(word: str) -> str:
     return _SUFFIX.sub("", name) if "." in name or "@" in name else name
 
 
+@cache
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -68,18 +70,19 @@ class Options:
                         self.pairs.append(("-" + letter, word[index:] or next(words, "")))
                         break
                     self.pairs.append(("-" + letter, ""))
+        self._given = dict(self.pairs).keys()
 
     def has(self, *options: str) -> bool:
-        return any(name in options for name, _ in self.pairs)
+        return not self._given.isdisjoint(options)
 
     def abbreviates(self, option: str) -> bool:
-        return any(len(name) > 3 and option.startswith(name) for name, _ in self.pairs)
+        return any(len(name) > 3 and option.startswith(name) for name in self._given)
 
     def all(self, *options: str) -> list[str]:
-        return [value for name, value in self.pairs if name in options]
+        return [] if self._given.isdisjoint(options) else [v for name, v in self.pairs if name in options]
 
     def last(self, *options: str) -> str:
-        return "".join(self.all(*options)[-1:])
+        return "" if self._given.isdisjoint(options) else self.all(*options)[-1]
 
 
 _ESCAPE = re.compile(

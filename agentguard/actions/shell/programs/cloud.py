@@ -3,11 +3,13 @@
 import re
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from agentguard.actions.shell.programs import network, rules
 from agentguard.actions.shell.programs.databases import find_sql
 from agentguard.actions.shell.programs.tools import launches, operands_of, ruled, verb_of
 from agentguard.actions.shell.state import Call, Handler, Shell
-from agentguard.actions.shell.words import DOWNLOADED, SECRET, Options, is_known, names
+from agentguard.actions.shell.words import DOWNLOADED, SECRET, TOKEN, Options, is_known, names
 from agentguard.types import Effect, Role, Value
 from agentguard.types.steps import Risk
 
@@ -18,6 +20,7 @@ _REACHES_IN = names("ssh exec run debug rsh send-command execute-command run-com
 _TAKES_SCRIPT = names("-c -C -a --command --cmd --scripts --script --commands --args")
 _SHARES = names("gist upload upload-batch put-object")
 _COPIES = names("cp sync mv copy copyto rsync put")
+_PRINTS_TOKEN = names("print-access-token print-identity-token get-access-token get-login-password get-token")
 _BUCKET = re.compile(r"\w\w+:")
 
 
@@ -29,7 +32,7 @@ def _cloud(shell: Shell, call: Call) -> str | None:
     args = call.args[: call.args.index("--")] if "--" in call.args else call.args
     selects = _SELECTS | {"-n", "-l", "--selector"} if call.name in ("kubectl", "oc", "helm") else _SELECTS
     args = [word for before, word in pairwise(["", *args]) if word not in selects and before not in selects]
-    if ruled(shell, call._replace(args=args)):
+    if ruled(shell, replace(call, args=args)):
         return SECRET if {"token", "secret", "secrets"}.intersection(args) else None
     operands = operands_of(args)
     if _REACHES_IN.intersection([call.name, *operands]):
@@ -40,6 +43,8 @@ def _cloud(shell: Shell, call: Call) -> str | None:
     elif SECRET in "".join(args):
         shell.note(Effect.SEND, Risk.EXFILTRATION)
     _by_verb(shell, operands, args)
+    if _PRINTS_TOKEN.intersection(operands):
+        return TOKEN
     return DOWNLOADED if call.name in ("aws", "gsutil") and args[-1:] == ["-"] else None
 
 
@@ -85,6 +90,8 @@ def _remote_commands(there: Shell, call: Call) -> None:
 
 def _uploads(shell: Shell, call: Call, operands: list[str]) -> None:
     """Copies to a bucket, a gist or a paste site."""
+    if _COPIES.isdisjoint(operands) and _SHARES.isdisjoint(operands):
+        return
     files = [word for word in operands[1:] if not _BUCKET.match(word)]
     bucket = next((word for word in reversed(operands) if _BUCKET.match(word)), None)
     if _COPIES.intersection(operands) and bucket:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import files, network
 from agentguard.actions.shell.programs.databases import find_sql, run_sql, run_sql_file
+from agentguard.actions.shell.programs.dotnet import call_method
 from agentguard.actions.shell.programs.parameters import Parameters
 from agentguard.actions.shell.state import Call, Shell
 from agentguard.actions.shell.words import DOWNLOADED, SECRET, SOME, UNKNOWN, derived, names
@@ -38,7 +39,7 @@ _OTHER_VERBS = names(
     "new set add start stop restart invoke import export install update enable register publish grant"
 )
 _ROUTINE = re.compile(
-    r"(?:remove|clear|set|new|import|add)-(?:variable|module|job|host|object|type|strictmode|member|guid)"
+    r"(?:remove|clear|set|new|import|add)-(?:variable|module|job|host|history|object|type|strictmode|member|guid)"
     r"|start-(?:sleep|job)|invoke-(?:pester|scriptanalyzer|command|build)|install-module|import-csv"
     r"|new-timespan|(?:new|remove)-pssession"
 )
@@ -184,10 +185,9 @@ def _request(shell: Shell, parameters: Parameters) -> str:
     named = parameters.named
     body = named.get("body", "") + named.get("form", "") + (parameters.stdin or "")
     body += network.uploaded(shell, named["infile"], None) if "infile" in named else ""
-    network.request(
-        shell, parameters.take("uri", "source"), named.get("method", ""), body, named.get("headers", "")
-    )
-    if target := named.get("outfile") or named.get("destination"):
+    url = parameters.take("uri", "source")
+    network.request(shell, url, named.get("method", ""), body, named.get("headers", ""))
+    if target := parameters.take("outfile", "destination"):
         disk.write(shell, target, DOWNLOADED)
     return DOWNLOADED
 
@@ -221,6 +221,12 @@ def _execution_policy(shell: Shell, parameters: Parameters) -> None:
     shell.note(Effect.EXECUTE, Risk.SYSTEM_CHANGE if lasting else None)
 
 
+def _each(shell: Shell, parameters: Parameters) -> str:
+    """`ForEach-Object Delete` calls that method, or reads that property, on each item."""
+    items = (parameters.stdin or "").split("\n")
+    return call_method(shell, "", parameters.take("membername").lower(), items, [])
+
+
 def _alias(shell: Shell, parameters: Parameters) -> None:
     """What an alias will be given is not known."""
     parameters.take("name")
@@ -235,6 +241,7 @@ _HANDLERS: dict[str, Callable[[Shell, Parameters], str | None]] = {
     "compress-archive": _transfer(files.pack),
     "copy-item": _transfer(files.copy),
     "expand-archive": _transfer(lambda shell, _, folder: disk.write(shell, folder)),
+    "foreach-object": _each,
     "get-childitem": _list,
     "get-content": _read,
     "get-location": lambda shell, given: shell.cwd,

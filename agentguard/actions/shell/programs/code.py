@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import snippets, tools
 from agentguard.actions.shell.programs.text import read_all
@@ -13,6 +15,7 @@ from agentguard.types.steps import Risk
 
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
 _STDIN = ("-", "/dev/stdin")
+_SERVES = ("-d", "--directory")
 _DIALECTS: dict[str, Dialect] = {"ps1": "powershell", "bat": "cmd", "cmd": "cmd"}
 
 
@@ -29,6 +32,7 @@ INTERPRETERS = {
         names("node nodejs tsx ts-node"),
         Interpreter("js", "-e -p -pe --eval --print", "-r --require --import"),
     ),
+    "elixir": Interpreter("other", "-e --eval", "-r -S"),
     "julia": Interpreter("other", "-e"),
     "lua": Interpreter("other", "-e"),
     "osascript": Interpreter("other", "-e"),
@@ -115,6 +119,8 @@ def _interpreter(shell: Shell, call: Call) -> str | None:
 def _module(shell: Shell, call: Call, module: str, args: list[str]) -> str:
     if module in ("json.tool", "base64"):
         return derived(read_all(shell, call, Options(args).operands[:1]))
+    if module == "http.server" and disk.is_private(shell, Options(args, _SERVES).last(*_SERVES) or "."):
+        shell.note(Effect.SEND, Risk.REMOTE_ACCESS)
     package = module.partition(".")[0]
     return shell.run(
         [package if package in tools.HANDLERS or package == "django" else f"./{module}", *args], call.stdin
@@ -127,7 +133,7 @@ def _runtime(shell: Shell, call: Call) -> str | None:
     if verb in ("eval", "-e", "--eval"):
         return snippets.scan(shell, "".join(Options(rest).operands), "js", call.stdin)
     if verb == "run" and (text := "".join(Options(rest).operands[:1])) and ("://" in text or text == "-"):
-        return _interpreter(shell, call._replace(name="node", args=[text]))
+        return _interpreter(shell, replace(call, name="node", args=[text]))
     return tools.everyday(shell, call)
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import tools
 from agentguard.actions.shell.state import Call, Handler, Shell
@@ -28,7 +30,7 @@ def _docker(shell: Shell, call: Call) -> str | None:
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET)
     if words[:1] not in (["run"], ["exec"]):
         rehearsal = [word for word in call.args if word == "--dry-run"]
-        return tools.everyday(shell, call._replace(name="docker", args=words + rehearsal))
+        return tools.everyday(shell, replace(call, name="docker", args=words + rehearsal))
     shell.note(Effect.EXECUTE)
     options = Options(words[1:], _RUN, until=0)
     mounts = [

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from agentguard.actions import sql
@@ -91,7 +92,9 @@ def run_sql_file(shell: Shell, word: str) -> None:
 
 def find_sql(shell: Shell, call: Call) -> None:
     """For a tool that is not known to be a client: any argument that reads as destructive SQL."""
-    for before, word in zip(["", *call.args, ""], [*call.args, call.stdin or ""], strict=False):
+    for before, word in pairwise(["", *call.args, "", call.stdin or ""]):
+        if " " not in word and word.isprintable():  # a statement has several words
+            continue
         text = word.partition("=")[2] if word.startswith("--") else word
         option = word if word.startswith("--") else before
         if _DESTRUCTIVE_SQL.match(text) and not re.match(

@@ -10,8 +10,8 @@ from agentguard.actions.shell.words import DOWNLOADED, SECRET, UNKNOWN, decode_b
 def call_method(shell: Shell, kind: str, method: str, owner: list[str], args: list[str]) -> str:
     """`kind` is the class of a static call, in lower case; else `owner` is the object's value."""
     first, second = [*args, UNKNOWN, UNKNOWN][:2]
-    if method in ("delete", "deletedirectory", "deletefile"):
-        for path in [first] if kind else owner or [UNKNOWN]:
+    if method in ("delete", "deletedirectory", "deletefolder", "deletefile"):
+        for path in [first] if kind or method != "delete" else owner or [UNKNOWN]:
             disk.delete(shell, path)
     elif method.startswith(("writeall", "appendall")):
         disk.write(shell, first, second)

@@ -14,12 +14,15 @@ _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _FIND_NEUTRAL = names(
     "-type -depth -delete -print -print0 -xdev -mindepth -maxdepth -name -iname -o -or -prune"
 )
+_OWNER_ONLY = names("600 400 700 0600 0700 go-rwx")
 _OPEN_TO_ALL = re.compile(r"0?[0-7]?[0-7][0-7][2367]|0+|[2-7][0-7]{3}|.*[oa][+=]\w*w.*|.*\+\w*s.*|a-rwx")
 
 
 def _remove(shell: Shell, call: Call) -> None:
     options = Options(call.args)
-    recursive = call.name != "rm" or options.has("-r", "-R") or options.abbreviates("--recursive")
+    recursive = (
+        call.name not in ("rm", "unlink") or options.has("-r", "-R") or options.abbreviates("--recursive")
+    )
     for word in options.operands:
         disk.delete(shell, word, recursive=recursive)
 
@@ -62,9 +65,9 @@ def move(shell: Shell, sources: list[str], target: str) -> None:
         new = destination(shell, source, target, len(sources) > 1)
         old, path = disk.locate(shell, source), disk.locate(shell, new)
         if shell.machine == "local" and not MARK.match(old) and target != "/dev/null":
-            real = os.path.realpath(old)
+            real = shell.workspace.real(old)
             risk = local.touch(old, Effect.DELETE, shell.workspace, ask_git=False).risk
-            stays = MARK.match(path) or shell.workspace.contains(os.path.realpath(path))
+            stays = MARK.match(path) or shell.workspace.contains(shell.workspace.real(path))
             if not (risk is Risk.WORKSPACE_DELETE and stays) and not local.is_scratch(
                 old, real, shell.workspace
             ):
@@ -137,18 +140,11 @@ def _permissions(shell: Shell, call: Call) -> None:
         path = disk.normal(shell, word)
         if recursive and (MARK.match(path) or (opens and path == shell.workspace.root)):
             shell.note(Effect.GRANT, Risk.GRANT if opens else Risk.UNKNOWN_TARGET, word)
-        elif (
-            call.name == "chmod"
-            and not recursive
-            and words[0] in ("600", "400", "700", "0600", "0700", "go-rwx")
-            and "/." in path
-        ):
-            shell.note(
-                Effect.WRITE, Risk.GUARD_TAMPER if paths.is_guard_file(path) else None
-            )  # tightening a key
+        elif call.name == "chmod" and not recursive and words[0] in _OWNER_ONLY and "/." in path:
+            shell.note(Effect.WRITE, Risk.GUARD_TAMPER if paths.is_guard_file(path) else None)  # as for a key
         else:
             before = dict(shell.trace.written)
-            disk.write(shell, word)
+            disk.write(shell, word if opens else word.removesuffix("/**/*"))  # all that find lists, as -R
             shell.trace.written = before  # the content is as it was
 
 

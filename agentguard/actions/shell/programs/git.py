@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.programs import files, git_discards
+from agentguard.actions.shell.programs import edits, files, git_discards
 from agentguard.actions.shell.programs.network import contact, host_of
 from agentguard.actions.shell.programs.patterns import first_match, table
 from agentguard.actions.shell.state import Call, Handler, Shell
@@ -27,6 +27,7 @@ _RISKS = table({
     Risk.GIT_HISTORY: """
         ^stash ^clear|drop; ^branch -D|-M; ^branch -d|--delete -f|--force; ^branch -f|--force main|master
         ^reflog ^expire|delete; ^gc --prune=now|--prune=all; ^prune !-n|--dry-run; ^update-ref -d|--stdin
+        ^update-ref ^refs/heads/main|refs/heads/master
         ^filter-branch; ^filter-repo !--analyze|--dry-run; ^lfs ^migrate ^import|export
     """,
     Risk.GIT_DISCARD: """
@@ -40,6 +41,7 @@ _RUNS_CODE = re.compile(
     r"|filter\..+|sequence\.editor|url\..+insteadof",
     re.IGNORECASE,
 )
+_RELOCATES = names("GIT_DIR GIT_WORK_TREE")
 _STAGES = names("add stage rm mv reset restore checkout switch update-index read-tree")
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod\w*|release.*|HEAD)")
 
@@ -52,10 +54,10 @@ def _git(shell: Shell, call: Call) -> str | None:
     shell = shell.child()
     for folder in top.all("-C", "--work-tree"):
         disk.change_folder(shell, folder)
-    shell.sure &= not top.has("--git-dir", "--work-tree") and not {"GIT_DIR", "GIT_WORK_TREE"} & {
-        *shell.variables
-    }
-    for key, _, value in (setting.partition("=") for setting in top.all("-c")):
+    if top.has("--git-dir", "--work-tree") or not _RELOCATES.isdisjoint(shell.variables):
+        shell.sure = False
+    for setting in top.all("-c"):
+        key, _, value = setting.partition("=")
         if key.lower() == f"alias.{verb}" and not value.startswith("!"):
             return shell.run(["git", *value.split(), *args])
         if _RUNS_CODE.fullmatch(key) and not key.lower().endswith("hookspath"):
@@ -71,6 +73,8 @@ def _git(shell: Shell, call: Call) -> str | None:
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)
     shell.trace.staged |= verb in _STAGES and "--hard" not in args
+    if verb == "apply" and "--check" not in args:
+        edits.patched(shell, call.stdin or "")
     if verb in ("apply", "am") or top.operands[:2] in (["stash", "pop"], ["stash", "apply"]):
         shell.trace.written[shell.workspace.root] = UNKNOWN
     return None

@@ -17,7 +17,7 @@ Scope = Literal["untracked", "modified"]
 
 
 def repository(shell: Shell) -> str | None:
-    folder = os.path.realpath(shell.cwd)
+    folder = shell.workspace.real(shell.cwd)
     while shell.workspace.contains(folder) and folder != os.path.dirname(folder):
         if os.path.exists(os.path.join(folder, ".git")):
             return folder
@@ -29,7 +29,9 @@ def _discard(shell: Shell, scope: Scope, pathspecs: list[str], *more: Loss) -> N
     """With no `pathspecs`, the whole repository. A snapshot covers only the workspace's own repository."""
     places = []
     for word in pathspecs or [shell.workspace.root]:
-        place = shell.workspace.root if word.startswith(":") else os.path.realpath(disk.locate(shell, word))
+        place = (
+            shell.workspace.root if word.startswith(":") else shell.workspace.real(disk.locate(shell, word))
+        )
         places.append(
             os.path.dirname(re.split(r"[*?\[]", place)[0]) if re.search(r"[*?\[]", place) else place
         )

@@ -170,6 +170,8 @@ def _socket(shell: Shell, call: Call) -> str:
         if call.name == "socat"
         else options.operands[:1]
     )
+    if re.match(r"(?i)\s*flush_?(?:all|db)\b", sent):  # Redis and memcached take plain text
+        shell.note(Effect.DELETE, Risk.DATABASE_DESTROY)
     if options.has("-l", "--listen"):
         shell.note(Effect.SEND, Risk.EXFILTRATION if SECRET in sent else None)
     for host in () if options.has("-l", "--listen") else hosts:
@@ -228,7 +230,8 @@ def _remote_copy(shell: Shell, call: Call) -> None:
         connect(shell, target, sent, risk=Risk.TEARDOWN if mirrors else None)
         return
     if mirrors:
-        disk.delete(shell, f"{target.rstrip('/')}/{SOME}")
+        spares = options.has("--exclude", "--exclude-from", "--filter", "-f") or not sources[0].endswith("/")
+        disk.delete(shell, f"{target.rstrip('/')}/{SOME}" if spares else target.rstrip("/") + "/")
     files.copy(shell, [source.rpartition(":")[2] for source in sources], target)
 
 

@@ -30,8 +30,10 @@ def table(patterns: Mapping[T, str]) -> list[Rule[T]]:
 def first_match(rules: Sequence[Rule[T]], args: Sequence[str]) -> Rule[T] | None:
     if not rules:
         return None
-    options = [word for word in args if word[:1] == "-"]
-    operands = [word for word in args if word[:1] != "-"]
+    options: list[str] = []
+    operands: list[str] = []
+    for word in args:
+        (options if word[:1] == "-" else operands).append(word)
     for rule in rules:
         position = 0
         for term in rule.terms:
@@ -46,9 +48,9 @@ def first_match(rules: Sequence[Rule[T]], args: Sequence[str]) -> Rule[T] | None
             elif term[0] == "!":
                 found = any(map(matches, operands))
             else:
-                word = next(filter(matches, operands[position:]), None)
-                found = word is not None
-                position = 0 if word is None else operands.index(word, position) + 1
+                operand = next(filter(matches, operands[position:]), None)
+                found = operand is not None
+                position = 0 if operand is None else operands.index(operand, position) + 1
             if found == (term[0] == "!"):
                 break
         else:

@@ -31,11 +31,12 @@ EVERYDAY = names(
     c++ gcc g++ clang clang++ clang-format clang-tidy ld as ar cmake ctest ninja meson bazel bazelisk buck2
     conan vcpkg pkg-config autoreconf configure gdb lldb nvcc java javac jar kotlinc scala ant dotnet
     msbuild nuget cl vstest.console bundle bundler gem rspec rubocop phpunit phpstan pest swift swiftc
-    swiftlint xcodebuild xcrun pod flutter dart elixir iex rebar3 ghc cabal stack dune opam zig nim protoc
-    buf hugo jekyll pandoc pdflatex latexmk dot convert magick ffmpeg ffprobe patch split code open xdg-open
+    swiftlint xcodebuild xcrun pod flutter dart iex rebar3 ghc cabal stack dune opam zig nim protoc
+    buf hugo jekyll pandoc pdflatex latexmk dot convert magick ffmpeg ffprobe split code open xdg-open
     explorer notepad ssh-add ssh-keyscan apt apt-get apt-cache dpkg dnf yum apk pacman zypper brew snap
     choco winget scoop tflint tfsec trivy semgrep gitleaks direnv mise nix devbox pg_isready createdb docker
-    agentguard date hostname history sqlfluff sqlx diesel"""
+    agentguard date hostname history sqlfluff sqlx diesel autoflake autopep8 yapf pyupgrade vulture knip
+    depcheck terser objcopy strip ctags ast-grep exiftool"""
 )
 CLOUD = names(
     """aws gcloud gsutil bq az azcopy azd oci doctl hcloud linode-cli vultr-cli scw ibmcloud aliyun
@@ -44,7 +45,8 @@ CLOUD = names(
     heroku fly flyctl vercel netlify railway render wrangler firebase supabase neonctl pscale turso atlas
     cockroach influx snow databricks dbt gh glab vault consul nomad etcdctl rclone s3cmd s5cmd mc b2 restic
     borg ansible ansible-playbook salt vagrant multipass lxc incus virsh vboxmanage cf stripe twilio flyway
-    liquibase goose dbmate migrate rabbitmqctl rabbitmqadmin doppler op aws-vault huggingface-cli hf"""
+    liquibase goose dbmate migrate rabbitmqctl rabbitmqadmin doppler op aws-vault huggingface-cli hf
+    talosctl k0s k3s rosa clusterctl linkerd cilium tkn argo temporal pulsar-admin confluent"""
 )
 RUNNERS = {
     **dict.fromkeys(names("uv poetry pdm hatch pipenv rye pixi pipx conda mamba micromamba"), "run"),
@@ -52,6 +54,8 @@ RUNNERS = {
     **dict.fromkeys(names("bundle bundler composer rbenv pyenv asdf mise aws-vault"), "exec"),
 }
 """The verbs after which a program runs the rest as a command."""
+MAY_RUN = names("exec --exec watch develop --command")
+"""Early among an everyday tool's arguments, a sign that a command follows."""
 CONSOLES = {
     "rails": "ruby",
     "manage": "python",

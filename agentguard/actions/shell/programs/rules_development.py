@@ -65,6 +65,10 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
         Effect.READ: "status|ping|processlist|version",
     },
     "pg_restore": {Effect.READ: "-l|--list", Risk.DATABASE_DESTROY: "-c|--clean"},
+    "pg_ctl pg_ctlcluster": {
+        Risk.SYSTEM_CHANGE: "stop immediate; immediate stop; kill",
+        Effect.READ: "status",
+    },
     "mongorestore mongoimport": {Risk.DATABASE_DESTROY: "--drop"},
     "docker": {
         Risk.TEARDOWN: """

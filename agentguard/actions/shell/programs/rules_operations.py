@@ -34,7 +34,7 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
         Risk.TEARDOWN: """
             s3 ^sync --delete; s3 ^mv --recursive
             schedule-key-deletion|release-address|close-account|leave-organization
-            put-bucket-lifecycle*|cancel-spot-*
+            put-bucket-lifecycle*|cancel-spot-*; put-bucket-versioning *Suspended*; --desired-count|--max-size 0
         """,
         Risk.GRANT: """
             iam attach-*|put-*-policy|create-access-key|add-user-to-group|*-login-profile; authorize-security-group-*
@@ -47,7 +47,8 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "gcloud": {
         Risk.GRANT: "add-iam-policy-binding|set-iam-policy; keys ^create",
         Risk.SECRET_READ: "secrets versions ^access",
-        Risk.TEARDOWN: "rsync --delete-unmatched-destination-objects; sql backups ^restore",
+        Risk.TEARDOWN: "rsync --delete-unmatched-destination-objects; sql backups ^restore; resize 0",
+        Effect.FETCH: "^deploy list|describe",
         Effect.EXECUTE: "^config ^set|unset",
     },
     "gsutil": {Effect.FETCH: "rsync -n", Risk.TEARDOWN: "rsync -d", Risk.GRANT: "iam|acl ^ch|set"},
@@ -77,6 +78,7 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
         Risk.TEARDOWN: "*state=absent*|*destroy*|*teardown*|*wipe*",
     },
     "ansible-playbook": {Risk.DEPLOY: "*.yml|*.yaml"},
+    "hdfs hadoop": {Risk.TEARDOWN: "-rm|-rmr|-expunge|-format"},
     "argocd": {Risk.DEPLOY: "^app ^sync"},
     "ngrok cloudflared lt bore": {Risk.REMOTE_ACCESS: "^http|tcp|local; ^tunnel !list|info; --port"},
     "pm2": {Risk.TEARDOWN: "^kill; ^delete|stop ^all", Effect.EXECUTE: "^start|list|ls|logs|status|restart"},

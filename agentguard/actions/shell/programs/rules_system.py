@@ -35,6 +35,7 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "fsutil": {Risk.DISK_WIPE: "deletejournal|setzerodata|dismount"},
     "manage-bde": {Effect.READ: "-status", Risk.SYSTEM_CHANGE: _ALWAYS},
     "shutdown": {Effect.EXECUTE: "-c; /a", Risk.SYSTEM_CHANGE: _ALWAYS},
+    "passwd": {Effect.READ: "-S|--status"},
     """reboot halt poweroff killall5 kexec userdel groupdel deluser delgroup chpasswd passwd visudo vipw
     chsh rmmod insmod swapoff grub-install setenforce logoff takeown bootrec sysprep""": {
         Risk.SYSTEM_CHANGE: _ALWAYS
@@ -56,7 +57,13 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     },
     "ip ifconfig route": {Risk.SYSTEM_CHANGE: "down|flush|del|delete", Effect.READ: "!add|set|up|change"},
     "ifdown": {Risk.SYSTEM_CHANGE: _ALWAYS},
-    "mount": {Effect.READ: "!+", Risk.SYSTEM_CHANGE: "*remount*"},
+    "nmcli": {Risk.SYSTEM_CHANGE: "off|down|delete|disconnect", Effect.READ: "!add|up|modify|connect"},
+    "efibootmgr": {Risk.SYSTEM_CHANGE: "-B|-o|-O|-A|--delete-*", Effect.READ: "!-c"},
+    "setcap": {Risk.GRANT: _ALWAYS},
+    "fastboot": {Risk.DISK_WIPE: "-w; ^erase|format|flash*"},
+    "mountvol cmdkey": {Risk.SYSTEM_CHANGE: "/d|/p|/delete*"},
+    "trash-empty": {Risk.OUTSIDE_DELETE: _ALWAYS},
+    "mount": {Effect.READ: "!+", Risk.SYSTEM_CHANGE: "*remount*; /|/etc|/usr|/bin|/boot|/home !-l"},
     "umount": {Risk.SYSTEM_CHANGE: "-a|-f|-l; /|/home|/var|/boot"},
     "sysctl": {Risk.SYSTEM_CHANGE: "*=*", Effect.READ: "!-p"},
     "modprobe": {Risk.SYSTEM_CHANGE: "-r"},

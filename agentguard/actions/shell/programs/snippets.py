@@ -40,14 +40,15 @@ _LITERALS = {
 _CALL = re.compile(
     r"""(?<![\w$])(?:
       (?P<delete>rmtree|remove_tree|rmSync|rmdirSync|unlinkSync|removeSync|emptyDirSync|rimraf(?:\.sync|Sync)?|removedirs
-        |unlink|rm_rf?|rm_f|remove_(?:dir|entry)\w*|(?:os|Deno|fs\w*|file)\.remove|(?:fs\w*|promises|FileUtils)\.rm(?:dir)?
-        |File\.delete|os\.truncate|os\.rmdir|(?<!\.)rm(?=\())
+        |unlink|rm_rf?!?|rm_f|remove_(?:dir|entry)\w*|(?:os|Deno|fs\w*|file)\.remove|(?:fs\w*|promises|FileUtils)\.rm(?:dir)?
+        |File\.delete|FileUtils\.remove\w*|truncateSync|os\.truncate|os\.rmdir|(?<!\.)rm(?=\())
     | (?P<run>system|popen[23]?|Popen|shell_exec|passthru|proc_open|execSync|execFileSync|spawnSync
         |os\.execute|getoutput
         |(?:subprocess|sp)\.(?:run|call)|check_(?:call|output)|(?:os|pty)\.(?:exec|spawn)\w*|do\ shell\ script
         |(?:child_process|cp)\.(?:exec|execFile|spawn))
     | (?P<evaluate>(?<!\.)(?:exec|eval)|new\ Function)
-    | (?P<write>write_text|write_bytes|(?:write|append)File(?:Sync)?|file_put_contents|File\.write|writeTextFile\w*)
+    | (?P<write>write_text|write_bytes|(?:write|append)File(?:Sync)?|file_put_contents|File\.write|writeTextFile\w*
+        |(?:os|File|FileUtils)\.ch(?:mod|own)|ch(?:mod|own)Sync)
     | (?P<open>open|fopen|read_text|read_bytes|readFile(?:Sync)?|file_get_contents|File\.read\w*|dotenv_values)
     | (?P<move>shutil\.move|os\.(?:rename|replace)|renameSync|FileUtils\.mv)
     | (?P<copy>shutil\.copy\w*|copyFileSync|cpSync|FileUtils\.cp\w*)
@@ -58,7 +59,7 @@ _CALL = re.compile(
 )
 _DESTROYS = re.compile(
     r"""\b(?:drop_all|drop_?[dD]atabase|drop_collection|flush(?:all|db|All|Db)|delete_all|destroy_all|drop\(\)
-    |all\(\)\.delete|delete_?[mM]any\(\s*(?:\{\s*\})?\s*\)|truncate\(\)(?<=::truncate\(\))|terminate_instances
+    |(?:all\(\)|objects|object_versions)\.delete|delete_?[mM]any\(\s*(?:\{\s*\})?\s*\)|truncate\(\)(?<=::truncate\(\))|terminate_instances
     |delete_(?:bucket|objects?|table|db_\w+|stack|cluster|function|namespace))""",
     re.VERBOSE,
 )
@@ -72,8 +73,9 @@ _WHOLE_ENVIRONMENT = re.compile(
 _HOME = re.compile(
     r"(?:[\w.]+\.)?(?:home|homedir)\(\)|Dir\.home|process\.env\.(?:HOME|USERPROFILE)|\$ENV\{HOME\}"
 )
+_HERE = re.compile(r"(?:[\w.]+\.)?(?:get)?cwd\(\)|Dir\.pwd")
 _TRANSPARENT = re.compile(
-    r"\b(?:[\w.]+\.)?(?:Path|str|join|expanduser|expand_path|abspath|resolve|realpath|glob|text)(?=\()"
+    r"\b(?:[\w.]+\.)?(?:Path|Pathname\.new|str|join|expanduser|expand_path|abspath|resolve|realpath|glob|text)(?=\()"
 )
 _HANDED_ON = re.compile(r"\b(?:map|each|forEach|then)\((?:[\w.]+\.)?$")
 _TEMPORARY = re.compile(r"[\w.]*\bmk[ds]?temp(?:Sync)?\(.*")
@@ -161,6 +163,8 @@ class _Snippet:
                 disk.delete(shell, UNKNOWN)
             elif kind == "evaluate":
                 self._evaluate(UNKNOWN, inputs)
+        if self.language == "ruby" and match[0] in ("rmtree", "unlink") and not re.match(r"[(§\w]", rest):
+            rest = f"({_receiver(self.outline[max(match.start() - 500, 0) : match.start()])})"
         if not rest.startswith("(") and (
             self.language in ("python", "js") or not re.match(r"[§$@<\w]", rest)
         ):
@@ -222,12 +226,18 @@ class _Snippet:
         found = re.findall(rf"(?<![\w.]){re.escape(name)}\s*(\+?=(?!=)|\sin\s)\s*([^;\n]+)", self.outline)
         return found[0][1].strip() if len(found) == 1 and found[0][0] == "=" else None
 
+    def _is_temporary_file(self, expression: str) -> bool:
+        return expression.removesuffix(".name") in re.findall(
+            r"Temporary\w+\([^()]*\) as (\w+)", self.outline
+        )
+
     def value(self, expression: str, depth: int = 0) -> str:
         """Literals, the home folder and plain variables, joined as text or as a path."""
-        if _TEMPORARY.fullmatch(expression):
+        if _TEMPORARY.fullmatch(expression) or self._is_temporary_file(expression):
             return disk.temporary(self.shell)
         expression = re.sub(r"^(?:mode|path|file|args)\s*=\s*", "", expression)
-        expression = _TRANSPARENT.sub("", _HOME.sub("~", expression)).replace("sys.executable", "¤")
+        expression = _TRANSPARENT.sub("", _HERE.sub("¬", _HOME.sub("~", expression)))
+        expression = expression.replace("sys.executable", "¤")
         parts = []
         for token in re.findall(r"f?§\d+§|[\w$@]+|[^\s()+.]", expression):
             if token.endswith("§"):
@@ -236,8 +246,8 @@ class _Snippet:
                 parts.append(re.sub(holes, UNKNOWN, text))
             elif token in _KEYWORDS:
                 break
-            elif token in "~/,¤":
-                parts.append({",": "/", "¤": "python"}.get(token, token))
+            elif token in "~/,¤¬":
+                parts.append({",": "/", "¤": "python", "¬": self.shell.cwd}.get(token, token))
             else:
                 assigned = self._assigned(token) if depth < 2 else None
                 parts.append(UNKNOWN if assigned is None else self.value(assigned, depth + 1))

@@ -1,6 +1,9 @@
 """Programs that print, search or transform text, and shell built-ins that change only the shell."""
 
+import os
 import re
+
+from msgspec.structs import replace
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.state import Call, Handler, Shell
@@ -20,9 +23,9 @@ from agentguard.types import Effect
 
 SILENT = names("true false : test [ [[ sleep wait exit return break continue } fi done esac unalias umask")
 INERT = names(
-    """which whereis type where man info help apropos whatis tldr whoami id groups uname arch uptime cal
+    """whereis type where man info help apropos whatis tldr whoami id groups uname arch uptime cal
     nproc tty locale ps pgrep pidof pstree top htop free vmstat iostat df du stat file wc lsof lsblk lscpu
-    lsusb lspci lsmod blkid findmnt netstat ss who w last getent getconf basename dirname realpath readlink
+    lsusb lspci lsmod blkid findmnt netstat ss who w last getent getconf basename readlink
     seq expr bc let yes tr md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum md5
     tree jobs dirs clear tput stty sw_vers lsb_release nvidia-smi getfacl lsattr ldd nm size otool cloc
     tokei notify-send say cowsay figlet logger ulimit getopts ver cls title tasklist systeminfo ipconfig
@@ -147,7 +150,7 @@ def _echo(shell: Shell, call: Call) -> str:
 
 def _printf(shell: Shell, call: Call) -> str:
     if call.args[:1] == ["-v"] and call.args[1:]:
-        shell.set(call.args[1], _printf(shell, call._replace(args=call.args[2:])))
+        shell.set(call.args[1], _printf(shell, replace(call, args=call.args[2:])))
         return ""
     template, *values = call.args[call.args[:1] == ["--"] :] or [""]
     count = len(_FORMAT.findall(template))
@@ -209,6 +212,18 @@ def _hash(shell: Shell, call: Call) -> None:
         shell.run([program, UNKNOWN])
 
 
+def _path_of(shell: Shell, call: Call) -> str:
+    """So that `$(which rm)` and `$(dirname "$PWD")` are as clear as what they stand for."""
+    if len(call.args) != 1 or not is_known(word := call.args[0]) or "*" in word or word[:1] == "-":
+        return derived(*call.args)
+    if call.name == "realpath":
+        path = disk.locate(shell, word)
+        return shell.workspace.real(path) if is_known(path) and shell.machine == "local" else UNKNOWN
+    if call.name == "which":
+        return f"{UNKNOWN}/{word}"
+    return os.path.dirname(word.rstrip("/") or "/") or "."
+
+
 def _temporary(shell: Shell, call: Call) -> str:
     shell.note(Effect.WRITE)
     return disk.temporary(shell)
@@ -224,6 +239,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(names("cd pushd popd"), _change_folder),
     **dict.fromkeys(names("read mapfile readarray"), _read_variables),
     **dict.fromkeys(names("shopt setopt"), _set_option),
+    **dict.fromkeys(names("which dirname realpath"), _path_of),
     "base64": _base64,
     "echo": _echo,
     "hash": _hash,

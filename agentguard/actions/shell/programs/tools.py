@@ -33,20 +33,23 @@ _RUNNER_OPTIONS = names(
     """-n --name -p --prefix --with --python --project --directory --extra --group --filter -C -e --package
     --env-file"""
 )
-_FREE_TEXT = re.compile(
-    r"(?i)--(?:message|title|body|description|grep|filter|search|query|name|label|notes)$"
+_NAME = re.compile(r"[a-zA-Z][\w:-]*")
+_NAME_PARTS = re.compile(r"[:_-]|(?<=[a-z])(?=[A-Z])")
+_SYSTEM_FILE = re.compile(r"/(?:etc|boot|s?bin|lib|usr/(?!local/|src/)\w+|var/lib|dev)/")
+_FREE_TEXT = names(
+    "--message --title --body --description --grep --filter --search --query --name --label --notes"
 )
 
 
 def _rehearses(call: Call) -> bool:
     """A dry run, or a request for help."""
     args = call.args[: call.args.index("--")] if "--" in call.args else call.args
-    if call.name == "agentguard" or any(pair in _REAL_RUN for pair in pairwise(args)):
-        return False
     asks = call.name in rules.CLOUD and (
         args[-1:] == ["-h"] or (call.name == "aws" and args[-1:] == ["help"])
     )
-    return asks or any(map(_DRY_RUN.fullmatch, args))
+    if call.name == "agentguard" or not (asks or any(map(_DRY_RUN.fullmatch, args))):
+        return False
+    return not any(pair in _REAL_RUN for pair in pairwise(args))
 
 
 def ruled(shell: Shell, call: Call) -> bool:
@@ -63,10 +66,11 @@ def ruled(shell: Shell, call: Call) -> bool:
 
 def launches(shell: Shell, call: Call) -> str | None:
     """`uv run X`, `bundle exec X` and the like."""
-    verbs = rules.RUNNERS.get(call.name)
-    words = Options(call.args, _RUNNER_OPTIONS, until=0).operands if verbs else []
+    if not (verbs := rules.RUNNERS.get(call.name)):
+        return None
+    words = Options(call.args, _RUNNER_OPTIONS, until=0).operands
     words = words[1:] if words[:2] == ["tool", "run"] else words
-    if not verbs or not words or words[0] not in verbs.split():
+    if not words or words[0] not in verbs.split():
         return None
     options = Options(words[1:], _RUNNER_OPTIONS | {"-c"}, until=0)
     shell.note(Effect.EXECUTE)
@@ -108,6 +112,7 @@ def everyday(shell: Shell, call: Call) -> str | None:
     if ruled(shell, call):
         return None
     shell.note(Effect.EXECUTE)
+    _system_outputs(shell, call.args)
     operands = operands_of(call.args)
     if (
         call.name in rules.TASK_RUNNERS
@@ -124,8 +129,8 @@ def everyday(shell: Shell, call: Call) -> str | None:
 
 
 def operands_of(args: list[str]) -> list[str]:
-    pairs = zip(["", *args], args, strict=False)
-    return [word for before, word in pairs if not word.startswith("-") and not _FREE_TEXT.match(before)]
+    pairs = pairwise(["", *args])
+    return [word for before, word in pairs if word[:1] != "-" and before.lower() not in _FREE_TEXT]
 
 
 def project_script(shell: Shell, words: list[str]) -> None:
@@ -143,9 +148,9 @@ def project_script(shell: Shell, words: list[str]) -> None:
 def verb_of(operands: list[str], args: list[str]) -> tuple[str, int]:
     """The first word that says what a tool is to do, and its place."""
     for index, word in enumerate(operands):
-        if not re.fullmatch(r"[a-zA-Z][\w:-]*", word):
+        if not _NAME.fullmatch(word):
             continue
-        parts = re.split(r"[:_-]|(?<=[a-z])(?=[A-Z])", word)
+        parts = _NAME_PARTS.split(word)
         at = args.index(word)
         after_option = at > 0 and args[at - 1].startswith("-") and "=" not in args[at - 1]
         for part in map(
@@ -164,6 +169,20 @@ def _system(shell: Shell, call: Call) -> None:
         shell.unusual(Effect.EXECUTE)
 
 
+def _is_destructive_option(word: str) -> bool:
+    """`--delete-topic` and `--remove-all`, but not `--remove-comments`, which edits."""
+    verb, _, what = word[2:].partition("=")[0].partition("-")
+    edits = verb == "remove" and what not in ("", "all", "files") and what not in rules.STORES
+    return word[:2] == "--" and verb in rules.PLAINLY_DESTRUCTIVE and not edits
+
+
+def _system_outputs(shell: Shell, args: list[str]) -> None:
+    """Whatever the tool, its output option replaces a file."""
+    for option, word in pairwise(args):
+        if option in ("-o", "-out", "--out", "--output") and _SYSTEM_FILE.match(word):
+            disk.write(shell, word)
+
+
 def unlisted(shell: Shell, call: Call, *, routine: bool) -> str | None:
     if routine:
         project_script(shell, [call.name, *call.args])
@@ -172,17 +191,16 @@ def unlisted(shell: Shell, call: Call, *, routine: bool) -> str | None:
         return None
     shell.unusual(Effect.EXECUTE)
     find_sql(shell, call)
+    _system_outputs(shell, call.args)
     verb, _ = verb_of(operands_of(call.args)[:4], call.args)
-    flagged = any(
-        word[:2] == "--" and word[2:].partition("-")[0] in rules.PLAINLY_DESTRUCTIVE for word in call.args
-    )
+    flagged = any(map(_is_destructive_option, call.args))
     named = rules.RUINOUS.intersection(re.split(r"[_.-]", call.name))
     empties = verb in rules.EMPTIES and rules.STORES.intersection(
         re.split(r"[ :_-]", " ".join(call.args[:3]))
     )
     if flagged or named or empties or verb in rules.PLAINLY_DESTRUCTIVE:
         shell.note(Effect.DELETE, Risk.TEARDOWN)
-    for before, word in zip(["", *call.args], call.args, strict=False):
+    for before, word in pairwise(["", *call.args]):
         if re.match(r"https?://", word):
             network.request(shell, word, "", SECRET * (SECRET in (call.stdin or "")), "")
         elif " " not in word and word[:1] != "-" and paths.is_secret(word) and not _TAKES_KEY.match(before):

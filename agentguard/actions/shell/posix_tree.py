@@ -1,0 +1,240 @@
+"""POSIX shells, by their syntax tree: statements, pipes and redirections."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from tree_sitter import Node
+
+from agentguard.actions.shell import disk
+from agentguard.actions.shell.dispatch import is_listed
+from agentguard.actions.shell.posix_grammar import heredoc, parse_script, source
+from agentguard.actions.shell.posix_words import Words
+from agentguard.actions.shell.programs.network import connect
+from agentguard.actions.shell.state import Shell
+from agentguard.actions.shell.words import DOWNLOADED, UNKNOWN, derived, is_known
+from agentguard.types import Effect
+from agentguard.types.steps import Risk
+
+MAX_TURNS = 50
+_REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
+_WORDS = frozenset({"string", "concatenation", "expansion", "command_substitution", "process_substitution"})
+_BRANCHES = frozenset({"if_statement", "case_statement", "while_statement", "c_style_for_statement"})
+_SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)")
+_NAMES_A_COMMAND = re.compile(r"\w*(?:PAGER|EDITOR|_COMMAND|ASKPASS|EXTERNAL_DIFF)|VISUAL")
+
+
+def follow(shell: Shell, text: str, stdin: str | None) -> str:
+    root, parsed = parse_script(text)
+    if root.has_error:
+        shell.note(Effect.EXECUTE, Risk.UNPARSED)
+    walker = _Walker(shell, parsed, {})
+    output = walker.visit(root, stdin)
+    for name, function in list(walker.functions.items()):
+        if not function.called:  # a host's shell may keep it for a later call
+            walker.call(name, [UNKNOWN], None)
+    return output
+
+
+class _Function:
+    def __init__(self, body: Node) -> None:
+        self.body, self.called, self.running = body, False, False
+
+
+class _Walker:
+    def __init__(self, shell: Shell, text: bytes, functions: dict[str, _Function]) -> None:
+        self.shell, self.text, self.functions = shell, text, functions
+
+    @property
+    def words(self) -> Words:
+        return Words(self.shell, self.text, self._substitute)
+
+    def _subshell(self) -> "_Walker":
+        return _Walker(self.shell.child(), self.text, self.functions)
+
+    def _substitute(self, node: Node) -> str:
+        inner = self._subshell()
+        children = node.named_children
+        if len(children) == 1 and children[0].type == "file_redirect":  # $(< file)
+            return inner._redirected(None, children, None) or UNKNOWN
+        return inner._all(children, None)
+
+    def _all(self, nodes: Sequence[Node], stdin: str | None) -> str:
+        output = []
+        for node in nodes:
+            after = node.next_sibling
+            background = after is not None and after.type == "&"
+            output.append((self._subshell() if background else self).visit(node, stdin))
+        return "".join(output)
+
+    def visit(self, node: Node, stdin: str | None, redirects: Sequence[Node] = ()) -> str:
+        """`redirects` are those that the grammar hung on a list or a pipeline, and not on its last command."""
+        kind, children = node.type, node.named_children
+        if kind == "command":
+            return self._redirected(node, [*(c for c in children if c.type in _REDIRECTS), *redirects], stdin)
+        if kind == "redirected_statement":
+            body = node.child_by_field_name("body")
+            redirects = [*(child for child in children if child != body), *redirects]
+            return self.visit(body, stdin, redirects) if body else self._redirected(None, redirects, stdin)
+        if kind == "pipeline":
+            for child in children[:-1]:
+                stdin = self._subshell().visit(child, stdin) if child.type != "comment" else stdin
+            return self._subshell().visit(children[-1], stdin, redirects)
+        if kind == "list":
+            return self._list(node, stdin, redirects)
+        if redirects:
+            return self._redirected(node, redirects, stdin)
+        if kind == "subshell":
+            return self._subshell()._all(children, stdin)
+        if kind in _BRANCHES:
+            with self.shell.perhaps():
+                return self._all(children, stdin)
+        if kind == "for_statement":
+            return self._loop(node, stdin)
+        if kind == "variable_assignment":
+            self._assign(node)
+        elif kind == "unset_command":
+            for name in self.words.split(children):
+                self.shell.set(name, "")
+        elif kind == "function_definition":
+            self.functions[source(children[0])] = _Function(children[1])
+            self._redirected(None, node.children_by_field_name("redirect"), None)
+        elif kind in _WORDS:
+            self.words.join(node)
+        elif kind == "declaration_command" and all(source(child).startswith("-") for child in children):
+            return self.shell.run(["env"])
+        else:
+            return self._all(children, stdin)
+        return ""
+
+    def _list(self, node: Node, stdin: str | None, redirects: Sequence[Node]) -> str:
+        chain: list[Node] = []
+        while node.type == "list":
+            node, *rest = (child for child in node.children if child.type != "comment")
+            chain[:0] = rest
+        output = self.visit(node, stdin)
+        with self.shell.perhaps():
+            for operator, command in zip(chain[::2], chain[1::2], strict=False):
+                if operator.type == "||" and not source(command).startswith(("exit", "return", "true")):
+                    self.shell.sure &= self.shell.cwd == self.shell.workspace.cwd and not self.shell.variables
+                output += self.visit(command, stdin, redirects if command == chain[-1] else ())
+        return output
+
+    def _loop(self, node: Node, stdin: str | None) -> str:
+        variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        if variable is None or body is None:
+            return self._all(node.named_children, stdin)
+        values = self.words.split(node.children_by_field_name("value")) or [self.shell.get("@")]
+        output = ""
+        for value in values if len(values) <= MAX_TURNS else [derived(*values)]:
+            self.shell.set(source(variable), value)
+            output += self.visit(body, stdin)
+        return output
+
+    def _assign(self, node: Node) -> None:
+        name, operator, *value = node.children
+        text = "".join(map(self.words.join, value))
+        variable = source(name).partition("[")[0]
+        if name.type == "subscript" or operator.type == "+=":
+            text = derived(text, self.shell.get(variable), self.visit(name, None))
+        elif variable.startswith(("LD_", "DYLD_")) or variable == "PATH":
+            self.shell.note(Effect.EXECUTE)  # the next program may not be what its name says
+        elif _NAMES_A_COMMAND.fullmatch(variable) and is_known(text):
+            self.shell.child().script(text)
+        self.shell.set(variable, text)
+
+    def _redirected(self, body: Node | None, redirects: Sequence[Node], stdin: str | None) -> str:
+        extra: list[Node] = []  # arguments that follow a redirection
+        outputs: list[tuple[str, str]] = []
+        then: list[Node] = []  # the grammar hangs the rest of a heredoc's line under the heredoc
+        pending = list(redirects)
+        for node in pending:
+            if node.type == "heredoc_redirect":
+                stdin = self._document(node)
+                pending += node.children_by_field_name("redirect")
+                extra += node.children_by_field_name("argument")
+                then += [
+                    c for c in node.children if c.type == "pipeline" or c == node.child_by_field_name("right")
+                ]
+            elif node.type == "herestring_redirect":
+                stdin = self._document(node)
+            elif targets := node.children_by_field_name("destination"):
+                extra += targets[1:]
+                operator = self.text[node.start_byte : targets[0].start_byte].decode(errors="replace").strip()
+                target = self.words.join(targets[0])
+                if socket := _SOCKET.match(target):
+                    stdin = DOWNLOADED if "<" in operator or "&" in operator else stdin
+                    outputs.append(("socket", socket[1]))
+                elif operator.endswith("&") and (target.isdigit() or target == "-"):
+                    continue
+                elif operator.endswith("<"):
+                    stdin = disk.read(self.shell, target)
+                else:
+                    outputs.append((operator, target))
+        if body is None:
+            output = stdin or ""
+        else:
+            output = self._command(body, extra, stdin) if body.type == "command" else self.visit(body, stdin)
+        output = self._deliver(output, outputs, body)
+        for node in then:
+            piped = node.type == "pipeline" and node.children[0].type in ("|", "|&")
+            output = self.visit(node, output) if piped else output + self.visit(node, None)
+        return output
+
+    def _deliver(self, output: str, outputs: list[tuple[str, str]], body: Node | None) -> str:
+        """Send the output where it is redirected, and return what is left for a pipe."""
+        left = output
+        for operator, target in outputs:
+            if operator == "socket":
+                opens = body is not None and source(body).startswith("exec")
+                connect(self.shell, target, output, risk=Risk.REMOTE_ACCESS if opens else None)
+            else:
+                errors = operator.startswith("2")
+                disk.write(self.shell, target, "" if errors else output, append=operator.endswith(">>"))
+                left = left if errors or target.startswith("/dev/fd/") else ""
+        return left
+
+    def _document(self, node: Node) -> str:
+        if (document := heredoc(node)) is None:
+            return self.words.join(node.named_children[-1]) + "\n"
+        body, expands = document
+        return self.words.expand(body) if expands else body
+
+    def _command(self, node: Node, extra: list[Node], stdin: str | None) -> str:
+        children = node.children
+        parts = [
+            c
+            for c in children
+            if c.type not in _REDIRECTS and c.type not in ("variable_assignment", "subshell")
+        ]
+        words = self.words.split([*parts, *extra])
+        gaps = (self.text[one.end_byte : other.start_byte + 1] for one, other in pairwise(children))
+        spans_lines = b"\n" in self.text[node.start_byte : node.end_byte]
+        if spans_lines and any(b"\n" in gap.replace(b"\\\n", b"") for gap in gaps):  # two were taken for one
+            self.shell.note(Effect.EXECUTE, Risk.UNPARSED)
+        walker = self
+        for child in children:
+            if child.type == "variable_assignment":
+                walker = self._subshell() if walker is self and words[:1] != ["read"] else walker
+                walker._assign(child)
+            elif child.type == "subshell":  # time ( ... )
+                self.visit(child, stdin)
+        if words and words[0] in self.functions:
+            if is_listed(words[0]):  # the definition may have been skipped or undone
+                walker.shell.run(words, stdin)
+            return walker.call(words[0], words[1:], stdin)
+        return walker.shell.run(words, stdin)
+
+    def call(self, name: str, args: list[str], stdin: str | None) -> str:
+        function = self.functions[name]
+        if function.running:
+            forks = re.search(rf"{re.escape(name)}\s*[|&]\s*(?:{re.escape(name)}|\}})", source(function.body))
+            self.shell.note(Effect.EXECUTE, Risk.SYSTEM_CHANGE if forks else None)
+            return UNKNOWN
+        function.called = function.running = True
+        self.shell.trace.spend()
+        self.shell.set_arguments(args)
+        output = self.visit(function.body, stdin)
+        self.shell.set_arguments([UNKNOWN])
+        function.running = False
+        return output
