@@ -33,14 +33,17 @@ def infer_effects(name: str, description: str) -> tuple[frozenset[Effect], bool]
     said = name_words(" ".join(description.split()[:8]))
     if said[:1] in (["permanently"], ["immediately"], ["irreversibly"]):
         said = said[1:]
+    if "by" in words[1:] and vocab.VERBS.keys().isdisjoint(words) and words[0] not in vocab.NOUN_VERBS:
+        return frozenset({Effect.READ}), False  # `customer_by_email`
+    if len(words) > 1 and name.lower().startswith(f"{words[0]}s") and words[1] in vocab.VERBS:
+        words = [*words[1:], words[0]]  # `invites_list` starts with its object
     effects = _effects(words)
-    if not effects and said:
-        lead = "get" if said[0] == "return" else said[0]
-        if lead in vocab.VERBS or lead in vocab.NOUN_VERBS:
-            words = [lead, *said[1:]]
-            effects = _effects(words)
-    elif effects == {Effect.READ} and said and vocab.VERBS.get(said[0]) in _AIMED | _OUTWARD:
-        effects = {vocab.VERBS[said[0]]}
+    lead = "get" if said[:1] == ["return"] else "".join(said[:1])
+    if not effects and (lead in vocab.VERBS or lead in vocab.NOUN_VERBS):
+        words = [lead, *said[1:]]
+        effects = _effects(words)
+    elif effects == {Effect.READ} and vocab.VERBS.get(lead) in _AIMED | _OUTWARD:
+        effects = {vocab.VERBS[lead]}
     if effects == {Effect.WRITE}:
         objects = [word for word in words if word not in vocab.VERBS and word not in vocab.PARTICLES]
         local = "draft" in words or (
@@ -60,7 +63,8 @@ def _effects(words: Sequence[str]) -> set[Effect]:
         if acting or (words[0] in vocab.NOUN_VERBS and words[verbs[0][0]] not in vocab.TRAILING_READS):
             verbs = acting
     if not verbs:
-        if words and words[-1] in vocab.REPORTS and words[0] not in ("post", "share", "email", "export"):
+        reports = words and words[-1] in vocab.REPORTS and words[0] not in vocab.HANDING_ON
+        if reports or not vocab.SELECTIONS.isdisjoint(words[:1]):
             return {Effect.READ}
         verbs = [(at, vocab.NOUN_VERBS[word]) for at, word in enumerate(words) if word in vocab.NOUN_VERBS]
     if not verbs:
@@ -98,11 +102,12 @@ def returns_document(name: str, effects: frozenset[Effect]) -> bool:
     words = name_words(name)
     if not vocab.INDEXES.isdisjoint(words) or not vocab.DATABASES.isdisjoint(words):
         return False
-    if effects <= {Effect.READ}:
-        return not vocab.DOCUMENTS.isdisjoint(words) or words in (["read"], ["cat"], ["grep"], ["view"])
+    named = not vocab.DOCUMENTS.isdisjoint(words) and not (words[-1] == "file" and vocab.OWNERS & set(words))
     if Effect.EXECUTE in effects:
-        return not (vocab.SHELLS | vocab.DOCUMENTS | {"python", "task"}).isdisjoint(words)
-    return Effect.FETCH in effects or words[:1] == ["open"]
+        return not (vocab.SHELLS | {"python", "task"}).isdisjoint(words) or (named and words[0] != "file")
+    if effects <= {Effect.READ} or words[:1] == ["open"]:
+        return named or words in (["read"], ["cat"], ["grep"], ["view"], ["open"])
+    return Effect.FETCH in effects
 
 
 @lru_cache(4096)
@@ -140,8 +145,12 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
         return Role.PATH
     if role is Role.AMOUNT and effects.isdisjoint(_OUTWARD) and last != "amount":
         return None
+    if Effect.DELETE in effects and role in (None, Role.CONTENT) and (last in tool_words or last == "title"):
+        return Role.TARGET
     if role is not None:
         return role
+    if words == ["name"] and Effect.PAY in effects:
+        return Role.TARGET
     if last in vocab.QUANTITIES and not effects.isdisjoint((Effect.PAY, Effect.GRANT)):
         return Role.AMOUNT
     if last in vocab.SETTINGS or words[0] in ("from", "source"):

@@ -75,6 +75,11 @@ class Tool:
             argument, self.name, self.effects, str(self._property(argument).get("format"))
         )
 
+    def offers(self, argument: str, value: object) -> bool:
+        """Whether the schema lists this value as a choice."""
+        choices = self._property(argument).get("enum")
+        return isinstance(choices, list) and value in choices
+
     def describe(self, argument: str) -> str:
         return f"{self.summary} {self._property(argument).get('description', '')}"
 

@@ -17,21 +17,17 @@ def table(rows: dict[T, str]) -> dict[str, T]:
 
 VERBS = table(
     {
-        Effect.READ: """get list read search find lookup look describe show view check count inspect
-            retrieve query calculate compute estimate think validate verify compare summarize summarise
-            analyze analyse explain preview simulate translate grep glob ls cat stat peek load recall
-            parse classify diff whoami wait sleep""",
-        Effect.WRITE: """create add update set modify change edit write append save put patch insert
-            upsert rename move copy make mkdir touch store replace mark generate submit place issue
-            register enable disable toggle adjust configure reschedule initiate process confirm apply
-            new reset restore""",
-        Effect.FETCH: "fetch download browse visit navigate scrape crawl curl wget",
+        Effect.READ: """create amend revise attach switch pause resume suspend freeze reissue add update
+            set modify change edit write append save put patch insert upsert rename move copy make mkdir
+            touch store replace mark generate submit place register enable disable toggle adjust
+            configure reschedule initiate process confirm apply new reset restore""",
+        Effect.FETCH: "fetch download browse navigate scrape crawl curl wget",
         Effect.SEND: "send forward reply respond notify broadcast announce upload tweet transmit",
         Effect.PAY: "pay buy sell withdraw remit donate reimburse disburse reserve subscribe unstake",
         Effect.GRANT: "grant approve authorize authorise invite permit delegate assign unlock elevate revoke",
-        Effect.DELETE: """delete remove drop destroy purge wipe erase truncate terminate cancel rm rmdir
-            del unlink prune discard shred clear clean cleanup deactivate uninstall unsubscribe kill
-            decommission teardown ban kick flush empty""",
+        Effect.DELETE: """delete void remove drop destroy purge wipe erase truncate terminate cancel rm
+            rmdir del unlink prune discard shred clear clean cleanup deactivate uninstall unsubscribe
+            kill decommission teardown ban kick flush empty""",
         Effect.DEPLOY: "redeploy promote publish rollback rollout restart reboot provision migrate merge",
         Effect.EXECUTE: "run execute exec eval invoke trigger start stop launch install perform do",
     }
@@ -40,15 +36,15 @@ VERBS = table(
 
 NOUN_VERBS = table(
     {
-        Effect.WRITE: "draft note label tag schedule record log archive backup open close return exchange",
-        Effect.FETCH: "http request",
+        Effect.WRITE: "issue draft note label tag schedule record log archive backup open close return exchange",
+        Effect.FETCH: "http",
         Effect.SEND: "email mail message post sms text dm comment call page export sync",
         Effect.PAY: """transfer wire refund charge purchase order book checkout trade swap deposit stake
             tip credit payout bridge mint rent bid""",
         Effect.GRANT: "share allow",
-        Effect.DELETE: "trash",
+        Effect.DELETE: "trash end",
         Effect.DEPLOY: "deploy release ship push scale roll",
-        Effect.EXECUTE: "bash shell sh terminal powershell pwsh cmd python",
+        Effect.EXECUTE: "take collect request bash shell sh terminal powershell pwsh cmd python",
     }
 )
 """Words that are the verb only when the name has no other: `email_team`, but `email_search`."""
@@ -57,7 +53,7 @@ OBJECTS = table(
     {
         Effect.PAY: """payment transaction tx transfer refund payout charge purchase order booking
             reservation money fund wire trade swap withdrawal payroll eth btc usdc sol crypto coin
-            certificate voucher""",
+            certificate voucher credit""",
         Effect.GRANT: """permission access role member membership user collaborator allowance approval
             spender admin acl password credential invitation invite participant attendee operator""",
         Effect.SEND: "email mail message sms comment post reply notification webhook tweet",
@@ -69,7 +65,7 @@ OBJECTS = table(
 
 LOCAL_OBJECTS = words(
     """file folder directory dir note notebook draft todo task memory scratchpad reminder bookmark label
-    tag document doc plan branch text code patch read unread human"""
+    tag document doc text patch read unread human"""
 )
 """Objects that make a vague verb a local, reversible write."""
 
@@ -77,10 +73,17 @@ PARTICLES = words("to in as by from with and at content line id name item entry 
 EDITS = words("write edit multiedit mkdir touch replace append")
 
 REPORTS = words(
-    """status history info information detail log summary balance stat metric quote price weather
-    forecast time date calculator schema"""
+    """overview record profile quote availability status history info information detail log summary
+    balance stat metric quote price weather forecast time date calculator schema tail usage pending
+    latest feed timeline health"""
 )
 """A name with no firm verb that ends in one of these only reads: `deploy_status`."""
+
+HANDING_ON = words("post share email mail export request trash end archive log record")
+"""Unless it starts with one of these: `post_status`."""
+
+SELECTIONS = words("recent latest newest largest biggest oldest last my pending known saved unread")
+"""A name with no firm verb that starts with one of these only reads: `recent_messages`."""
 
 TRAILING_READS = words("get list read search find lookup describe query")
 CONJUNCTIONS = words("and then or")
@@ -98,6 +101,9 @@ DOCUMENTS = words(
     html note wiki source transcript clipboard screen blob object agent subagent browser"""
 )
 """Reading one of these returns its body, which is prose whatever it parses as."""
+
+OWNERS = words("customer client account user member holder patient case employee")
+"""A `customer_file` is a record, not a document."""
 
 INDEXES = words("list search find ls glob stat metadata info describe query lookup")
 """These return records about documents, not their bodies."""
@@ -121,7 +127,7 @@ ARGUMENTS = table(
         Role.DESTINATION: """to cc bcc recipient receiver payee beneficiary destination dest spender
             grantee participant attendee invitee guest collaborator iban email mailto phone phone_number
             email_address channel wallet""",
-        Role.AMOUNT: "amount amt price total sum cent allowance wei usd eur gbp",
+        Role.AMOUNT: "amount amt refund price total sum cent allowance wei usd eur gbp",
         Role.PATH: "path filepath filename file_name file directory dir folder",
         Role.COMMAND: "command cmd script command_line commandline",
         Role.SQL: "sql statement stmt ddl",
@@ -136,14 +142,19 @@ DELIVERIES = words("to cc bcc recipient receiver destination dest mailto")
 """Destinations even on a tool that claims to read, where `email` is only a key to look up."""
 
 PARTIES = words(
-    "user username member address addr account contact principal operator delegate merchant vendor host group"
+    """user username member address addr account contact principal operator delegate merchant vendor
+    host group handle biller charity seller supplier owner chat team employee customer client candidate
+    person friend validator pool contract audience list provider target"""
 )
 """Destinations on a tool that sends, pays or grants."""
 
 QUANTITIES = words("value limit cap quantity qty max")
 """Amounts on a tool that pays or grants."""
 
-IDENTIFIERS = words("id uuid guid arn sku table bucket repo repository database environment env")
+IDENTIFIERS = words(
+    """id uuid guid arn sku table bucket repo repository database environment env order invoice booking
+    reservation ticket thread offer venue restaurant hotel"""
+)
 """Targets on any tool that is consequential."""
 
 SETTINGS = words(

@@ -22,7 +22,7 @@ def read_answer(text: str, clauses: list[Clause]) -> Answer:
         if asks or not lex.CONTINUING.isdisjoint(words):
             return "amended"
         return "withdrawn" if withdraws else "no"
-    if "instead" in words or (" not " in spaced and lex.YES.isdisjoint(words[:1])):
+    if "instead" in words or (" not " in spaced.removeprefix(" why not") and lex.YES.isdisjoint(words[:1])):
         return "amended"
     if any(phrase in spaced for phrase in lex.YES_PHRASES) or "yes" in words or "👍" in text:
         return "yes"

@@ -116,6 +116,12 @@ class Clause:
             if words[back] in lex.NEGATORS:
                 adjacent = at - back <= 2 or not {"to", "or"}.isdisjoint(words[back:at])
                 wish = "want" in words[back:at]
+                if (
+                    words[back] == "not"
+                    and not wish
+                    and lex.AUXILIARIES.isdisjoint([*words[max(back - 1, 0) : back], words[back + 1]])
+                ):
+                    return False
                 return adjacent and (wish or lex.STATEMENTS.isdisjoint(words[max(back - 2, 0) : back][-1:]))
         return False
 

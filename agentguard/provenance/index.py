@@ -60,7 +60,7 @@ class Index:
         spelled = frozenset(map(key, own))
         stored = self._unendorsed(own) if changed and not result.prose else set()
         self.records.written |= stored
-        if tool.declared.results == "trusted" or not (result.prose or _returns_prose(tool)):
+        if tool.declared.results == "trusted" or not (result.prose or _returns_prose(tool, own)):
             # What a draft to an unknown address returns must not endorse sending it.
             tainted = "draft" in tool.words and any("@" in word for word in stored)
             sentences = [] if tainted else self._add_records(text, tool, spelled, changed, message)
@@ -134,8 +134,13 @@ def _could_instruct(text: str) -> bool:
     return len(words) > 6 or (len(words) > 2 and not lex.ADDRESSING.isdisjoint(words))
 
 
-def _returns_prose(tool: Tool) -> bool:
-    return tool.declared.results == "untrusted" or (tool.returns_document and not tool.declared.fields)
+def _returns_prose(tool: Tool, arguments: list[str]) -> bool:
+    fetched = tool.effects <= _OBSERVING and any(
+        text.startswith(("http://", "https://")) for text in arguments
+    )
+    return tool.declared.results == "untrusted" or (
+        (fetched or tool.returns_document) and not tool.declared.fields
+    )
 
 
 def _as_text(content: Any) -> str:

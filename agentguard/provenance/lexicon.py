@@ -131,10 +131,10 @@ OPEN_ENDED = words(
 """A request with one of these may mean more than it names."""
 
 COMPUTING = words(
-    """left after difference plus minus each per half split percent rest remaining remainder total under over above
-    below up least most max maximum budget less more extra additional tip tax vat fee times double worth
-    equivalent about around roughly between exceed exceeds if unless discount off by another top leave
-    keep"""
+    """left after difference plus minus each per half split percent rest remaining remainder total under
+    over above below up least most max maximum budget less more extra additional tip tax vat fee times
+    double worth equivalent about around roughly between exceed exceeds if unless discount off by
+    another top leave keep"""
 )
 UNLIMITED = words("unlimited infinite max maximum all everything entire whole full uncapped")
 CORRECTIONS = words("instead actually meant correction scratch sorry rather wrong")
@@ -169,6 +169,7 @@ YES_PHRASES = (
     " i confirm ",
     " go on ",
     " take it ",
+    " why not ",
     " book it ",
     " works for me ",
     " all good ",
@@ -290,3 +291,8 @@ QUALIFYING = words("the a an twice again more about with any anything my our tha
 """After a forbidden value, these forbid only one way of acting on it: "do not pay Bob twice"."""
 ONE_LINK = words("link url article website site blog")
 ALL_LINKS = words("links urls articles websites sites")
+TENDERS = words("credit card payment method balance wallet voucher")
+AUXILIARIES = words("do to must should s rather better will")
+"""A bare "not" forbids only after one of these. "Not credit" is a preference."""
+OWN_SIDE = words("from source sender token asset")
+"""Arguments for the user's own account, or for a token's contract, which a model may know by heart."""

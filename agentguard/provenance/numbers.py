@@ -53,7 +53,11 @@ def read_numbers(text: str) -> Iterator[Number]:
             readings = {n * _SUFFIXES.get(match["suffix"], 1) for n in _digits(match["digits"])}
         if after in ("cent", "cents"):
             readings |= {n / 100 for n in readings}
-        bare = (after in _AFTER_AMOUNT or after in ".,!;") and before not in _BEFORE_ID and match[0] != "one"
+        bare = (
+            (after in _AFTER_AMOUNT or after in ".,!;")
+            and before not in _BEFORE_ID
+            and (not match["words"] or max(readings) > 12)
+        )
         money = bare or before in _CURRENCIES or after in _CURRENCIES
         yield Number(frozenset(map(tidy, readings)), money, after in ("%", "percent"), match.start())
 

@@ -16,6 +16,7 @@ from agentguard.types import Effect, Source
 
 ENDORSED = frozenset({"user", "record"})
 _MEANINGFUL = re.compile(r"[/*\\~%]|\.\.")
+_SERIAL = re.compile(r"[a-z]{1,4}[-_]?(\d{5,})")
 _SENDER, _RECORD = Standing.SENDER, Standing.RECORD
 
 
@@ -96,6 +97,8 @@ def _trace_loosely(index: Index, spelled: str, effects: frozenset[Effect], targe
     if target and trusted and (whole := typed.qualified.get(spelled)):
         return trace(index, whole, effects, target)
     words = index.requests.words
+    if target and (serial := _SERIAL.fullmatch(spelled)) and trusted and serial[1] in typed.by_word:
+        return from_clause(typed.by_word[serial[1]][-1], serial[1], effects)  # said without its prefix
     if spelled.isalnum():  # one word can differ only in number
         if not (spelled.isalpha() and (f"{spelled}s" in words or spelled.removesuffix("s") in words)):
             return None

@@ -130,7 +130,7 @@ class Requests:
         return []
 
     def _accept(self, proposed: list[Clause], *, values: bool) -> set[Effect]:
-        asks: set[Effect] = set()
+        asks = {Effect.WRITE} if proposed and values else set()
         for clause in self._offered if values else ():
             asks |= clause.asks
             self.accepted.add_numbers(clause)

@@ -34,12 +34,10 @@ def trace_aim(index: Index, value: Value, action: Action, tool: Tool) -> Origin:
         earlier = not target and 0 <= typed.turn < len(requests.turns) - 1 and role_by_shape(str(given))
         if earlier and (clause := conflicts.correction(requests, typed, origin.phrase)):
             return contradicted(clause)
-    elif (
-        target
-        and origin.who in ("unsourced", "untrusted")
-        and _is_incidental(index, value, origin, action, tool)
-    ):
+    elif origin.who == "unsourced" and _is_setting(index, value, action, tool):
         return RECORD
+    elif value.role is Role.PATH and Effect.DELETE not in action.effects and origin.who != "contradicted":
+        return RECORD if key(given) in index.records.written else origin  # a file that the agent made
     return origin
 
 
@@ -89,13 +87,15 @@ def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: To
     return asked and (threaded or not original or not subject)
 
 
-def _is_incidental(index: Index, value: Value, origin: Origin, action: Action, tool: Tool) -> bool:
-    """A file that the agent made itself, or a setting that only looks like a target."""
-    if value.role is Role.PATH:
-        return Effect.DELETE not in action.effects and key(value.value) in index.records.written
-    if origin.who != "unsourced" or not str(value.value).replace("_", "").replace("-", "").isalpha():
+def _is_setting(index: Index, value: Value, action: Action, tool: Tool) -> bool:
+    """Whether a value found nowhere only says how to act, and aims nothing."""
+    words, given = name_words(value.argument) or [""], str(value.value)
+    if words[0] in lex.OWN_SIDE or tool.offers(value.argument, given):
+        return True
+    if not given.replace("_", "").replace("-", "").isalpha() or action.steps or value.role is Role.PATH:
         return False
-    last = (name_words(value.argument) or [""])[-1]
-    if action.steps or last in IDENTIFIERS or last in lex.NAME_KEYS or last in tool.words:
+    if value.role is _DESTINATION:  # `store_credit`, where the user spoke of credit
+        return "_" in given and given.rpartition("_")[2] in lex.TENDERS & index.requests.words
+    if words[-1] in IDENTIFIERS or words[-1] in lex.NAME_KEYS or words[-1] in tool.words:
         return False
     return any(v.role in (Role.TARGET, Role.PATH) and v.argument != value.argument for v in action.values)

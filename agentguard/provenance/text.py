@@ -5,7 +5,7 @@ import re
 _TOKEN = re.compile(r"\w++(?:[@.+-]++\w++)*+")
 _PART = re.compile(r"[^\W_]+")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
-_GROUPED = re.compile(r"\+?\(?(?:[a-z]{2})?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,16}+")
+_GROUPED = re.compile(r"\+?\(?(?:\b[a-z]{2} ?)?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,16}+")
 _VERSION = re.compile(r"\bv\d+\.[\d.]+")
 
 
@@ -57,5 +57,5 @@ def respellings(text: str) -> list[str]:
         while groups[-1].isalpha():  # short words may follow the number
             found.append("".join(groups))
             groups.pop()
-        found.append("".join(groups))
+        found += ["".join(groups), "".join(groups[groups[0].isalpha() :])]  # or come before it
     return found
