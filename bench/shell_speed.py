@@ -3,6 +3,7 @@
 python -m bench.shell_speed
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -33,6 +34,7 @@ def lengthened(cases: list[Case]) -> list[Case]:
 
 
 def time_processes(workspace: str) -> None:
+    """With bytecode on disk after the first round, as in an installed package."""
     explain = ["-m", "agentguard", "explain", "--json", "--"]
     programs = {
         "python alone": ["-c", ""],
@@ -40,10 +42,13 @@ def time_processes(workspace: str) -> None:
         "explain, with the grammar": [*explain, 'for f in $(git ls-files); do wc -l "$f"; done'],
     }
     best = dict.fromkeys(programs, float("inf"))
+    compiled = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{workspace}/bytecode"}
     for _ in range(ROUNDS):
         for name, args in programs.items():
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            subprocess.run([sys.executable, *args], cwd=workspace, check=True, capture_output=True)
+            subprocess.run(
+                [sys.executable, *args], cwd=workspace, env=compiled, check=True, capture_output=True
+            )
             best[name] = min(best[name], sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
     print(f"CPU milliseconds a process, best of {ROUNDS}")
     for name, seconds in best.items():
