@@ -1,4 +1,4 @@
-"""The time that the MCP proxy adds to a call: python bench/proxy_speed.py [--calls N]
+"""The time that the MCP proxy adds to a call: python bench/proxy_speed.py [--calls N] [--turn N]
 
 One client speaks raw JSON-RPC over stdio to the same server by four routes, in turns. The proxy's own
 share is its time less that of the same SDK server and client with no firewall between them.
@@ -110,18 +110,18 @@ class Peer:
         return elapsed * 1000
 
 
-def measure(revision: str, calls: int, home: str) -> None:
+def measure(revision: str, calls: int, turn: int, home: str) -> None:
     peers = {route: Peer(command, revision, home) for route, command in ROUTES.items()}
     print(f"\n{revision}: ms for a call, over {calls} calls")
     print(" | ".join(["call", "figure", *peers, "own share"]))
     for label, make in CALLS.items():
         samples: dict[str, list[tuple[float, float]]] = {route: [] for route in peers}
-        for number in range(-20, calls):
-            name, arguments = make(number)
-            for route in random.sample(list(peers), len(peers)):
-                before = peers[route].cpu()
-                elapsed = peers[route].ask("tools/call", {"name": name, "arguments": arguments})
-                samples[route] += [(elapsed, peers[route].cpu() - before)] if number >= 0 else []
+        for start in range(-turn, calls, turn):  # the first turn warms up
+            for route, peer in random.sample(list(peers.items()), len(peers)):
+                for name, arguments in map(make, range(start, start + turn)):
+                    before = peer.cpu()
+                    elapsed = peer.ask("tools/call", {"name": name, "arguments": arguments})
+                    samples[route] += [(elapsed, peer.cpu() - before)] if start >= 0 else []
         for figure, (column, decile) in FIGURES.items():
             row = {r: statistics.quantiles([s[column] for s in samples[r]], n=10)[decile - 1] for r in peers}
             share = row["agentguard proxy"] - row["unguarded SDK proxy"]
@@ -133,13 +133,14 @@ def measure(revision: str, calls: int, home: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=300)
+    parser.add_argument("--turn", type=int, default=20, help="calls in a row by one route")
     parser.add_argument("--be", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.be:
         return {"server": be_server, "sdk": lambda: anyio.run(be_sdk), "fastmcp": be_fastmcp}[options.be]()
     with tempfile.TemporaryDirectory() as home:
         for revision in ("2026-07-28", "2025-11-25"):
-            measure(revision, options.calls, home)
+            measure(revision, options.calls, options.turn, home)
     return print(f"\nLoad average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
