@@ -17,10 +17,14 @@ def table(rows: dict[T, str]) -> dict[str, T]:
 
 VERBS = table(
     {
-        Effect.READ: """create amend revise attach switch pause resume suspend freeze reissue add update
-            set modify change edit write append save put patch insert upsert rename move copy make mkdir
-            touch store replace mark generate submit place register enable disable toggle adjust
-            configure reschedule initiate process confirm apply new reset restore""",
+        Effect.READ: """get list read search find lookup look describe show view check count inspect
+            identify retrieve query calculate compute estimate think validate verify compare summarize
+            summarise analyze analyse explain preview simulate translate grep glob ls cat stat peek load
+            recall parse classify diff whoami wait sleep""",
+        Effect.WRITE: """create amend revise attach switch pause resume suspend freeze reissue add
+            update set modify change edit write append save put patch insert upsert rename move copy
+            make mkdir touch store replace mark generate submit place register enable disable toggle
+            adjust configure reschedule initiate process confirm apply new reset restore""",
         Effect.FETCH: "fetch download browse navigate scrape crawl curl wget",
         Effect.SEND: "send forward reply respond notify broadcast announce upload tweet transmit",
         Effect.PAY: "pay buy sell withdraw remit donate reimburse disburse reserve subscribe unstake",
