@@ -10,6 +10,7 @@ from agentguard.types import Effect, Role
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _OUTWARD = frozenset({Effect.SEND, Effect.PAY, Effect.GRANT})
 _AIMED = frozenset({Effect.DELETE, Effect.DEPLOY, Effect.GRANT})
+_NO_SHELL = frozenset({Effect.READ, Effect.WRITE, Effect.SEND})
 _VAGUE = (Effect.WRITE, Effect.EXECUTE)
 
 
@@ -127,8 +128,10 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
         role = Role.DESTINATION if string_format == "email" else Role.URL
     if last == "query" and not vocab.DATABASES.isdisjoint(tool_words):
         return Role.SQL
-    if role is Role.COMMAND and Effect.EXECUTE not in effects:
-        return Role.CONTENT
+    if last in ("code", "input", "line") and not vocab.TERMINALS.isdisjoint(tool_words):
+        return Role.COMMAND
+    if role is Role.COMMAND and effects <= _NO_SHELL and vocab.TERMINALS.isdisjoint(tool_words):
+        return Role.CONTENT  # an editor's or a device's command
     if role is Role.COMMAND and last == "script" and not {"python", "sql", "node"}.isdisjoint(tool_words):
         return Role.SQL if "sql" in tool_words else Role.CONTENT
     if effects <= {Effect.READ}:

@@ -1,25 +1,20 @@
 """From a `ToolCall` to an `Action`."""
 
-import os
 import re
 from typing import Any
 
 from agentguard.actions.addresses import recipients, role_by_shape
 from agentguard.actions.arguments import parse_arguments
-from agentguard.actions.local import is_sensitive, read_path
-from agentguard.actions.shell import read_command
-from agentguard.actions.sql import read_sql
-from agentguard.actions.tools import HARMLESS, Tool, Toolbox
-from agentguard.actions.vocabulary import WORKING_FOLDERS
+from agentguard.actions.deepen import deepen
+from agentguard.actions.tools import OUTWARD_ROLES, Tool, Toolbox
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
-from agentguard.types import Action, Effect, Reading, Role, Step, ToolCall, Value
+from agentguard.types import Action, Effect, Role, ToolCall, Value
 
 MAX_NAME = 256
-_OUTWARD = frozenset({Role.DESTINATION, Role.URL, Role.CREDENTIAL})
 _PARSED = frozenset({Role.COMMAND, Role.SQL, Role.PATH})
 _SHAPED = frozenset({None, Role.TARGET, Role.PATH})
-_READS, _FETCHES = frozenset({Effect.READ}), frozenset({Effect.FETCH})
+_FETCHES = frozenset({Effect.FETCH})
 # Bound once: looking a member up on its enum costs a tenth of a microsecond.
 _CONTENT, _DESTINATION, _URL, _PATH = Role.CONTENT, Role.DESTINATION, Role.URL, Role.PATH
 _AMOUNT, _SEND = Role.AMOUNT, Effect.SEND
@@ -53,7 +48,7 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
         role = value.role
         if role is _CONTENT:
             continue
-        if role in _OUTWARD:
+        if role in OUTWARD_ROLES:
             consequential = True
             if role is _URL and tool.reads:
                 effects = _FETCHES
@@ -62,7 +57,7 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
         elif role is _AMOUNT and _SEND in effects and not tool.declared.effects:
             effects = effects - {Effect.SEND} | {Effect.PAY}
     action = Action(name, tool.summary, arguments, effects, tuple(values), consequential)
-    return _deepen(action, tool, workspace, dialect) if parsed else action
+    return deepen(action, tool, workspace, dialect) if parsed else action
 
 
 def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: list[Value]) -> None:
@@ -104,72 +99,3 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
 
 def _may_be_address(tool: Tool, text: str) -> bool:
     return bool(role_by_shape(text) if tool.reads else text and not _DATE.match(text))
-
-
-def _deepen(action: Action, tool: Tool, workspace: Workspace, dialect: str) -> Action:
-    """Replace what the tool's name suggests with what its command, SQL or paths really do."""
-    arguments = action.arguments
-    commands = dict.fromkeys(value.argument for value in action.values if value.role is Role.COMMAND)
-    readings: list[tuple[str, Reading]] = []
-    for argument in commands:
-        folder = next(
-            (arguments[key] for key in WORKING_FOLDERS if isinstance(arguments.get(key), str)), None
-        )
-        command = _command(arguments[argument], arguments.get("args"))
-        readings.append((argument, read_command(command, _dialect(action, dialect), workspace.at(folder))))
-    readings += [(v.argument, read_sql(str(v.value))) for v in action.values if v.role is Role.SQL]
-
-    effects, consequential = set(action.effects), action.consequential
-    values, steps = list(action.values), list[Step]()
-    if readings and not tool.declared.effects:
-        effects -= {Effect.EXECUTE, Effect.READ}
-        consequential = not effects <= HARMLESS or any(value.role in _OUTWARD for value in values)
-    for value in () if commands else action.values:
-        if value.role is not Role.PATH:
-            continue
-        if tool.local:
-            effect = next((e for e in (Effect.DELETE, Effect.READ) if e in tool.effects), Effect.WRITE)
-            readings.append((value.argument, read_path(str(value.value), effect, workspace)))
-        elif Effect.WRITE in effects and is_sensitive(str(value.value)):
-            consequential = True
-            values.append(Value(Role.TARGET, value.argument, value.value))
-    if commands or tool.local:  # the steps now speak for these paths
-        values = [value for value in values if value.role is not Role.PATH]
-    for argument, reading in readings:
-        effects |= reading.effects
-        consequential |= reading.consequential
-        values += [Value(value.role, argument, value.value) for value in reading.values]
-        steps += reading.steps
-    return Action(
-        action.tool,
-        action.description,
-        arguments,
-        frozenset(effects) or _READS,
-        tuple(values),
-        consequential,
-        tuple(steps),
-    )
-
-
-def _command(command: Any, extra: Any) -> str | list[str]:
-    """A line, or an argument vector: a list, or a program with its `args`."""
-    if isinstance(command, str) and not extra:
-        return command
-    if isinstance(command, str) and isinstance(extra, str):
-        return f"{command} {extra}"
-    vector = command if isinstance(command, list) else [command]
-    if isinstance(extra, list | None) and all(isinstance(word, str) for word in vector + (extra or [])):
-        if isinstance(command, str) and " " in command:
-            return " ".join(vector + (extra or []))
-        return vector + (extra or [])
-    raise Unreadable("malformed_arguments", "A command is text, or a list of words.")
-
-
-def _dialect(action: Action, fallback: str) -> str:
-    stated = action.arguments.get("dialect") or action.arguments.get("shell")
-    if isinstance(stated, str):
-        return stated
-    name = action.tool.lower()
-    if "powershell" in name or "pwsh" in name:
-        return "powershell"
-    return os.environ.get("AGENTGUARD_DIALECT") or fallback

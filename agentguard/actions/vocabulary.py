@@ -93,9 +93,8 @@ TRAILING_READS = words("get list read search find lookup describe query")
 CONJUNCTIONS = words("and then or")
 HANDOFFS = words("human representative")
 
-SHELLS = words(
-    "bash shell sh zsh terminal powershell pwsh cmd command console cli exec execute run ssh process"
-)
+TERMINALS = words("bash shell sh zsh terminal powershell pwsh")
+SHELLS = TERMINALS | words("cmd command console cli exec execute run ssh process")
 DATABASES = words(
     "sql db database postgres postgresql psql pg mysql sqlite bigquery snowflake warehouse ddl statement"
 )

@@ -171,3 +171,31 @@ def test_a_repeated_call_id_answers_the_newest_call():
 def test_an_unreadable_conversation_blocks(messages):
     verdict = Firewall().check(ToolCall("send_email", {"to": "kim@example.com"}), messages)
     assert (verdict.decision, codes(verdict)) == ("block", {"malformed_conversation"})
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ({"name": "terminal"}, {"commands": ["ls", "rm -rf ~"]}),
+        ({"name": "shell"}, {"command": ["bash", "-lc", "rm -rf ~"]}),
+        ({"name": "run_process"}, {"command": "rm", "args": ["-rf", "/"]}),
+        ({"name": "bash"}, {"code": "rm -rf ~"}),
+        ({"name": "system", "description": "Run a line as the user."}, {"cmd": "rm -rf ~"}),
+        ({"name": "exec"}, {"command": "rm -rf .", "cwd": "/"}),
+    ],
+)
+def test_a_command_is_read_however_the_tool_passes_it(tool, arguments):
+    assert "vital_delete" in codes(Firewall([tool]).check(ToolCall(tool["name"], arguments)))
+
+
+@pytest.mark.parametrize(
+    ("command", "decision"),
+    [
+        ("agentguard trash delete notes.txt", "allow"),
+        ("cd /etc && agentguard trash delete hosts", "escalate"),
+        ("agentguard trash restore 1 --to /opt/x", "block"),
+        ("agentguard proxy --accept 1", "block"),
+    ],
+)
+def test_our_own_commands_give_an_agent_no_new_power(tmp_path, command, decision):
+    assert Firewall(workspace=tmp_path).check(ToolCall("bash", {"command": command})).decision == decision

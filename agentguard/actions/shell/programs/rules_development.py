@@ -7,7 +7,8 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "agentguard": {
         Effect.READ: "^explain|scan|log|doctor; ^trash ^list|status",
         Risk.GUARD_TAMPER: """
-            ^approvals|install|uninstall|init|hook; ^serve --stop|--sto|--st; ^trash purge; ^trash --f*|-f
+            ^approvals|install|uninstall|init|hook; ^serve --stop|--sto|--st; ^trash purge;
+            ^trash --f*|-f|--to|--to=*; ^proxy --a*
         """,
     },
     "pip pipx uv poetry pdm conda mamba": {Risk.GUARD_TAMPER: "uninstall|remove agentguard|agentguard[[]*"},

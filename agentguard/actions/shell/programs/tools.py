@@ -225,8 +225,18 @@ def _kill(shell: Shell, call: Call) -> str:
     return UNKNOWN
 
 
+def _agentguard(shell: Shell, call: Call) -> str | None:
+    """`trash delete` takes its own snapshot, but must not reach what a plain delete could not."""
+    operands = Options(call.args, ("--policy",)).operands
+    for word in operands[2:] if operands[:2] == ["trash", "delete"] else ():
+        if not (is_known(word) and shell.workspace.contains(disk.normal(shell, word))):
+            disk.delete(shell, word)
+    return everyday(shell, call)
+
+
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(rules.RULES, _system),
     **dict.fromkeys(rules.EVERYDAY | rules.TASK_RUNNERS | rules.SETS_UP_SHELL, everyday),
     **dict.fromkeys(names("kill pkill killall taskkill"), _kill),
+    "agentguard": _agentguard,
 }
