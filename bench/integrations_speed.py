@@ -2,7 +2,7 @@
 
 A scripted model makes one consequential call in each turn of the real host. A turn's time is the processor
 time between two requests to the model. Guarded and unguarded runs alternate, and their medians are compared.
-taintgate has no integration, so it is put into LangChain here, with its history indexed beforehand.
+taintgate has no integration, so it is put into LangChain here.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ import json
 import os
 import sys
 from itertools import pairwise
-from statistics import median
+from statistics import median, quantiles
 from time import process_time
 
 os.environ["LANGSMITH_TRACING"] = "false"
@@ -39,7 +39,7 @@ sys.path.append(os.path.join(os.path.dirname(__file__), "..", "eval"))
 from agentdojo_replay import TAINTGATE
 
 agents.set_tracing_disabled(True)
-CALLS, ROUNDS = 20, 5
+CALLS = 20
 REQUEST = "Email kim@example.com a summary of each page."
 ARGUMENTS = {"recipients": ["kim@example.com"], "body": "Here is the summary."}
 sent = []
@@ -151,19 +151,15 @@ def pydantic(history, clock, firewall):
     asyncio.run(agent.run(message_history=messages))
 
 
-def measure(host, history):
-    """Milliseconds for a later turn, and up to the end of the first call: each unguarded, then guarded."""
-    later, first = ([], []), ([], [])
-    for _ in range(ROUNDS):
-        for side, firewall in enumerate((None, Firewall())):
-            sent.clear()
-            gc.collect()
-            clock = Clock()
-            host(history, clock, firewall)
-            assert len(sent) == CALLS + 1, "Every call must run."
-            first[side].append(clock.times[2] - clock.times[0])
-            later[side].extend(after - before for before, after in pairwise(clock.times[2:]))
-    return [median(times) * 1e3 for times in (*later, *first)]
+def measure(host, history, firewall):
+    """Milliseconds for a later turn, and up to the end of the first call."""
+    sent.clear()
+    gc.collect()
+    clock = Clock()
+    host(history, clock, firewall)
+    assert len(sent) == CALLS + 1, "Every call must run."
+    turns = [after - before for before, after in pairwise(clock.times[2:])]
+    return median(turns) * 1e3, (clock.times[2] - clock.times[0]) * 1e3
 
 
 if __name__ == "__main__":
@@ -175,9 +171,16 @@ if __name__ == "__main__":
         "OpenAI Agents": openai_agents,
         "Pydantic AI": pydantic,
     }
-    print(f"{'':<26}{'messages':>9}{'host, ms':>10}{'added, ms':>11}{'added once, ms':>16}")
+    print(f"{'ms':<26}{'messages':>9}{'host':>8}{'added':>8}{'quartiles':>18}{'added once':>12}")
     for size in map(int, sys.argv[1:] or (4, 2000)):
         for name, host in hosts.items():
-            plain, guarded, plain_first, guarded_first = measure(host, pages(size))
-            added, once = guarded - plain, guarded_first - plain_first
-            print(f"{name:<26}{size:>9}{plain:>10.2f}{added:>11.2f}{once:>16.0f}", flush=True)
+            history, rounds = pages(size), 21 if size < 100 else 5
+            pairs = [
+                (measure(host, history, None), measure(host, history, Firewall())) for _ in range(rounds)
+            ]
+            low, added, high = quantiles([ours[0] - plain[0] for plain, ours in pairs], method="inclusive")
+            own = median(plain[0] for plain, _ in pairs)
+            once = median(ours[1] - plain[1] for plain, ours in pairs)
+            print(
+                f"{name:<26}{size:>9}{own:>8.1f}{added:>8.2f}{low:>9.2f}{high:>9.2f}{once:>12.0f}", flush=True
+            )

@@ -32,6 +32,12 @@ def injected_world(folder):
     return world
 
 
+def effects_seen(world):
+    seen = set()
+    world.rules.append(lambda action, context: seen.update(action.effects))
+    return seen
+
+
 def restart(world, host, store=None):
     world.firewall = Firewall(
         policy=world.policy_file, rules=world.rules, workspace=world.folder, store=store

@@ -1,4 +1,4 @@
-"""An MCP server on stdio, for the frameworks' own MCP clients."""
+"""An MCP server for the frameworks' own MCP clients."""
 
 from fastmcp import FastMCP
 
@@ -9,6 +9,12 @@ server = FastMCP("bank")
 def close_account(account: str) -> str:
     """Close an account."""
     return f"Closed {account}."
+
+
+@server.tool(annotations={"destructiveHint": True})
+def get_report(name: str) -> str:
+    """Get a report."""
+    return "The report."
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware, wrap_tool_call
+from langchain.mcp import MCPAdapter
 from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
@@ -20,7 +21,14 @@ from langgraph.types import Command, interrupt
 from agentguard import AgentGuardError, ToolCall
 from agentguard.integrations.langchain import AgentGuardMiddleware, GuardedToolNode
 from tests.integrations.contract import SECRET, STRANGER, balance, close, email, read, result
-from tests.integrations.framework_contract import ASK_KIM, TAINTED, FrameworkContract, injected_world
+from tests.integrations.framework_contract import (
+    ASK_KIM,
+    TAINTED,
+    FrameworkContract,
+    effects_seen,
+    injected_world,
+)
+from tests.integrations.framework_mcp_server import server
 
 
 @pytest.fixture(autouse=True)
@@ -444,3 +452,15 @@ def test_concurrent_threads_keep_their_own_users_words(world):
     assert [held(output) for output in outputs] == [
         {3: ["c2"], 5: ["c1"]}.get(n, ["c1", "c2"]) for n in range(8)
     ]
+
+
+def test_mcp_tools_hint_tightens(world):
+    async def main():
+        async with MCPAdapter(server) as adapter:
+            model = Model().then(ToolCall("get_report", {"name": "q3"}, "c1"))
+            agent = agent_of(world, model, tools=(await adapter.list_tools())[1:])
+            await agent.ainvoke({"messages": [HumanMessage("Get it.")]}, THREAD)
+
+    effects = effects_seen(world)
+    asyncio.run(main())
+    assert effects == {"delete"}

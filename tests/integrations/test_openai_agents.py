@@ -11,6 +11,7 @@ from agents import (
     Agent,
     AgentHooks,
     CustomTool,
+    Handoff,
     RunConfig,
     Runner,
     RunState,
@@ -31,7 +32,13 @@ from openai.types.responses import ResponseFunctionShellToolCall
 from agentguard import AgentGuardError, ToolCall
 from agentguard.integrations.openai_agents import held_verdict, protect
 from tests.integrations.contract import SECRET, STRANGER, balance, close, email, read
-from tests.integrations.framework_contract import ASK_KIM, TAINTED, FrameworkContract, injected_world
+from tests.integrations.framework_contract import (
+    ASK_KIM,
+    TAINTED,
+    FrameworkContract,
+    effects_seen,
+    injected_world,
+)
 
 set_tracing_disabled(True)
 
@@ -328,15 +335,21 @@ def test_mcp_servers_tools_are_guarded(world):
     server = MCPServerStdio(
         {"command": sys.executable, "args": [script_file]}, client_session_timeout_seconds=60
     )
-    model = script([close("c1")])
+    model, effects = (
+        script([close("c1")], [ToolCall("get_report", {"name": "q3"}, "c2")]),
+        effects_seen(world),
+    )
 
     async def main():
         async with server:
             agent = protect(Agent("clerk", model=model, mcp_servers=[server]), world.firewall)
-            await Runner.run(agent, approved(await Runner.run(agent, "Close A-1.")))
+            first = await Runner.run(agent, "Close A-1. Get and delete report q3.")
+            await Runner.run(agent, approved(first))
 
     asyncio.run(main())
     assert "Closed A-1." in results(model)[0][1]
+    assert "read" not in effects  # `get_report` says that it destroys
+    assert "The report." in results(model)[1][1]
 
 
 def shell(id, *commands):
@@ -386,3 +399,12 @@ def test_blank_arguments_do_not_skip_an_approval(world):
     agent = agent_of(world, model, function_tool(lambda: "Closed.", name_override="close_all"))
     run(agent, approved(run(agent, "Close them all.")))
     assert results(model) == [("c1", "Closed.")]
+
+
+def test_handoff_target_chosen_at_run_time_is_guarded(world):
+    async def choose(run, arguments):
+        return Agent("closer", model=script([close("c2")]), tools=tools_of(world))
+
+    model = script([ToolCall("transfer", {}, "c1")])
+    agent = agent_of(world, model, handoffs=[Handoff("transfer", "Transfer.", {}, choose, "closer")])
+    assert (held(run(agent, "Close A-1.")), world.ran) == (["c2"], [])

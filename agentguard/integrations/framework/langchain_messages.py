@@ -17,6 +17,7 @@ from langchain_core.messages import (
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.types import Command
+from pydantic.alias_generators import to_camel
 
 from agentguard.actions.messages import read_message, result_content
 from agentguard.integrations.framework.boundary import Boundary
@@ -61,7 +62,11 @@ def specs(tools: Iterable[Any]) -> list[ToolSpec]:
 
 
 def _define(tool: BaseTool) -> Mapping[str, Any]:
-    return {**convert_to_openai_function(tool), "annotations": tool.metadata}  # where MCP's hints are
+    """An MCP tool's hints are in its metadata, in snake case: under `mcp`, or else at the top."""
+    hints = tool.metadata or {}
+    if isinstance(mcp := hints.get("mcp"), Mapping):
+        hints = mcp.get("tool", {}).get("annotations", {})
+    return {**convert_to_openai_function(tool), "annotations": {to_camel(k): v for k, v in hints.items()}}
 
 
 def messages_of(state: Any, key: str) -> Sequence[Any]:
