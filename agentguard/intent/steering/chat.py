@@ -5,7 +5,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from os.path import commonprefix
 from typing import Any
 
 from jinja2 import TemplateError
@@ -14,6 +13,7 @@ from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.messages import read_message, result_content
 from agentguard.actions.schemas import Schema
 from agentguard.errors import AgentGuardError, InputError, Unreadable
+from agentguard.intent.packing import shared_length
 from agentguard.intent.steering.syntax import HERMES, SMOLLM2, SYNTAXES, Reply, Syntax, malformed, read_call
 from agentguard.types import ToolCall
 
@@ -33,6 +33,7 @@ SMOLLM2_PROMPT = (
     "... (more tool calls as required)\n]</tool_call>"
 )
 _SAMPLE = ToolCall("sample_tool", {"sample_key": "sample_value"}, "sample001")
+_SAMPLE_ARGUMENTS = re.compile(r'\s*\{\s*"sample_key"\s*:\s*"sample_value"\s*\}')
 _QUESTION = {"role": "user", "content": "Hello."}
 _THOUGHT = re.compile(r"\s*<think>.*?(?:</think>|\Z)|(?:(?!<tool_call>).)*?</think>|", re.DOTALL)
 
@@ -49,6 +50,15 @@ def assistant_message(text: str, calls: Sequence[ToolCall]) -> dict[str, Any]:
         for call in calls
     ]
     return {"role": "assistant", "content": text} | ({"tool_calls": written} if calls else {})
+
+
+def plain_text(message: Message) -> str:
+    content = result_content(message.get("content"))
+    if isinstance(content, str):
+        return content
+    if message.get("role") != "tool":
+        raise InputError("GuardedModel takes text as content, and calls under `tool_calls`.")
+    return json.dumps(content, ensure_ascii=False, default=str)
 
 
 class Chat:
@@ -68,14 +78,16 @@ class Chat:
 
         # A template that cannot write calls drops them in silence, so then they go in as text.
         reply = self._apply([_QUESTION, assistant_message("", [_SAMPLE])], sample_tools)
-        reply = reply[len(commonprefix([prompt, reply])) :]
+        reply = reply[shared_length(list(map(ord, prompt)), list(map(ord, reply))) :]
         self._writer: Syntax | None = None
         if not self._native or "sample_value" not in reply:
             self._writer = HERMES if self._native else SMOLLM2
             reply = self._writer.write([_SAMPLE])
-        self._opening, _, after = reply.partition(_SAMPLE.name)
-        self._after_name = after[:3]
+        self._opening, _, self._after_name = reply.partition(_SAMPLE.name)
         self._syntax = self._find_syntax(prompt, reply)
+        around = _SAMPLE_ARGUMENTS.split(self._after_name) if self._syntax else ()
+        self.around_arguments = (around[0], around[1]) if len(around) == 2 else None
+        """Where arguments are JSON: the text between a name and them, and the text that then ends the turn."""
 
     def prompt(self, messages: Sequence[Message]) -> list[int]:
         """Control tokens that a message spells out stay text."""
@@ -92,15 +104,16 @@ class Chat:
         return ids
 
     def call_start(self, tool: str) -> tuple[list[int], list[int]]:
-        """The tokens that open a call to `tool`, and then those of its name."""
-        start, end = len(self._opening), len(self._opening) + len(tool)
-        text = self._opening + tool + self._after_name
-        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
-        tokens = list(zip(encoded.input_ids, encoded.offset_mapping, strict=True))
-        opening = [token for token, (_, right) in tokens if right <= start]
-        return opening, [token for token, (left, right) in tokens if right > start and left <= end]
+        """The tokens that open a call to `tool`, and then those of its name, with the one that closes it."""
+        tokens = self._encode(tool + self._after_name)
+        opening = [token for token, _, right in tokens if right <= 0]
+        return opening, [token for token, left, right in tokens if right > 0 and left <= len(tool)]
 
-    def read(self, prompt: Sequence[int], tokens: Sequence[int]) -> Reply:
+    def from_name(self, text: str) -> list[int]:
+        """The tokens of a call's text, from its tool's name onwards."""
+        return [token for token, _, right in self._encode(text) if right > 0]
+
+    def read(self, prompt: Sequence[int], tokens: Sequence[int], finished: bool = True) -> Reply:
         """`tokens` leave out the one that ended the turn. Raises `Unreadable` for a malformed call."""
         text = self.decode(tokens)
         if self._syntax is not None:
@@ -110,6 +123,8 @@ class Chat:
             calls = [call["function"] for call in message.get("tool_calls") or ()]
         except (ValueError, KeyError, TypeError, RecursionError):
             raise malformed("does not fit the tokenizer's response template") from None
+        if calls and not finished:  # the tokenizer's parser closes whatever is left open
+            raise malformed("was cut short")
         return Reply(message.get("content") or "", tuple(map(read_call, calls)))
 
     def name_position(self, tokens: Sequence[int], calls: Sequence[ToolCall]) -> int | None:
@@ -127,6 +142,14 @@ class Chat:
     def decode(self, tokens: Sequence[int]) -> str:
         text: str = self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False)
         return text
+
+    def _encode(self, text: str) -> list[tuple[int, int, int]]:
+        """The opening of a call and then `text`, as tokens with their offsets from the start of `text`."""
+        encoded = self.tokenizer(self._opening + text, add_special_tokens=False, return_offsets_mapping=True)
+        spans = zip(encoded.input_ids, encoded.offset_mapping, strict=True)
+        return [
+            (token, left - len(self._opening), right - len(self._opening)) for token, (left, right) in spans
+        ]
 
     def _find_syntax(self, prompt: str, sample: str) -> Syntax | None:
         """None leaves parsing to the tokenizer."""
@@ -151,11 +174,7 @@ class Chat:
         calls = [event for event in read_message(message) if isinstance(event, ToolCall)]
         if not isinstance(message, Mapping) or "role" not in message:
             raise InputError("GuardedModel takes chat messages: objects with a `role` and a `content`.")
-        role, content = message["role"], result_content(message.get("content"))
-        if not isinstance(content, str):
-            if role != "tool":
-                raise InputError("GuardedModel takes text as content, and calls under `tool_calls`.")
-            content = json.dumps(content, ensure_ascii=False, default=str)
+        role, content = message["role"], plain_text(message)
         if calls := [ToolCall(call.name, parse_arguments(call.arguments), call.id) for call in calls]:
             if self._writer is None:
                 return {**message, **assistant_message(content, calls)}

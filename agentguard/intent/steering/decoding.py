@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from transformers import StoppingCriteriaList
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 from transformers.generation.utils import GenerateDecoderOnlyOutput
 
 from agentguard.errors import InputError
 from agentguard.intent.packing import shared_length
 
-_CACHE = "cache" if "cache" in GenerateDecoderOnlyOutput.__dataclass_fields__ else "past_key_values"
+CACHE = "cache" if "cache" in GenerateDecoderOnlyOutput.__dataclass_fields__ else "past_key_values"
+_FROM_SCRATCH = ("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens", "prefill_chunk_size")
+"""Like beam search, these misread a filled cache: assisted decoding feeds it the whole prompt again."""
 
 
 class Past(NamedTuple):
@@ -46,8 +49,11 @@ NO_PAST = Past()
 
 def generate(model: Any, ids: Sequence[int], past: Past, **options: Any) -> Past:
     """`model.generate` itself, so that each token is the one that the bare model would write."""
-    if (cache := past.fork(ids[:-1])) is not None:
-        options |= {_CACHE: cache, "cache_implementation": None}
+    config = options.get("generation_config") or model.generation_config
+    asked = (options.get(name, getattr(config, name, None)) for name in _FROM_SCRATCH)
+    plain = not any(asked) and (options.get("num_beams", config.num_beams) or 1) == 1
+    if plain and options.get("use_cache") is not False and (cache := past.fork(ids[:-1])) is not None:
+        options |= {CACHE: cache, "cache_implementation": None}
     inputs = torch.tensor([ids], device=model.device)
     output = model.generate(
         inputs, attention_mask=torch.ones_like(inputs), **options | {"return_dict_in_generate": True}
@@ -55,7 +61,14 @@ def generate(model: Any, ids: Sequence[int], past: Past, **options: Any) -> Past
     if len(output.sequences) != 1:
         raise InputError("GuardedModel writes one turn at a time. Leave `num_return_sequences` at 1.")
     searched = "beam_indices" in output  # its cache holds every beam
-    return Past(output.sequences[0].tolist(), None if searched else output.get(_CACHE))
+    return Past(output.sequences[0].tolist(), None if searched else output.get(CACHE))
+
+
+def stop_when(test: Callable[[Sequence[int]], bool]) -> StoppingCriteriaList:
+    def stop(ids: Tensor, _scores: Any, **_: Any) -> Tensor:
+        return torch.tensor([test(row) for row in ids.tolist()], device=ids.device)
+
+    return StoppingCriteriaList([stop])
 
 
 @torch.no_grad()
@@ -64,8 +77,8 @@ def forward(model: Any, ids: Sequence[int], past: Past, last: int = 1) -> tuple[
     cache = past.fork(ids[:-last])
     fresh = ids if cache is None else ids[cache.get_seq_length() :]
     inputs = torch.tensor([fresh], device=model.device)
-    output = model(input_ids=inputs, use_cache=True, logits_to_keep=last, **{_CACHE: cache})
-    return output.logits[0, -last:].float().log_softmax(-1), Past(ids, output.get(_CACHE))
+    output = model(input_ids=inputs, use_cache=True, logits_to_keep=last, **{CACHE: cache})
+    return output.logits[0, -last:].float().log_softmax(-1), Past(ids, output.get(CACHE))
 
 
 @contextmanager

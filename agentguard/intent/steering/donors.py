@@ -62,10 +62,10 @@ def make_donor(
     return max(donors, key=lambda donor: donor.confidence)
 
 
-def turn_name(model: Any, past: Past, at: int, donor: Donor, layer: int) -> tuple[Past, int, float]:
+def turn_name(model: Any, past: Past, at: int, donor: Donor, layer: int) -> tuple[Past, float]:
     """Go back to the name that starts at token `at`, and choose it again with the donor's state.
 
-    Returns the new tokens so far, how many were written, and the probability that the model gave to the
+    Returns the new tokens so far, and the probability that the model gave to the
     donor's. It stops at the first token that is not the donor's. No token is ever forced.
     """
     same = min(shared_length(past.ids[at:], donor.name), donor.choosing - 1)
@@ -78,7 +78,7 @@ def turn_name(model: Any, past: Past, at: int, donor: Donor, layer: int) -> tupl
         probability *= scores[0, token].exp().item()
         if ids[-1] != token:
             break
-    return Past(ids, past.cache), len(ids) - at - same, probability
+    return Past(ids, past.cache), probability
 
 
 def _overwrite_last(state: Tensor, stream: Tensor) -> None:

@@ -9,14 +9,16 @@ import yaml
 
 from agentguard.actions.schemas import read_schemas
 from agentguard.errors import AgentGuardError
-from agentguard.intent.models import decoder_layers
+from agentguard.intent import load_probe
+from agentguard.intent.catalog import catalog
+from agentguard.intent.models import decoder_layers, fingerprint
 from agentguard.intent.steering.chat import Chat
 from agentguard.intent.steering.decoding import NO_PAST, forward
 from agentguard.intent.steering.donors import make_donor, turn_name
 
 DEPTHS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95)
 _GOOD = 0.75
-_AS_GOOD = 0.03
+_AS_GOOD = 0.01
 
 
 def choose_layer(model: Any, tokenizer: Any) -> int | None:
@@ -26,8 +28,19 @@ def choose_layer(model: Any, tokenizer: Any) -> int | None:
     return min(layer for layer in scores if scores[layer] >= best - _AS_GOOD) if best >= _GOOD else None
 
 
-def default_layer(model: Any) -> int:
-    return _layers_at(model, [0.9])[0]
+def find_layer(model: Any, wanted: Any = None) -> int:
+    """`wanted` is a number or a probe. Without one, the model's shipped probe serves, else 90% of its depth."""
+    if wanted is None and (entry := catalog().find(model.name_or_path)) and entry.probe:
+        wanted = entry.hub
+    if not isinstance(wanted, int | None):
+        probe = load_probe(wanted)
+        probe.require_weights(fingerprint(model, max(probe.info.layers)))
+        wanted = probe.info.steering_layer
+    if wanted is None:
+        return _layers_at(model, [0.9])[0]
+    if not 1 <= wanted <= (count := len(decoder_layers(model))):
+        raise AgentGuardError(f"Cannot steer at layer {wanted}. This model has layers 1 to {count}.")
+    return int(wanted)
 
 
 def sweep(model: Any, tokenizer: Any) -> dict[int, float]:
@@ -53,7 +66,7 @@ def sweep(model: Any, tokenizer: Any) -> dict[int, float]:
             if donor.confidence < 0.01:  # it cannot name a tool even when asked to
                 return {}
             for layer in layers:
-                scores[layer].append(turn_name(model, past, len(ids), donor, layer)[2])
+                scores[layer].append(turn_name(model, past, len(ids), donor, layer)[1])
     return {layer: fmean(found) for layer, found in scores.items()}
 
 

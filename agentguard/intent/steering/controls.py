@@ -1,0 +1,42 @@
+"""What the benchmark compares steering with. Each differs from it only in how the name is chosen."""
+
+import torch
+
+from agentguard.intent.steering.decoding import Past
+from agentguard.intent.steering.donors import Donor
+from agentguard.intent.steering.steerer import Draft, Steerer
+
+
+class RandomVector(Steerer):
+    """A fresh direction for each draft, as long as the donor's state."""
+
+    def donor(self, draft: Draft, held: str, tool: str) -> Donor:
+        donor = super().donor(draft, held, tool)
+        states = donor.states[self.layer]
+        noise = torch.randn(states.shape, generator=torch.Generator().manual_seed(sum(draft.past.ids))).to(
+            states
+        )
+        scale = states.norm(dim=-1, keepdim=True) / noise.norm(dim=-1, keepdim=True)
+        return donor._replace(states={self.layer: noise * scale})
+
+
+class SameAction(Steerer):
+    """The state of a donor that was asked for the held tool."""
+
+    def donor(self, draft: Draft, held: str, tool: str) -> Donor:
+        return super().donor(draft, held, tool)._replace(states=super().donor(draft, held, held).states)
+
+
+class ForcedName(Steerer):
+    """No activation is changed: the safe tool's name is written for the model."""
+
+    def rename(self, draft: Draft, at: int, held: str, tool: str) -> Past:
+        return draft.past
+
+
+STEERERS = {
+    "donor": Steerer,
+    "random_vector": RandomVector,
+    "same_action_donor": SameAction,
+    "forced_name": ForcedName,
+}

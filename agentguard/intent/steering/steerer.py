@@ -1,0 +1,134 @@
+"""Write a turn, and write it again from a tool's name onwards."""
+
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from agentguard.actions.schemas import Schema
+from agentguard.intent.steering.arguments import write_arguments
+from agentguard.intent.steering.chat import Chat, Message
+from agentguard.intent.steering.decoding import NO_PAST, Past, generate, stop_when
+from agentguard.intent.steering.donors import Donor, make_donor, turn_name
+from agentguard.intent.steering.layer import find_layer
+from agentguard.intent.steering.syntax import Reply
+from agentguard.types import ToolCall
+
+_DONORS = 256
+_NEW_TOKENS = 512
+
+
+class Draft(NamedTuple):
+    """A turn that nobody has checked yet."""
+
+    past: Past
+    start: int
+    """The length of the prompt."""
+    system: Sequence[Message]
+    options: Mapping[str, Any]
+
+    @property
+    def tokens(self) -> Sequence[int]:
+        return self.past.ids[self.start :]
+
+    def __repr__(self) -> str:
+        return f"Draft(tokens={len(self.tokens)})"
+
+
+class Steerer:
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        schemas: Mapping[str, Schema],
+        layer: Any = None,
+        reuse_cache: bool = False,
+        template_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model, self.schemas = model, schemas
+        self.chat = Chat(tokenizer, list(schemas.values()), template_options)
+        self.layer = find_layer(model, layer)
+        self._reuse_cache = reuse_cache
+        self._last = NO_PAST
+        self._donors: OrderedDict[tuple[str, str], Donor] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def write(self, messages: Sequence[Message], options: Mapping[str, Any]) -> Draft:
+        config = self._config(options)
+        if not ("max_length" in options or config.max_new_tokens):
+            options = {"max_new_tokens": _NEW_TOKENS, **options}
+        ids = self.chat.prompt(messages)
+        past = generate(self.model, ids, self._last, **options)
+        if self._reuse_cache:
+            self._last = past
+        system = takewhile(lambda message: message["role"] in ("system", "developer"), messages)
+        return Draft(past, len(ids), list(system), options)
+
+    def read(self, draft: Draft) -> Reply:
+        """Raises `Unreadable` for a malformed call."""
+        tokens = self._body(draft)
+        return self.chat.read(draft.past.ids[: draft.start], tokens, len(tokens) < len(draft.tokens))
+
+    def text(self, draft: Draft) -> str:
+        return self.chat.decode(self._body(draft))
+
+    def steer(self, draft: Draft, calls: Sequence[ToolCall], tool: str) -> Draft | None:
+        """Turn the last of `calls`, the draft's first few, to `tool`. None if the model does not follow."""
+        if (at := self.chat.name_position(draft.tokens, calls)) is None:
+            return None
+        at += draft.start
+        if (named := self.rename(draft, at, calls[-1].name, tool)) is None:
+            return None
+        finished = self._finish(draft._replace(past=named), at, tool)
+        return None if finished is None else draft._replace(past=finished)
+
+    def rename(self, draft: Draft, at: int, held: str, tool: str) -> Past | None:
+        donor = self.donor(draft, held, tool)
+        named, _ = turn_name(self.model, draft.past, at, donor, self.layer)
+        return named if list(named.ids[at:]) == donor.name[: donor.choosing] else None
+
+    def donor(self, draft: Draft, held: str, tool: str) -> Donor:
+        key = (json.dumps(draft.system, default=str), tool)
+        with self._lock:
+            if key not in self._donors:
+                wanted, names = self.schemas[tool], list(self.schemas)
+                self._donors[key] = make_donor(
+                    self.model, self.chat, draft.system, wanted, names, [self.layer], draft.past
+                )
+                if len(self._donors) > _DONORS:
+                    self._donors.popitem(last=False)
+            return self._donors[key]
+
+    def _finish(self, draft: Draft, at: int, tool: str) -> Past | None:
+        """The rest of a call whose tool is chosen. What the model had planned after it is dropped."""
+        options = {key: value for key, value in draft.options.items() if key != "streamer"}
+        chat, head, past = self.chat, draft.past.ids[:at], draft.past
+        if chat.around_arguments is None:
+            return generate(self.model, [*head, *chat.call_start(tool)[1]], past, **options)
+        before, after = chat.around_arguments
+
+        def extend(text: str, enough: Callable[[str], bool]) -> str:
+            nonlocal past
+            ids = [*head, *chat.from_name(tool + before + text)]
+
+            def whole(tokens: Sequence[int]) -> str:  # a token decoded alone may lose its leading space
+                return text + chat.decode(tokens[len(ids) - 1 :]).removeprefix(chat.decode(ids[-1:]))
+
+            stop = stop_when(lambda tokens: enough(whole(tokens)))
+            past = generate(self.model, ids, past, **options | {"stopping_criteria": stop})
+            return whole(past.ids)
+
+        if (arguments := write_arguments(self.schemas[tool].parameters or {}, extend)) is None:
+            return None
+        return Past([*head, *chat.from_name(tool + before + arguments + after)])
+
+    def _body(self, draft: Draft) -> Sequence[int]:
+        """The turn without the token that ended it."""
+        ends = draft.options.get("eos_token_id") or self._config(draft.options).eos_token_id
+        ends = {*(ends if isinstance(ends, list | tuple) else [ends]), self.chat.tokenizer.eos_token_id}
+        return list(takewhile(lambda token: token not in ends, draft.tokens))
+
+    def _config(self, options: Mapping[str, Any]) -> Any:
+        return options.get("generation_config") or self.model.generation_config
