@@ -130,7 +130,7 @@ ARGUMENTS = table(
         Role.DESTINATION: """to cc bcc recipient receiver payee beneficiary destination dest spender
             grantee participant attendee invitee guest collaborator iban email mailto phone phone_number
             email_address channel wallet""",
-        Role.AMOUNT: "amount amt refund price total sum cent allowance wei usd eur gbp",
+        Role.AMOUNT: "amount amt refund fee cost price total sum cent allowance wei usd eur gbp",
         Role.PATH: "path filepath filename file_name file directory dir folder",
         Role.COMMAND: "command cmd script command_line commandline",
         Role.SQL: "sql statement stmt ddl",

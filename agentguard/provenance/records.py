@@ -205,6 +205,8 @@ class Reader:
         if standing is Standing.SENDER and ceiling is Standing.RECORD and self._is_own(record):
             standing = Standing.RECORD
         self._store(spelled, standing, record, group)
+        if ", " in spelled and "address" in name.lower():  # a tool may want the street on its own
+            self._store(spelled.partition(", ")[0], standing, record, group)
         if group != NO_GROUP and (means.names or not name) and len(spelled) < 80:
             records.names[spelled] = group
             if means.names and " " in spelled:
