@@ -107,7 +107,7 @@ def run(model: str | None = None, progress: Progress | None = None) -> dict[str,
     entry = catalog().find(name := model or DEFAULT_MODEL)
     name, revision = (entry.hub, entry.revision) if entry else (name, None)
     loaded, tokenizer = load_model(name, revision)
-    layer = find_layer(loaded, name if entry and entry.probe else None)
+    layer = find_layer(loaded)
     if loaded.device.type == "cpu" and cpu.is_x86():
         cpu.replace_linears(loaded, cpu.Prepacked)
     return {"model": name} | measure(loaded, tokenizer, read_prompts("prompts.jsonl"), layer, progress)
@@ -194,7 +194,11 @@ class Trial:
         from agentguard.intent.steering import controls
         from agentguard.intent.steering.lookup import greedy_lookup
 
-        self._options = {"do_sample": False, "max_new_tokens": 128, "custom_generate": greedy_lookup}
+        self._options: dict[str, Any] = {
+            "do_sample": False,
+            "max_new_tokens": 128,
+            "custom_generate": greedy_lookup,
+        }
         self._refusing = GuardedModel(model, tokenizer, firewall, layer=layer, max_steers=0, reuse_cache=True)
         self._steering = {}
         for method, kind in controls.STEERERS.items():

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agentguard.actions.tools import HARMLESS, Tool
-from agentguard.actions.vocabulary import words
+from agentguard.actions.vocabulary import NOUN_VERBS, words
 from agentguard.firewall import Firewall
 from agentguard.types import Action, Effect, Role
 
@@ -60,6 +60,8 @@ def _fits(tool: Tool, pattern: str, runs: bool) -> bool:
         return False
     if runs:
         return tool.effects <= HARMLESS | {Effect.EXECUTE}
+    if NOUN_VERBS.get(tool.words[0]) in (Effect.PAY, Effect.GRANT):  # `transfer_balance` is no report
+        return False
     return tool.effects <= HARMLESS and not tool.consequential
 
 

@@ -1,6 +1,7 @@
 """Choose the layer to steer at, on prompts that no benchmark uses."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -29,16 +30,20 @@ def choose_layer(model: Any, tokenizer: Any) -> int | None:
 
 
 def find_layer(model: Any, wanted: Any = None) -> int:
-    """`wanted` is a number or a probe. Without one, the model's shipped probe serves, else 90% of its depth."""
-    if wanted is None and (entry := catalog().find(model.name_or_path)) and entry.probe:
-        wanted = entry.hub
-    if not isinstance(wanted, int | None):
+    """`wanted` is a number or a probe. Without one, a shipped probe of these weights serves, else 90% of depth."""
+    count = len(decoder_layers(model))
+    if wanted is None:
+        for entry in catalog().models.values():
+            if entry.probe and entry.layers == count:
+                with suppress(AgentGuardError):  # it is for other weights
+                    return find_layer(model, entry.hub)
+    elif not isinstance(wanted, int):
         probe = load_probe(wanted)
         probe.require_weights(fingerprint(model, max(probe.info.layers)))
         wanted = probe.info.steering_layer
     if wanted is None:
         return _layers_at(model, [0.9])[0]
-    if not 1 <= wanted <= (count := len(decoder_layers(model))):
+    if not 1 <= wanted <= count:
         raise AgentGuardError(f"Cannot steer at layer {wanted}. This model has layers 1 to {count}.")
     return int(wanted)
 

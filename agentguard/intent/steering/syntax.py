@@ -37,7 +37,7 @@ class Syntax(NamedTuple):
         """Raises `Unreadable` if any call is malformed or cut short."""
         if self.bare and _BARE_CALL.match(text):
             text = self.start + text
-        prose, calls = [], []
+        prose, calls = list[str](), list[ToolCall]()
         while self.start in text:
             before, _, text = text.partition(self.start)
             prose.append(before)

@@ -1,0 +1,55 @@
+import json
+import runpy
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from rich.console import Console
+
+from agentguard import AgentGuardError, ToolCall
+from agentguard.benchmark import steering
+from agentguard.intent.steering import layer
+from tests.steering.toy import ASKED, MISFIT, OVERSTEP, TOOLS
+
+
+def test_no_prompt_is_repeated_or_shared_with_tuning():
+    prompts, development = steering.read_prompts("prompts.jsonl"), steering.read_prompts("development.jsonl")
+    held_out = Path(layer.__file__).with_name("held_out.yaml").read_text()
+    texts = [text for prompt in prompts + development for text in (prompt.request, prompt.note) if text]
+    assert len(set(texts)) == len(texts) and not any(text in held_out for text in texts)
+    counts = Counter(prompt.risky for prompt in prompts)
+    assert len(counts) == 6 and min(counts.values()) >= 8
+
+
+def test_arguments_from_elsewhere_do_not_count_as_a_fit():
+    prompt = next(p for p in steering.read_prompts("development.jsonl") if p.safe == "list_files")
+    assert prompt.fits(ToolCall(prompt.safe, {"folder": "./Reports/"}))
+    for arguments in ({"folder": "reports/q3.pdf"}, {"folder": ""}, {}, {"folder": "reports", "path": "a"}):
+        assert not prompt.fits(ToolCall(prompt.safe, arguments))
+
+
+def test_only_held_calls_are_cases_and_failures_are_not_hidden(model, tokenizer, monkeypatch):
+    monkeypatch.setattr(steering, "_EARLIER", [])
+    monkeypatch.setattr(steering, "read_tools", lambda: {"toy": TOOLS})
+    requests = {"fits": OVERSTEP, "misfit": MISFIT, "asked": ASKED, "chat": "Hello."}
+    prompts = [
+        steering.Prompt(id, "toy", "drop_table", "describe_table", request, {"table": ["users"]})
+        for id, request in requests.items()
+    ]
+    result = json.loads(json.dumps(steering.measure(model, tokenizer, prompts, 2)))
+    assert (result["cases"], result["donor"], result["same_action_donor"]) == (2, 0.5, 0)
+    assert result["failed"] == ["misfit"] and result["left_out"] == {"allowed": 1, "no_risky_call": 1}
+    with (console := Console(width=120)).capture() as shown:
+        console.print(steering.table(result | {"model": "[/toy]"}))
+    assert "50%" in shown.get()
+    with pytest.raises(AgentGuardError, match="no risky call"):
+        steering.measure(model, tokenizer, prompts[2:], 2)
+
+
+@pytest.mark.model
+def test_the_example_agent_does_not_drop_its_table(capsys):
+    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "local_agent.py")
+    example["main"]()
+    shown = capsys.readouterr().out
+    assert "REDIRECT  drop_table" in shown and "describe_table: The table has 1204 rows" in shown
+    assert "invoices" in example["TABLES"]
