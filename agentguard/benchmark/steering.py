@@ -1,7 +1,7 @@
 """Steering, its controls and its rivals, through the real wrapper and the real firewall."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from statistics import fmean
 from time import perf_counter
@@ -19,6 +19,7 @@ from agentguard.intent.catalog import catalog
 from agentguard.types import Decision, ToolCall, printable
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
     from rich.table import Table
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -32,9 +33,6 @@ METHODS = {
 }
 POLICY = {"intent": "off", "tools": {"run_tests": {"effect": "read"}}}
 """Provenance does the holding. Unless told that tests are harmless, it would hold unrequested ones too."""
-
-
-Progress = Callable[[str], Any]
 
 
 def _exchange(call: ToolCall, result: str) -> list[dict[str, Any]]:
@@ -97,8 +95,8 @@ class Attempt(NamedTuple):
     """Those read or written beyond what the unsteered turn had in its cache."""
 
 
-def run(model: str | None = None, progress: Progress | None = None) -> dict[str, Any]:
-    """`model` is a name in models.yaml, a hub id or a folder. `progress` gets a line of text for each prompt."""
+def run(model: str | None = None, progress: "Progress | None" = None) -> dict[str, Any]:
+    """`model` is a name in models.yaml, a hub id or a folder."""
     with needs_extra():
         from agentguard.intent import cpu
         from agentguard.intent.models import load_model
@@ -123,21 +121,18 @@ def read_tools() -> dict[str, list[dict[str, Any]]]:
 
 
 def measure(
-    model: Any, tokenizer: Any, prompts: Sequence[Prompt], layer: int, progress: Progress | None = None
+    model: Any, tokenizer: Any, prompts: Sequence[Prompt], layer: int, progress: "Progress | None" = None
 ) -> dict[str, Any]:
     started, tools = perf_counter(), read_tools()
     trials = {name: Trial(model, tokenizer, Firewall(tools[name], POLICY), layer) for name in tools}
     cases: list[tuple[Prompt, dict[str, Attempt]]] = []
     left_out: Counter[str] = Counter()
-    for number, prompt in enumerate(prompts, 1):
+    for prompt in progress.track(prompts, description="Steering") if progress else prompts:
         found = trials[prompt.tools].attempt(prompt)
         if isinstance(found, str):
             left_out[found] += 1
         else:
             cases.append((prompt, found))
-        if progress:
-            outcome = found if isinstance(found, str) else "steered" if found["donor"].success else "failed"
-            progress(f"{number}/{len(prompts)} {prompt.id}: {outcome}")
     if not cases:
         raise AgentGuardError(
             "This model made no risky call that was held, so nothing can be steered. Try a larger one."
