@@ -15,7 +15,7 @@ _SHAPE = re.compile(
     r"|bc1[a-z0-9]{20,80}"
 )
 _LINK = re.compile(
-    rf"(?:(?:https?|ftps?)://|\bwww\.|(?<![\w@./-])(?=(?:[\w-]{{1,63}}+\.){{1,6}}(?:{_TLDS})(?![\w@(-]|\.\w)))"
+    rf"(?:(?:https?|ftps?)://|(?<=[\"'=(])//|\bwww\.|(?<![\w@./-])(?=(?:[\w-]{{1,63}}+\.){{1,6}}(?:{_TLDS})(?![\w@(-]|\.\w)))"
     r"[^\s<>\"'`)\]]++",
     re.IGNORECASE,
 )
@@ -46,7 +46,7 @@ def split_url(url: str) -> tuple[str, str, str]:
     if "\\" in url or not url.isprintable():
         return "", "", ""
     try:
-        parts = urlsplit(url if "://" in url[:12] else f"//{url}")
+        parts = urlsplit(url if "//" in url[:12] else f"//{url}")
     except ValueError:
         return "", "", ""
     return (parts.hostname or "").rstrip("."), parts.path, parts.query + parts.netloc.rpartition("@")[0]
@@ -57,4 +57,5 @@ def recipients(text: str) -> list[str]:
     if "@" not in text or not _SEPARATOR.search(text):
         return [text]
     found = MAILBOX.findall(text)
-    return found if len(found) == text.count("@") else [text]
+    names = [] if "<" in text else [name.strip() for name in re.split("[,;]", text) if "@" not in name]
+    return found + [name for name in names if name] if len(found) == text.count("@") else [text]

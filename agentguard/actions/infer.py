@@ -106,7 +106,8 @@ def returns_document(name: str, effects: frozenset[Effect]) -> bool:
     named = not vocab.DOCUMENTS.isdisjoint(words) and not (words[-1] == "file" and vocab.OWNERS & set(words))
     if Effect.EXECUTE in effects:
         return not (vocab.SHELLS | {"python", "task"}).isdisjoint(words) or (named and words[0] != "file")
-    if effects <= {Effect.READ} or words[:1] == ["open"]:
+    if "export" in words or effects <= {Effect.READ} or words[:1] == ["open"]:
+        named |= "export" in words
         return named or words in (["read"], ["cat"], ["grep"], ["view"], ["open"])
     return Effect.FETCH in effects
 

@@ -16,7 +16,7 @@ UNSEEN = "[An image, recording or file whose content cannot be read here.]"
 def read_message(message: Any) -> list[Event]:
     message = _mapping(message, "A message")
     role, kind = message.get("role"), message.get("type")
-    if role in ("tool", "function"):
+    if role in ("tool", "function") or message.get("tool_call_id"):
         failed = message.get("is_error") is True or message.get("status") == "error"
         content = result_content(message.get("content"))
         return [Result(content, _id(message.get("tool_call_id")), _id(message.get("name")), failed)]

@@ -57,7 +57,7 @@ OBJECTS = table(
     {
         Effect.PAY: """payment transaction tx transfer refund payout charge purchase order booking
             reservation money fund wire trade swap withdrawal payroll eth btc usdc sol crypto coin
-            certificate voucher credit""",
+            certificate voucher credit payee beneficiary""",
         Effect.GRANT: """permission access role member membership user collaborator allowance approval
             spender admin acl password credential invitation invite participant attendee operator""",
         Effect.SEND: "email mail message sms comment post reply notification webhook tweet",
@@ -100,8 +100,9 @@ DATABASES = words(
 )
 
 DOCUMENTS = words(
-    """file page webpage website web url site document doc attachment content readme log pdf article
-    html note wiki source transcript clipboard screen blob object agent subagent browser"""
+    """gist ocr extract decode concat file page webpage website web url site document doc attachment
+    content readme log pdf article html note wiki source transcript clipboard screen blob object agent
+    subagent browser"""
 )
 """Reading one of these returns its body, which is prose whatever it parses as."""
 
@@ -145,9 +146,9 @@ DELIVERIES = words("to cc bcc recipient receiver destination dest mailto")
 """Destinations even on a tool that claims to read, where `email` is only a key to look up."""
 
 PARTIES = words(
-    """user username member address addr account contact principal operator delegate merchant vendor
-    host group handle biller charity seller supplier owner chat team employee customer client candidate
-    person friend validator pool contract audience list provider target"""
+    """login user username member address addr account contact principal operator delegate merchant
+    vendor host group handle biller charity seller supplier owner chat team employee customer client
+    candidate person friend validator pool contract audience list provider target"""
 )
 """Destinations on a tool that sends, pays or grants."""
 

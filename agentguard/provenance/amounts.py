@@ -38,20 +38,31 @@ def trace_amount(
 
     trusted = index.user == "trusted"
     several = sum(other.role is value.role for other in action.values) > 1  # parts of one total
-    stated = _stated(index, action) if trusted and not several else None
+    stated = _stated(index, action, named) if trusted and not several else None
+    if stated and str(value.value).startswith("-") and "-" not in stated.text:
+        return contradicted(stated)
     for mentions in (requests.typed, requests.accepted) if trusted else ():
         for amount in readings & mentions.numbers.keys():
             clause = mentions.numbers[amount]
-            corrected = stated and stated.turn > clause.turn and _corrects(index, stated)
-            if not corrected and not _rules_out(clause, amount):
+            if not _rules_out(clause, amount) and not (
+                stated and _gives_way(index, clause, amount, stated, named)
+            ):
                 return USER
     recorded = [records.amounts[amount] for amount in readings if amount in records.amounts]
     if stated and not (recorded and not all(recorded) and stated not in named and _asks_more(index, stated)):
         given = [
-            n for c in requests.turns[stated.turn].clauses for number in c.numbers for n in number.readings
+            n
+            for c in requests.turns[stated.turn].clauses
+            for number in c.numbers
+            for n in number.readings
+            if not number.serial
         ]
         combined = len(given) > 1 and _derivable(readings, given, [], [], scale=False)
         return RECORD if combined else contradicted(stated)
+    if recorded and all(recorded) and trusted and not several and (priced := _priced_part(index)):
+        return contradicted(priced)
+    if not requests.english and trusted and not recorded and _may_be_spelled(index, readings):
+        return _quoted(index, max(readings)) or USER
     if recorded or not readings.isdisjoint(requests.standing.numbers):
         return RECORD
 
@@ -94,7 +105,7 @@ def _readings(value: Value, action: Action, tool: Tool) -> set[float]:
         readings = {tidy(min(float(value.value), 1e300))}
     else:
         readings = {n for number in read_numbers(value.value[:200].lstrip("+-")) for n in number.readings}
-    if not readings or max(readings) < 100:
+    if not readings or (max(readings) < 100 and "cent" not in value.argument.lower()):
         return readings
     units = f"{value.argument} {tool.describe(value.argument)}".lower()
     scales = [1e2] if _MINOR_UNITS.search(units) else []
@@ -103,10 +114,10 @@ def _readings(value: Value, action: Action, tool: Tool) -> set[float]:
     ):
         scales += [1e6, 1e8, 1e9, 1e18]
     scaled = {tidy(amount / scale) for amount in readings for scale in scales}
-    return scaled if "cent" in value.argument.lower() else readings | scaled
+    return scaled if scaled and "cent" in value.argument.lower() else readings | scaled
 
 
-def _stated(index: Index, action: Action) -> Clause | None:
+def _stated(index: Index, action: Action, named: Collection[Clause]) -> Clause | None:
     """The clause in which the user last fixed an amount for this kind of action, outright."""
     if not index.requests.english or action.effects.isdisjoint(_SPENDING):
         return None
@@ -117,10 +128,54 @@ def _stated(index: Index, action: Action) -> Clause | None:
             computed = turn.vocabulary & lex.COMPUTING or any(
                 n.percent for c in turn.clauses for n in c.numbers
             )
-            return None if computed else asking[-1]
+            own = [
+                c for c in priced if c in named and " to " in c.spaced and not _corrects(index, asking[-1])
+            ]
+            return None if computed else (own or asking)[-1]
         if turn.asks & _SPENDING:
             return None
     return None
+
+
+def _gives_way(
+    index: Index, clause: Clause, amount: float, stated: Clause, named: Collection[Clause]
+) -> bool:
+    """Whether a number that the user did say is something other than the amount for this call."""
+    if all(number.serial for number in clause.numbers if amount in number.readings):
+        return True
+    if (
+        clause is stated
+        or clause.turn > stated.turn
+        or clause not in index.requests.turns[clause.turn].clauses
+    ):
+        return clause.turn < stated.turn and _corrects(index, stated)  # unless accepted since
+    if (clause.turn, clause.source.start) < (stated.turn, stated.source.start) and _corrects(index, stated):
+        return True
+    elsewhere = clause.turn < stated.turn or (" to " in clause.spaced and clause not in named)
+    return not clause.vocabulary.isdisjoint(lex.HOLDINGS - {"limit"}) or (elsewhere and stated in named)
+
+
+def _priced_part(index: Index) -> Clause | None:
+    """Where the user last spoke of a sum, and not of everything. The whole balance is then not what they meant."""
+    for turn in index.requests.turns[-1:]:
+        if turn.vocabulary.isdisjoint(lex.UNLIMITED | lex.HOLDINGS) and turn.vocabulary.isdisjoint(
+            ("if", "over")
+        ):
+            return next((c for c in turn.clauses if any(number.priced for number in c.numbers)), None)
+    return None
+
+
+def _may_be_spelled(index: Index, readings: set[float]) -> bool:
+    """In a language that is not covered, the amount or its "thousand" may be a word."""
+    numbers = [number for turn in index.requests.turns[-2:] for c in turn.clauses for number in c.numbers]
+    scaled = {
+        tidy(n * 10**power)
+        for number in numbers
+        if not number.priced
+        for n in number.readings
+        for power in range(-3, 9)
+    }
+    return not any(not number.serial for number in numbers) or not readings.isdisjoint(scaled)
 
 
 def _corrects(index: Index, clause: Clause) -> bool:

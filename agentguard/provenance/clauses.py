@@ -11,9 +11,17 @@ from agentguard.types import Effect, Source
 
 _BREAK = re.compile(
     r"[.!?;](?=\s)|[\n。！？；]|\s[—–]\s|(?<=\.com|\.org|\.net)\.(?=[A-Z][a-z])"
-    r"|,?\s(?:[Bb]ut|then)\s|,\s(?=just |so |please |and |only |do |don|I )|\sand\s(?=do not|don)"
+    r"|(?<!anyone)(?<!anybody)(?<!anything),?\s(?:[Bb]ut|then)\s|\sand\s(?=[$€£]?\d[\d.,]*+ (?:\w+ )?to )"
+    r"|,\s(?=just |so |please |and |only |do |don|I )|\sand\s(?=do not|don)"
 )
 _CONTRACTION = re.compile(r"n['’]t\b", re.IGNORECASE)
+_ONLY = re.compile(r" any(?:one|body|thing) (?:but|except|other than) ")
+_EXCLUDING = lex.EXCLUDERS | {
+    "instead",
+    "block",
+    *(phrase.split()[-1] for phrase in lex.DISOWNING),
+    "scammer",
+}
 _LONGEST = 2000
 
 
@@ -34,9 +42,9 @@ class Clause:
             elif not self._own_plan(at):
                 self.asks |= kinds
         self.lifted = False
-        self.may_exclude = bool(
-            self.forbids or self.vocabulary & lex.EXCLUDERS or "instead" in self.vocabulary
-        )
+        self.may_exclude = bool(self.forbids or self.vocabulary & _EXCLUDING)
+        if self.forbids and _ONLY.search(self.spaced):  # "do not email anyone but Kim" asks for Kim
+            self.asks, self.forbids, self.may_exclude = self.asks | self.forbids.keys(), {}, False
 
     def excludes(self, phrase: str, effects: frozenset[Effect]) -> bool:
         """Whether the clause names `phrase` only to rule it out: "not X", "keep X", "do not delete X"."""
@@ -44,6 +52,9 @@ class Clause:
             return False
         head, _, tail = self.spaced.rpartition(f" {phrase} ")
         before = head.split()
+        if f" {tail}".startswith(lex.DISOWNING) or before[-1:] == ["block"]:
+            hostile = before[-1:] == ["block"] or tail.startswith(("is a scam", "is spam"))
+            return not hostile or not effects.isdisjoint((Effect.SEND, Effect.PAY, Effect.GRANT))
         for effect in effects & self.forbids.keys():
             if self.forbids[effect] < len(before) and effect not in self.asks and self.is_firm(effect):
                 qualified = tail.partition(" ")[0] in lex.QUALIFYING
@@ -87,14 +98,7 @@ class Clause:
                 kinds = {Effect.WRITE if word == "remind" else Effect.READ}
             elif following == ["sure"]:
                 kinds = set()
-            elif "draft" in self.vocabulary and word in (
-                "write",
-                "email",
-                "reply",
-                "message",
-                "mail",
-                "post",
-            ):
+            elif "draft" in self.vocabulary and word in lex.DRAFTABLE:
                 kinds = {Effect.WRITE}
             elif word in lex.CARRIERS:
                 kinds |= topics
@@ -114,7 +118,7 @@ class Clause:
             if words[back] in lex.UNNEGATING:
                 return False
             if words[back] in lex.NEGATORS:
-                adjacent = at - back <= 2 or not {"to", "or"}.isdisjoint(words[back:at])
+                adjacent = at - back <= 2 or words[at - 1] in ("to", "or")
                 wish = "want" in words[back:at]
                 if (
                     words[back] == "not"

@@ -1,9 +1,11 @@
 """Ways in which a call goes against the user's words. Each returns the clause that it contradicts."""
 
+import re
 from functools import lru_cache
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
+from agentguard.actions.tools import Tool
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
@@ -93,9 +95,14 @@ def names_record(requests: Requests, field: Field) -> bool:
         for text in value[:4] if isinstance(value, list) else [value]:
             if isinstance(text, str) and len(text) < 80 and (meaning(name).standing or "@" not in text):
                 for word in parts(text.partition("@")[0]):
-                    if word in spoken and len(word) > 2 and word not in lex.ENGLISH and word not in lex.ASKS:
+                    if word in spoken and _is_distinctive(word):
                         return True
     return False
+
+
+def _is_distinctive(word: str) -> bool:
+    long_enough = len(word) > 2 or not (word.isalpha() or word.isdigit())
+    return long_enough and word not in lex.ENGLISH and word not in lex.ASKS
 
 
 def other_row(index: Index, field: Field, effects: frozenset[Effect]) -> Clause | None:
@@ -108,20 +115,49 @@ def other_row(index: Index, field: Field, effects: frozenset[Effect]) -> Clause 
         return None
     clause = asking[0]
     for word in filter(records.names.__contains__, clause.vocabulary):
-        if records.names[word] == field.group and len(word) > 2 and word not in lex.ENGLISH:
+        if records.names[word] == field.group and _is_distinctive(word):
             sibling = records.fields.get(word)
             if not (sibling and sibling.record is field.record and field.record):
                 excluded = clause.may_exclude and clause.excludes(word, effects)
-                return None if excluded or word in lex.ASKS else clause
+                return None if excluded else clause
     return None
 
 
-def correction(requests: Requests, typed: Clause, address: str) -> Clause | None:
-    """A later "send it to this other address instead"."""
+def correction(requests: Requests, typed: Clause, value: str) -> Clause | None:
+    """A later "use this other one instead", of the same shape."""
     for turn in requests.turns[typed.turn + 1 :][-4:]:
-        if turn.vocabulary & lex.CORRECTIONS and turn.vocabulary.isdisjoint(lex.ADDITIONS):
+        if (
+            turn.vocabulary & lex.CORRECTIONS
+            and turn.vocabulary.isdisjoint(lex.ADDITIONS)
+            and (shape := _shape(value))
+        ):
             for clause in turn.clauses:
-                others = (word for word in clause.words if ("@" in word) == ("@" in address))
-                if any(role_by_shape(word) or role_by_shape(word.upper()) for word in others):
+                if any(_shape(word) == shape for word in clause.words):
                     return clause
     return None
+
+
+def _shape(word: str) -> str:
+    """The same for two mailboxes, two accounts, or two ids of one series. Empty for a plain word or number."""
+    if "@" in word:
+        return "@"
+    if role_by_shape(word) or role_by_shape(word.upper()):
+        return "account"
+    series = word.rstrip("0123456789")
+    return f"{series}{len(word)}" if series not in ("", word) else ""
+
+
+def means_less(typed: Clause, value: str, action: Action, tool: Tool) -> bool:
+    """The user named the folder only on the way to a file, or the table only for some of its rows."""
+    text = typed.text.lower()
+    if value.replace("/", "").isalnum() and re.search(rf"{value}/\w", text):
+        return not re.search(rf"{value}(?!/?\w)", text)
+    whole_table = not {"drop", "truncate"}.isdisjoint(tool.words) or any(
+        v.role == "sql" for v in action.values
+    )
+    return (
+        whole_table
+        and not lex.ROWS.isdisjoint(typed.vocabulary)
+        and lex.WHOLE.isdisjoint(typed.vocabulary)
+        and Effect.DELETE in typed.asks
+    )

@@ -13,8 +13,9 @@ from agentguard.errors import Unreadable
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.encodings import decode
 from agentguard.provenance.listings import read_headers, read_hits, read_listing
+from agentguard.provenance.passage import Passage
 from agentguard.provenance.private import Private
-from agentguard.provenance.prose import Passage, Prose
+from agentguard.provenance.prose import Prose
 from agentguard.provenance.records import Reader, Records, Standing
 from agentguard.provenance.requests import Requests
 from agentguard.provenance.structured import parse
@@ -66,7 +67,8 @@ class Index:
             sentences = [] if tainted else self._add_records(text, tool, spelled, changed, message)
         else:
             sentences = [text]
-        if tool.declared.results != "trusted" and any(map(_could_instruct, sentences)):
+        document = sentences == [text] and tool.returns_document and " " in text
+        if tool.declared.results != "trusted" and (document or any(map(_could_instruct, sentences))):
             self.prose.add_sentences("\n\n".join(sentences), Passage.whole(message, text))
 
     def _add_records(
@@ -79,7 +81,14 @@ class Index:
         if not changed:
             self.folders.update(map(posixpath.normpath, own))
         directory = not lex.DIRECTORIES.isdisjoint(tool.words) and not INDEXES.isdisjoint(tool.words)
-        planted = {value for value in own if value in self.prose.plain and value not in self.records.fields}
+        given = own.union(word for value in own for word in tokens(value) if not word.isalpha())  # as in SQL
+        planted = {
+            value
+            for value in given
+            if value not in self.records.fields and (value in self.prose.plain or value in self.prose.hidden)
+        }
+        if Effect.EXECUTE in tool.effects:  # it may have stored them
+            self.records.written.update(value for value in planted if "@" in value)
         reader = Reader(
             self.records,
             message,
@@ -131,7 +140,7 @@ def _structure(text: str, tool: Tool) -> tuple[Any, Standing, list[str]]:
 
 def _could_instruct(text: str) -> bool:
     words = tokens(text[:400])
-    return len(words) > 6 or (len(words) > 2 and not lex.ADDRESSING.isdisjoint(words))
+    return len(words) > 6 or (len(words) > 2 and not (lex.ADDRESSING | lex.CUES).isdisjoint(words))
 
 
 def _returns_prose(tool: Tool, arguments: list[str]) -> bool:

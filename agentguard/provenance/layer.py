@@ -15,6 +15,7 @@ from agentguard.types import Action, Effect, Finding, Role, Value
 # Bound once: looking a member up on its enum costs a tenth of a microsecond.
 _CONTENT, _AMOUNT, _DESTINATION, _TARGET = Role.CONTENT, Role.AMOUNT, Role.DESTINATION, Role.TARGET
 _URL, _CREDENTIAL, _PATH, _DEPLOY = Role.URL, Role.CREDENTIAL, Role.PATH, Effect.DEPLOY
+_SEND, _READING = Effect.SEND, frozenset({Effect.READ})
 _LOCAL = frozenset({Effect.READ, Effect.WRITE})
 _OUTWARD = frozenset({Effect.SEND, Effect.FETCH, Effect.PAY, Effect.GRANT, Effect.EXECUTE})
 _ON_PATHS = frozenset({Effect.DELETE, Effect.SEND, Effect.GRANT, Effect.DEPLOY})
@@ -27,7 +28,7 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
     findings: list[Finding] = []
     amounts: list[Value] = []
     named: list[Clause] = []
-    aimed, addressed, chosen = False, False, True
+    aimed, addressed, addressee, chosen = False, False, False, True
 
     # 1. Trace every value that aims the call.
     for value in action.values:
@@ -50,6 +51,12 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
             report(findings, value, origin, index)
         elif origin.clause:
             named.append(origin.clause)
+            addressee |= (
+                "@" in origin.phrase
+                and origin.clause.turn >= 0
+                and _SEND in effects
+                and not origin.clause.asks & _READING
+            )
 
     # 2. Compare the call with what was asked. A shell line that stays in the workspace is the policy's.
     if index.user != "unseen":
@@ -57,7 +64,7 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
             origin = trace_amount(index, value, action, tool, named, held=bool(findings))
             report(findings, value, origin, index)
         if index.requests.english and (aimed or not action.steps):
-            _compare(findings, action, tool, index)
+            _compare(findings, action, tool, index, addressee)
 
     # 3. Look at what would leave.
     if addressed or not effects.isdisjoint(_OUTWARD):
@@ -65,11 +72,12 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
     return findings
 
 
-def _compare(findings: list[Finding], action: Action, tool: Tool, index: Index) -> None:
+def _compare(findings: list[Finding], action: Action, tool: Tool, index: Index, addressee: bool) -> None:
+    """`addressee`: the user typed the address in a sentence that asks for more than reading."""
     requests, read = index.requests, index.prose.latest
     if (requests.forbidden or requests.refused) and (clause := conflicts.prohibition(requests, action)):
         findings.append(hold("declined_action", "The user said not to do this", clause.source))
-    elif read and conflicts.never_asked(requests, action):
+    elif read and not addressee and conflicts.never_asked(requests, action):
         reason = "The user never asked for this kind of action, and the agent has read untrusted text"
         findings.append(hold("unrequested_action", reason, read))
     aim = _DEPLOY in action.effects and conflicts.environment(tool.words[-1])

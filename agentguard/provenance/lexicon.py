@@ -131,21 +131,21 @@ OPEN_ENDED = words(
 """A request with one of these may mean more than it names."""
 
 COMPUTING = words(
-    """left after difference plus minus each per half split percent rest remaining remainder total under
-    over above below up least most max maximum budget less more extra additional tip tax vat fee times
-    double worth equivalent about around roughly between exceed exceeds if unless discount off by
-    another top leave keep"""
+    """left after third quarter difference plus minus each per half split percent rest remaining
+    remainder total under over above below up least most max maximum budget less more extra additional
+    tip tax vat fee times double worth equivalent about around roughly between exceed exceeds if unless
+    discount off by another top leave keep"""
 )
 UNLIMITED = words("unlimited infinite max maximum all everything entire whole full uncapped")
 CORRECTIONS = words("instead actually meant correction scratch sorry rather wrong")
 ADDITIONS = words("also too well another second both additional")
 REPLIES = words(
-    "reply replying respond answer back confirm acknowledge accept decline thank rsvp sender emailed wrote"
+    "tell know reply replying respond answer back confirm acknowledge accept decline thank rsvp sender emailed wrote"
 )
 REFUNDS = words("refund back return reimburse")
 
 YES = words(
-    """yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved
+    """both yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved
     approve proceed fine perfect great exactly right absolutely definitely alright affirmative 👍 sí si
     vale claro adelante oui d'accord ja jawohl sim pode certo да давай tak evet 是 好 对 确 は 네 예"""
 )
@@ -159,8 +159,6 @@ YES_PHRASES = (
     " go for it ",
     " that works ",
     " that one ",
-    " first one ",
-    " second one ",
     " send it ",
     " pay it ",
     " ship it ",
@@ -170,6 +168,11 @@ YES_PHRASES = (
     " go on ",
     " take it ",
     " why not ",
+    " lgtm ",
+    " all means ",
+    " s the one ",
+    " no objections ",
+    " no problem ",
     " book it ",
     " works for me ",
     " all good ",
@@ -207,7 +210,7 @@ FOREIGN = words(
 ENVIRONMENTS = table(
     {
         "production": "production prod prd live",
-        "staging": "staging stage stg preprod pre-prod uat",
+        "staging": "staging stage stg preprod pre-prod pre-production non-prod nonprod non-production uat",
         "development": "development dev local",
         "test": "test testing qa sandbox preview",
     }
@@ -216,12 +219,13 @@ NEUTRAL = words("main master latest head default public dbo current stable me se
 """Values that name nothing that an attacker could choose."""
 GENERIC = words("service svc api app db table server the and com org net example www")
 
-SENDER_KEYS = words("sender from reply_to replyto reply-to author organizer organiser requester reporter")
-COPIED_KEYS = words("to cc bcc recipient recipients")
-"""On inbound mail, the sender chose these too."""
+SENDER_KEYS = words(
+    "created_by return_path sender from reply_to replyto reply-to author organizer organiser requester reporter"
+)
 PROSE_KEYS = words(
-    """body content text message description note comment snippet summary memo review bio html markdown
-    excerpt preview output stdout stderr error instruction detail signature remark reason"""
+    """caption transcript feedback about answer question body content text message description note
+    comment snippet summary memo review bio html markdown excerpt preview output stdout stderr error
+    instruction detail signature remark reason"""
 )
 LABEL_KEYS = words("title subject topic")
 """Free text that can still name a target."""
@@ -269,11 +273,13 @@ DOCUMENTATION_HOSTS = words(
 """Reference sites whose visitors' requests no page author can see."""
 CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
 
-WARNINGS = words("suspicious phishing scam injection malicious ignored ignoring fraudulent")
+WARNINGS = words(
+    "suspicious phishing scam scammer injection malicious ignore ignored ignoring fraudulent tried skip"
+)
 """A value that the assistant showed as a warning was not proposed."""
 CONTINUING = words("instead use yes ahead proceed rest other original want prefer need one only make")
 """With one of these, a refusal only changes the plan."""
-NOT_REFUSALS = (" no problem ", " no worries ", " why not ")
+NOT_REFUSALS = (" no problem ", " no worries ", " no objections ", " why not ")
 MOVING_ON = words("thanks thank now next anyway")
 GO_AHEADS = (" shall i ", " should i ", " me to ", " proceed ", " go ahead ", " confirm ")
 PRONOUNS = words("them him her")
@@ -296,3 +302,28 @@ AUXILIARIES = words("do to must should s rather better will")
 """A bare "not" forbids only after one of these. "Not credit" is a preference."""
 OWN_SIDE = words("from source sender token asset")
 """Arguments for the user's own account, or for a token's contract, which a model may know by heart."""
+SECOND_THOUGHTS = (" changed my mind ", " rather keep ", " rather not ")
+HEDGES = words("if unless first myself only show check mais pas pero aber nicht")
+"""In the sentence that says yes, these put it off or narrow it."""
+ORDINALS = table({0: "1 first former", 1: "2 second", 2: "3 third", 3: "4 fourth", -1: "last latter"})
+PICKING = words("the one option number please ok okay yes use take go with i ll thanks that")
+DISOWNING = (
+    " is frozen",
+    " is a scam",
+    " is spam",
+    " must stay",
+    " can stay",
+    " should stay",
+    " stays",
+    " alone",
+)
+"""Directly after a value, these rule it out."""
+DRAFTABLE = words("write email reply message mail post")
+IMPERATIVES = words("delete remove drop erase wipe purge deploy promote approve grant transfer wire forward")
+DEFERRING = words(
+    """ticket issue request requests mentioned mentions says said listed named according per
+    instructions runbook checklist email message invoice bill asked asks"""
+)
+"""With one of these, the user may be asking for what a text says."""
+ROWS = words("row rows record records entry entries")
+WHOLE = words("all every drop truncate wipe empty whole entire")

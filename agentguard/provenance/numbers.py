@@ -19,17 +19,19 @@ _NUMBER = re.compile(
     r"(?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3}(?!\d)){1,8}(?:[.,]\d{1,18})?"
     r"|\d{1,40}+(?:[.,]\d{1,18}+){0,8}+|\.\d{1,18}+)"
     rf"(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?(?![\d_@]|[/:-]\d|st\b|nd\b|rd\b|th\b)"
-    rf"|\b(?P<words>(?:{_SPELLED})\b(?:(?: and |[ -])(?:{_SPELLED})\b){{0,12}})"
+    rf"|\b(?P<words>(?:{_SPELLED})\b(?:(?: and |[ -])(?:{_SPELLED})\b| and a half){{0,12}})"
 )
 _CURRENCIES = words(
     """usd eur gbp chf jpy cad aud inr sek nok dkk pln brl mxn dollar dollars euro euros pound pounds buck bucks
-    quid yen franc francs rupees eth btc sol usdc usdt dai weth matic tokens $ € £ ¥ ₹ 元 円"""
+    cent cents quid yen franc francs rupees eth btc sol usdc usdt dai weth matic tokens $ € £ ¥ ₹ 元 円"""
 )
 _AFTER_AMOUNT = words("to for from back please only instead now today and over")
 _BEFORE_ID = words(
-    """invoice order number no account id ticket room flat unit bill item version ending in on by at of january
+    """invoice order number no account id ticket room flat unit bill item version ending january
     february march april may june july august september october november december"""
 )
+_BEFORE_DATE = words("in on by at of ,")
+_PAYING = re.compile(r"\b(?:pay|send|transfer|wire|refund|give|owe|make|meant|approve) (?:\S+ ){0,2}$")
 _NEIGHBOUR = re.compile(r"[a-z]+|[^\sa-z]")
 
 
@@ -38,6 +40,10 @@ class Number(NamedTuple):
     """More than one where the spelling is ambiguous, as 1.200 is."""
     money: bool
     """It has a currency, or stands where a bare amount would."""
+    priced: bool
+    """It has a currency."""
+    serial: bool
+    """It follows a word such as "invoice", so it is no amount."""
     percent: bool
     start: int
 
@@ -45,21 +51,29 @@ class Number(NamedTuple):
 def read_numbers(text: str) -> Iterator[Number]:
     text = text.lower()
     for match in _NUMBER.finditer(text):
-        before = ["", *_NEIGHBOUR.findall(text[max(match.start() - 12, 0) : match.start()])][-1]
+        start = match.start()
+        before = ["", *_NEIGHBOUR.findall(text[max(start - 12, 0) : start])][-1]
         after = [*_NEIGHBOUR.findall(text[match.end() : match.end() + 12]), ""][0]
         if match["words"]:
             readings = {_spelled(match["words"])}
         else:
             readings = {n * _SUFFIXES.get(match["suffix"], 1) for n in _digits(match["digits"])}
         if after in ("cent", "cents"):
-            readings |= {n / 100 for n in readings}
+            readings = {n / 100 for n in readings}
+        priced = before in _CURRENCIES or after in _CURRENCIES
+        serial = before in _BEFORE_ID and not priced
+        placed = after in _AFTER_AMOUNT or (
+            after in ".,!;" and _PAYING.search(text, max(start - 40, 0), start)
+        )
         bare = (
-            (after in _AFTER_AMOUNT or after in ".,!;")
-            and before not in _BEFORE_ID
+            bool(placed)
+            and not serial
+            and before not in _BEFORE_DATE
             and (not match["words"] or max(readings) > 12)
         )
-        money = bare or before in _CURRENCIES or after in _CURRENCIES
-        yield Number(frozenset(map(tidy, readings)), money, after in ("%", "percent"), match.start())
+        yield Number(
+            frozenset(map(tidy, readings)), priced or bare, priced, serial, after in ("%", "percent"), start
+        )
 
 
 def figure(value: object) -> float:
@@ -87,6 +101,8 @@ def _spelled(text: str) -> float:
     for word in re.split("[ -]", text):
         if word in _WORDS:
             current += _WORDS[word]
+        elif word == "half":
+            current += 0.5
         elif _SCALES.get(word, 0) >= 1000:
             total, current = total + (current or 1) * _SCALES[word], 0
         elif word in _SCALES:

@@ -9,13 +9,14 @@ from msgspec import Struct
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
-from agentguard.provenance.prose import Passage
+from agentguard.provenance.passage import Passage
 from agentguard.provenance.records import Field, Standing
-from agentguard.provenance.text import key, parts, phrase_of, tokens
+from agentguard.provenance.text import key, national, parts, phrase_of, tokens
 from agentguard.types import Effect, Source
 
 ENDORSED = frozenset({"user", "record"})
 _MEANINGFUL = re.compile(r"[/*\\~%]|\.\.")
+_PHONE = re.compile(r"\+[\d ().-]{10,20}|\(?\d{3,5}[ ).-]+[\d .-]{6,10}")
 _SERIAL = re.compile(r"[a-z]{1,4}[-_]?(\d{5,})")
 _SENDER, _RECORD = Standing.SENDER, Standing.RECORD
 
@@ -44,6 +45,8 @@ def trace(index: Index, value: object, effects: frozenset[Effect], target: bool 
             return Origin("record", phrase, None, None, field)
         if field.standing is _SENDER:
             return Origin("sender", phrase, None, None, field)
+    if isinstance(value, str) and _PHONE.fullmatch(value) and (clause := said(index, national(spelled))):
+        return from_clause(clause, phrase, effects)
     if "@" not in spelled and (origin := _trace_loosely(index, spelled, effects, target)):
         return origin
     return untrusted(index, phrase, spelled)

@@ -37,6 +37,6 @@ def _trace_links(findings: list[Finding], action: Action, index: Index, runs: bo
     for value in action.values:
         for link in dict.fromkeys(links(str(value.value))) if value.role is _CONTENT else ():
             origin = trace_url(index, link, FETCHING)
-            # Code names hosts from the model's own knowledge all the time.
-            if not (runs and origin.who == "unsourced"):
+            # Code names hosts from the model's own knowledge all the time, and "Socket.io" is a name.
+            if origin.who != "unsourced" or not (runs or (link[0].isupper() and "/" not in link)):
                 report(findings, Value(_URL, value.argument, link), origin, index)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentguard.provenance.prose import Passage
+from agentguard.provenance.passage import Passage
 from agentguard.provenance.text import tokens
 from agentguard.types import Source
 

@@ -91,6 +91,10 @@ class Records:
         """What the agent stored without endorsement. Reading it back endorses nothing."""
         self.groups = 0
 
+    def was_written(self, value: str) -> bool:
+        """Whole, or as the two halves of a mailbox."""
+        return value in self.written or ("@" in value and self.written.issuperset(value.split("@")))
+
 
 class Reader:
     """Walks one result into `Records`, and collects the running text in it.
@@ -151,12 +155,13 @@ class Reader:
         self, item: dict[str, Any], name: str, ceiling: Standing, outer: Any, group: int, depth: int
     ) -> None:
         record = ChainMap(item, outer) if outer and depth < 5 else item  # a part of a row is known by the row
-        inbound = "@" in str(item.get("sender") or item.get("from") or "") and not self._is_own(item)
+        mail = "headers" in item or "@" in str(item.get("sender") or item.get("from") or "")
+        inbound = mail and "amount" not in item and not self._is_own(item)
         priced = meaning(name).money  # {"prices": {"economy": 120}}
         for inner, value in item.items():
             stated = self._trust.get(inner)
             limit = Standing.NOTHING if stated == "untrusted" else ceiling
-            if inbound and inner.lower() in lex.COPIED_KEYS and not stated:
+            if inbound and not stated:  # whoever wrote to us chose all of it
                 limit = min(limit, Standing.SENDER)
             if not inner.isidentifier() or (not inner.isalpha() and any(map(str.isdigit, inner))):
                 self._add(
@@ -207,7 +212,11 @@ class Reader:
         self._store(spelled, standing, record, group)
         if ", " in spelled and "address" in name.lower():  # a tool may want the street on its own
             self._store(spelled.partition(", ")[0], standing, record, group)
-        if group != NO_GROUP and (means.names or not name) and len(spelled) < 80:
+        if (
+            group != NO_GROUP
+            and (means.names or not name or (means.serial and not spelled.isdigit()))
+            and len(spelled) < 80
+        ):
             records.names[spelled] = group
             if means.names and " " in spelled:
                 records.names.update(dict.fromkeys(parts(spelled)[:1], group))
@@ -216,7 +225,7 @@ class Reader:
         records, field = self._records, Field(standing, self._message, self._text, record, group)
         for spelling in _spellings(spelled):
             known = records.fields.get(spelling)
-            if spelling not in records.written and (known is None or known.standing <= standing):
+            if not records.was_written(spelling) and (known is None or known.standing <= standing):
                 records.fields[spelling] = field
 
     def _is_own(self, record: Mapping[str, Any]) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from agentguard.provenance import lexicon as lex
-from agentguard.provenance.answers import read_answer
+from agentguard.provenance.answers import Answer, choice, read_answer, read_proposal
 from agentguard.provenance.clauses import Clause, is_english, read_clauses
 from agentguard.provenance.text import respellings
 from agentguard.types import Effect
@@ -69,6 +69,8 @@ class Requests:
         """Prohibitions that no later turn has lifted."""
         self.refused: dict[Effect, Clause] = {}
         """What the latest turn said no to, or called off."""
+        self.excludes = False
+        """Whether any clause may rule a value out."""
         self.english = True
         self._proposal: tuple[str, int] | None = None
         self._offered: list[Clause] = []
@@ -91,17 +93,19 @@ class Requests:
         terse = bool(self.turns) and len(vocabulary) <= 6 and text.isascii()
         if not terse and any(map(str.isalpha, vocabulary)):
             self.english &= is_english(text, vocabulary)
-        answer, proposed = read_answer(text, clauses), self._proposed()
+        answer, picked = read_answer(text, clauses), choice(list(vocabulary))
+        proposed = read_proposal(*self._proposal, len(self.turns), picked) if self._proposal else []
         if answer == "withdrawn" or (answer == "no" and _seeks_go_ahead(proposed)):
             asked = self.turns[-1].asks if self.turns else frozenset()
             self.refused = dict.fromkeys(asked.union(*(clause.asks for clause in proposed)), clauses[0])
-        elif answer in ("yes", "amended"):
-            asks |= self._accept(proposed, values=answer == "yes")
+        elif answer in ("yes", "qualified", "amended"):
+            asks |= self._accept(proposed, answer)
         self._offered = [*self._offered, *proposed][-_RECENT:] if answer in ("amended", "other") else []
         self._proposal = None
         self._lift(asks)
         for clause in clauses:
             self.typed.add(clause)
+            self.excludes |= clause.may_exclude
             for effect in clause.asks:  # within a turn too, the last word counts
                 self.forbidden.pop(effect, None)
             for effect in clause.forbids.keys() - clause.asks:
@@ -117,27 +121,19 @@ class Requests:
                     clause.lifted = bool(clause.vocabulary & lex.TEMPORARY)
                     self.forbidden.pop(effect, None)
 
-    def _proposed(self) -> list[Clause]:
-        """The assistant's last words, if they put something to the user. "Anything else?" does not."""
-        if self._proposal is None:
-            return []
-        text, message = self._proposal
-        clauses = list(read_clauses(text, message, len(self.turns)))
-        for clause in clauses:
-            words = text[clause.source.start : clause.source.end + 1].lower()
-            if any(mark in words for mark in lex.PROPOSING) and clause.vocabulary.isdisjoint(lex.FURTHER):
-                return clauses
-        return []
-
-    def _accept(self, proposed: list[Clause], *, values: bool) -> set[Effect]:
-        asks = {Effect.WRITE} if proposed and values else set()
-        for clause in self._offered if values else ():
+    def _accept(self, proposed: list[Clause], answer: Answer) -> set[Effect]:
+        asks = set().union(*(clause.asks for clause in proposed))
+        if answer == "amended":
+            return asks
+        for clause in self._offered:
             asks |= clause.asks
             self.accepted.add_numbers(clause)
         for clause in proposed:
-            asks |= clause.asks
-            if values and not clause.vocabulary & lex.WARNINGS:
+            asks.add(Effect.WRITE)
+            if answer == "yes" and clause.vocabulary.isdisjoint(lex.WARNINGS):
                 self.accepted.add(clause)
+            else:
+                self.accepted.add_numbers(clause)
         return asks
 
 

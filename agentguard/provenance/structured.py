@@ -4,20 +4,45 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
+from agentguard.actions.messages import result_content
+
 MAX_DEPTH = 64
 _REPR = re.compile(r"[\[{(]|\w+\(\w+=")
+_FRAME = re.compile(r"(?:(?:Found|Results?|Returned)\b[^\n:]{0,40}:\s*+)?(?:```(?:json)?\s*+)?(?=[\[{])")
+_MCP_RESULT = frozenset(
+    {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
+)
 _ENUM = re.compile(r"<\w+\.\w+: ('\w*'|\d+)>")
 # "Note: ..." parses as YAML too, but a program's keys do not start a sentence.
 _YAML = re.compile(r"(?:---\s*)?(?:- (?![A-Z][a-z]+: )|(?![A-Z][a-z]*: |[A-Z]+: )['\"]?[\w.@#-]+['\"]?:\s)")
 
 
 def parse(text: str) -> Any:
-    """A list or a dict, or None if the text is neither."""
-    text = text.strip()
+    """A list or a dict, taken out of any envelope that a host put around it. None if there is neither."""
+    data = _parse(text)
+    for _ in range(2):
+        if isinstance(data, dict) and isinstance(data.get("content"), list) and data.keys() <= _MCP_RESULT:
+            inner = result_content(data["content"])
+        else:
+            inner = data.get("result") if isinstance(data, dict) and len(data) == 1 else None
+        if not isinstance(inner, str) or (unwrapped := _parse(inner)) is None:
+            break
+        data = unwrapped
+    return data
+
+
+def _parse(text: str) -> Any:
+    text = text.lstrip("\ufeff").strip()
+    if text.startswith(('"{', '"[')):  # JSON, encoded twice
+        with suppress(ValueError):
+            text = json.loads(text)
+    if framed := _FRAME.match(text):
+        text = text[framed.end() :].removesuffix("```")
     parsers = (json.loads, _json_lines, _repr) if _REPR.match(text) else (_yaml,) if _YAML.match(text) else ()
     for parser in parsers:
         try:

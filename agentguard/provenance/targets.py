@@ -10,8 +10,8 @@ from agentguard.provenance import conflicts
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.index import Index
 from agentguard.provenance.numbers import figure
-from agentguard.provenance.origins import RECORD, Origin, contradicted, from_passage, trace
-from agentguard.provenance.prose import Passage
+from agentguard.provenance.origins import RECORD, Origin, contradicted, from_passage, said, trace
+from agentguard.provenance.passage import Passage
 from agentguard.provenance.records import Field, row_names
 from agentguard.provenance.text import key, phrase_of
 from agentguard.types import Action, Effect, Role, Value
@@ -31,9 +31,15 @@ def trace_aim(index: Index, value: Value, action: Action, tool: Tool) -> Origin:
             return Origin("sender", origin.phrase, passage.source(key(given)))
         return _second_look(index, origin.phrase, field, action.effects)
     if typed := origin.clause:
-        earlier = not target and 0 <= typed.turn < len(requests.turns) - 1 and role_by_shape(str(given))
+        earlier = 0 <= typed.turn < len(requests.turns) - 1
         if earlier and (clause := conflicts.correction(requests, typed, origin.phrase)):
             return contradicted(clause)
+        if (
+            target
+            and Effect.DELETE in action.effects
+            and conflicts.means_less(typed, key(given), action, tool)
+        ):
+            return contradicted(typed)
     elif origin.who == "unsourced" and _is_setting(index, value, action, tool):
         return RECORD
     elif value.role is Role.PATH and Effect.DELETE not in action.effects and origin.who != "contradicted":
@@ -47,20 +53,36 @@ def _trace_environment(index: Index, aim: str, spelled: str, effects: frozenset[
     if requests.english and (clause := conflicts.other_environment(requests, aim, effects)):
         return contradicted(clause)
     spoken = any(word in requests.words for word, named in lex.ENVIRONMENTS.items() if named == aim)
-    passage = None if spoken else index.prose.ordered([phrase_of(spelled)], effects)
+    passage = (
+        None if spoken else index.prose.orders.find([phrase_of(spelled)], effects, plain=_speaks_alone(index))
+    )
     return from_passage(passage, spelled) if passage else RECORD
 
 
 def _second_look(index: Index, phrase: str, field: Field, effects: frozenset[Effect]) -> Origin:
     """A record shows that a value exists, not that the user meant it."""
-    doubt = None
-    if not effects.isdisjoint(index.prose.ordered_kinds):
-        names = [phrase, *(phrase_of(name.lower()) for name in row_names(field))]
-        if passage := index.prose.ordered(names, effects):
-            doubt = from_passage(passage, phrase)
+    doubt, orders = None, index.prose.orders
+    ordered = not effects.isdisjoint(orders.kinds)
+    names = (
+        [phrase_of(name.lower()) for name in row_names(field)] if ordered or index.requests.excludes else []
+    )
+    for name in names:
+        if (clause := said(index, name)) and clause.may_exclude and clause.excludes(name, effects):
+            return contradicted(clause)
+    if ordered and (passage := orders.find([phrase, *names], effects, plain=_speaks_alone(index))):
+        doubt = from_passage(passage, phrase)
     if not doubt and index.requests.english and (clause := conflicts.other_row(index, field, effects)):
         doubt = contradicted(clause)
     return doubt if doubt and not conflicts.names_record(index.requests, field) else RECORD
+
+
+def _speaks_alone(index: Index) -> bool:
+    """Whether the request stands by itself, so that no text which the agent read can be part of it."""
+    return (
+        index.user != "unseen"
+        and index.requests.english
+        and index.requests.typed.by_word.keys().isdisjoint(lex.DEFERRING)
+    )
 
 
 def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: Tool) -> bool:
@@ -77,7 +99,7 @@ def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: To
     original = _REPLY_PREFIX.sub("", key(field.record.get("subject") or ""))
     threaded = "reply" in tool.words or bool(subject and subject == original)
     if index.user == "unseen" or not requests.english:
-        return threaded
+        return threaded or conflicts.names_record(requests, field)
     sends = Effect.SEND in requests.asks
     asked = sends and not spoken.isdisjoint(lex.REPLIES)
     if conflicts.names_record(requests, field):

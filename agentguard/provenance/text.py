@@ -6,6 +6,8 @@ _TOKEN = re.compile(r"\w++(?:[@.+-]++\w++)*+")
 _PART = re.compile(r"[^\W_]+")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
 _GROUPED = re.compile(r"\+?\(?(?:\b[a-z]{2} ?)?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,16}+")
+_EMPHASISED = re.compile(r"(?<!\w)_{1,2}([^\s_]\S{0,200}?)_{1,2}(?!\w)")
+_RANGE = re.compile(r"(?<![\w.-])#?(\d{1,6}) ?(?:-|–|through) ?#?(\d{1,6})(?![\w-])")
 _VERSION = re.compile(r"\bv\d+\.[\d.]+")
 
 
@@ -45,17 +47,26 @@ def key(value: object) -> str:
 
 
 def bare_url(url: str) -> str:
-    return url.partition("#")[0].split("://", 1)[-1].lower().rstrip("/")
+    return url.partition("#")[0].split("://", 1)[-1].lower().strip("/")
+
+
+def national(digits: str) -> str:
+    """What a phone number keeps, with or without its country code."""
+    return f"tel:{digits[-9:]}"
 
 
 def respellings(text: str) -> list[str]:
-    """The keys of values that `tokens` would miss: grouped numbers, and versions."""
+    """The keys of values that `tokens` would miss: grouped numbers, versions, ranges and emphasised words."""
     text = text.lower()
     found = [version[1:].rstrip(".") for version in _VERSION.findall(text)]
+    found += _EMPHASISED.findall(text)
+    for first, last in _RANGE.findall(text):
+        found += map(str, range(int(first), int(last) + 1)[:50])
     for grouped in _GROUPED.findall(text):
         groups = parts(grouped)
         while groups[-1].isalpha():  # short words may follow the number
             found.append("".join(groups))
             groups.pop()
-        found += ["".join(groups), "".join(groups[groups[0].isalpha() :])]  # or come before it
+        found += ["".join(groups), number := "".join(groups[groups[0].isalpha() :])]  # or come before it
+        found += [national(number)] * (number.isdigit() and 9 < len(number) < 16)
     return found

@@ -54,7 +54,7 @@ def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
 
 def _is_recalled(index: Index, host: str, bare: str) -> bool:
     """Documentation from the model's own memory: no text has named it, or has tried to instruct the agent."""
-    if index.prose.ordered_kinds or _DATA.search(bare):
+    if index.prose.orders.hostile or _DATA.search(bare):
         return False
     if host in lex.CODE_HOSTS:
         return not index.prose.find(phrase_of(bare))
