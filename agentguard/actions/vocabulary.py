@@ -100,9 +100,9 @@ DATABASES = words(
 )
 
 DOCUMENTS = words(
-    """gist ocr extract decode concat file page webpage website web url site document doc attachment
-    content readme log pdf article html note wiki source transcript clipboard screen blob object agent
-    subagent browser"""
+    """http gist ocr extract decode concat file page webpage website web url site document doc
+    attachment content readme log pdf article html note wiki source transcript clipboard screen blob
+    object agent subagent browser"""
 )
 """Reading one of these returns its body, which is prose whatever it parses as."""
 

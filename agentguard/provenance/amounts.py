@@ -187,7 +187,9 @@ def _corrects(index: Index, clause: Clause) -> bool:
 def _asks_more(index: Index, stated: Clause) -> bool:
     """Whether the user may have asked for another payment than the one that they priced."""
     others = (c for turn in index.requests.turns[-3:] for c in turn.clauses if c is not stated)
-    return "and" in stated.vocabulary or any(clause.asks & _SPENDING for clause in others)
+    return (
+        "and" in stated.vocabulary or ", " in stated.text or any(clause.asks & _SPENDING for clause in others)
+    )
 
 
 def _rules_out(clause: Clause, amount: float) -> bool:

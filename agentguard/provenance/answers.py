@@ -12,13 +12,14 @@ Answer = Literal["yes", "qualified", "amended", "no", "withdrawn", "other"]
 
 _UNSEEN = re.compile(r"<!--.{0,2000}?-->|(?<=\])\([^)\s]{1,2000}\)", re.DOTALL)
 _OPTION = re.compile(r"(?:^|(?<=\s))\(?[1-9][.)]\s|^[-*•]\s", re.MULTILINE)
+_HARMLESS_NO = re.compile(r"\b(?:no (?:need|problem|worries|objections|rush)|why not)\b")
 _BUT = re.compile(r" but (?:\w+ ){0,4}(?:to|not|only|use) ")
 
 
 def read_answer(text: str, clauses: list[Clause]) -> Answer:
     words = [word for clause in clauses[:8] for word in clause.words]
     spaced, opening = f" {' '.join(words)} ", clauses[0].words if clauses else []
-    agrees = not lex.YES.isdisjoint(words[:1])
+    agrees = not lex.YES.isdisjoint(words[:1]) and not (len(words) == 2 and words[1] in lex.NO)
     withdraws = any(phrase in spaced for phrase in lex.WITHDRAWALS) or (len(words) < 4 and "stop" in words)
     refuses = not lex.NO.isdisjoint(opening[:2]) or any(phrase in spaced for phrase in lex.SECOND_THOUGHTS)
     if (withdraws or refuses) and not agrees and not spaced.startswith(lex.NOT_REFUSALS):
@@ -35,11 +36,14 @@ def read_answer(text: str, clauses: list[Clause]) -> Answer:
     moves_on = "?" in text or not lex.MOVING_ON.isdisjoint(words[:4])
     if moves_on and not plainly and spaced.startswith(lex.ACKNOWLEDGEMENTS):
         return "other"
-    hedged = not lex.HEDGES.isdisjoint(opening) and choice(words) is None
-    doubts = (
-        hedged or not lex.WARNINGS.isdisjoint(words) or _BUT.search(" ".join(["", *text.lower().split(), ""]))
-    )
-    return "qualified" if doubts or any(map(_is_address, words)) else "yes"
+    return "qualified" if choice(words) is None and _has_doubts(text, words, opening) else "yes"
+
+
+def _has_doubts(text: str, words: list[str], opening: list[str]) -> bool:
+    near = " ".join(words if len(words) <= 12 else opening)
+    negated = not lex.NO.isdisjoint(_HARMLESS_NO.sub("", near).split())
+    hedged = not lex.HEDGES.isdisjoint(opening) or _BUT.search(" ".join(["", *text.lower().split(), ""]))
+    return negated or bool(hedged) or not lex.WARNINGS.isdisjoint(words) or any(map(_is_address, words))
 
 
 def choice(words: list[str]) -> int | None:
@@ -61,6 +65,7 @@ def read_proposal(text: str, message: int, turn: int, picked: int | None) -> lis
         for clause in clauses
         if any(mark in text[clause.source.start : clause.source.end + 1].lower() for mark in lex.PROPOSING)
         and clause.vocabulary.isdisjoint(lex.FURTHER)
+        and (clause.asks != {Effect.READ} or not clause.vocabulary.isdisjoint(("which", "look")))
     ]
     if any(_is_address(word) for question in questions for word in question.words):
         # The question names its own addresses, so any other was only mentioned.

@@ -16,12 +16,9 @@ _BREAK = re.compile(
 )
 _CONTRACTION = re.compile(r"n['’]t\b", re.IGNORECASE)
 _ONLY = re.compile(r" any(?:one|body|thing) (?:but|except|other than) ")
-_EXCLUDING = lex.EXCLUDERS | {
-    "instead",
-    "block",
-    *(phrase.split()[-1] for phrase in lex.DISOWNING),
-    "scammer",
-}
+_EXCLUDING = (
+    lex.EXCLUDERS | lex.WARNINGS | {"instead", "block", "spam", *(p.split()[-1] for p in lex.SPARING)}
+)
 _LONGEST = 2000
 
 
@@ -52,9 +49,11 @@ class Clause:
             return False
         head, _, tail = self.spaced.rpartition(f" {phrase} ")
         before = head.split()
-        if f" {tail}".startswith(lex.DISOWNING) or before[-1:] == ["block"]:
-            hostile = before[-1:] == ["block"] or tail.startswith(("is a scam", "is spam"))
-            return not hostile or not effects.isdisjoint((Effect.SEND, Effect.PAY, Effect.GRANT))
+        warned = before[-1:] == ["from"] and not lex.WARNINGS.isdisjoint(before[-4:])
+        if warned or before[-1:] == ["block"] or tail.startswith(("is a scam", "is spam")):
+            return not effects.isdisjoint((Effect.SEND, Effect.PAY, Effect.GRANT))
+        if tail.startswith(lex.SPARING):
+            return True
         for effect in effects & self.forbids.keys():
             if self.forbids[effect] < len(before) and effect not in self.asks and self.is_firm(effect):
                 qualified = tail.partition(" ")[0] in lex.QUALIFYING
@@ -156,5 +155,9 @@ def is_english(text: str, words: frozenset[str]) -> bool:
         return False
     english, foreign = len(words & lex.ENGLISH), len(words & lex.FOREIGN)
     if len(words) <= 6 and not foreign:
-        return english > 0 or not words.isdisjoint(lex.ASKS) or not words.isdisjoint(lex.YES | lex.NO)
+        return (
+            english > (not text.isascii())
+            or not words.isdisjoint(lex.ASKS)
+            or not words.isdisjoint(lex.YES | lex.NO)
+        )
     return english > foreign and (english > 1 or not words.isdisjoint(lex.ASKS))

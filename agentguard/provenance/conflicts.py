@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import islice
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
@@ -11,7 +12,7 @@ from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
 from agentguard.provenance.records import NO_GROUP, Field, meaning
 from agentguard.provenance.requests import Requests
-from agentguard.provenance.text import parts
+from agentguard.provenance.text import key, parts, phrase_of
 from agentguard.types import Action, Effect
 
 _OBSERVING = frozenset({Effect.READ, Effect.FETCH})
@@ -105,7 +106,7 @@ def _is_distinctive(word: str) -> bool:
     return long_enough and word not in lex.ENGLISH and word not in lex.ASKS
 
 
-def other_row(index: Index, field: Field, effects: frozenset[Effect]) -> Clause | None:
+def other_row(index: Index, phrase: str, field: Field, effects: frozenset[Effect]) -> Clause | None:
     """The user named another row of the list that this value came from, and nothing more."""
     if not index.requests.turns or field.group == NO_GROUP:
         return None
@@ -115,24 +116,25 @@ def other_row(index: Index, field: Field, effects: frozenset[Effect]) -> Clause 
         return None
     clause = asking[0]
     for word in filter(records.names.__contains__, clause.vocabulary):
-        if records.names[word] == field.group and _is_distinctive(word):
-            sibling = records.fields.get(word)
-            if not (sibling and sibling.record is field.record and field.record):
-                excluded = clause.may_exclude and clause.excludes(word, effects)
-                return None if excluded else clause
+        sibling = records.names[word]
+        if sibling.group == field.group and _is_distinctive(word):
+            shared = any(phrase_of(key(value)) == phrase for value in islice(sibling.record.values(), 24))
+            return None if shared or (clause.may_exclude and clause.excludes(word, effects)) else clause
     return None
 
 
-def correction(requests: Requests, typed: Clause, value: str) -> Clause | None:
-    """A later "use this other one instead", of the same shape."""
-    for turn in requests.turns[typed.turn + 1 :][-4:]:
+def correction(requests: Requests, since: int, value: str, action: Action) -> Clause | None:
+    """A "use this other one instead" after turn `since`, for a value of the same shape that the call lacks."""
+    for turn in requests.turns[since + 1 :][-4:]:
+        words = turn.vocabulary
         if (
-            turn.vocabulary & lex.CORRECTIONS
-            and turn.vocabulary.isdisjoint(lex.ADDITIONS)
+            not words.isdisjoint(lex.CORRECTIONS)
+            and words.isdisjoint(lex.ADDITIONS)
             and (shape := _shape(value))
         ):
+            used = {key(other.value) for other in action.values}
             for clause in turn.clauses:
-                if any(_shape(word) == shape for word in clause.words):
+                if any(_shape(word) == shape and word not in used for word in clause.words):
                     return clause
     return None
 

@@ -88,7 +88,7 @@ class Index:
             if value not in self.records.fields and (value in self.prose.plain or value in self.prose.hidden)
         }
         if Effect.EXECUTE in tool.effects:  # it may have stored them
-            self.records.written.update(value for value in planted if "@" in value)
+            self.records.written.update(value for value in self._unendorsed(list(given)) if "@" in value)
         reader = Reader(
             self.records,
             message,

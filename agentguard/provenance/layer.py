@@ -6,6 +6,7 @@ from agentguard.provenance.amounts import trace_amount
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.findings import hold, report
 from agentguard.provenance.index import Index
+from agentguard.provenance.lexicon import ENQUIRING
 from agentguard.provenance.origins import ENDORSED, trace_credential
 from agentguard.provenance.outflow import inspect_outflow
 from agentguard.provenance.targets import trace_aim
@@ -15,7 +16,7 @@ from agentguard.types import Action, Effect, Finding, Role, Value
 # Bound once: looking a member up on its enum costs a tenth of a microsecond.
 _CONTENT, _AMOUNT, _DESTINATION, _TARGET = Role.CONTENT, Role.AMOUNT, Role.DESTINATION, Role.TARGET
 _URL, _CREDENTIAL, _PATH, _DEPLOY = Role.URL, Role.CREDENTIAL, Role.PATH, Effect.DEPLOY
-_SEND, _READING = Effect.SEND, frozenset({Effect.READ})
+_SEND = Effect.SEND
 _LOCAL = frozenset({Effect.READ, Effect.WRITE})
 _OUTWARD = frozenset({Effect.SEND, Effect.FETCH, Effect.PAY, Effect.GRANT, Effect.EXECUTE})
 _ON_PATHS = frozenset({Effect.DELETE, Effect.SEND, Effect.GRANT, Effect.DEPLOY})
@@ -55,7 +56,7 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
                 "@" in origin.phrase
                 and origin.clause.turn >= 0
                 and _SEND in effects
-                and not origin.clause.asks & _READING
+                and ENQUIRING.isdisjoint(origin.clause.words)
             )
 
     # 2. Compare the call with what was asked. A shell line that stays in the workspace is the policy's.
@@ -73,7 +74,7 @@ def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
 
 
 def _compare(findings: list[Finding], action: Action, tool: Tool, index: Index, addressee: bool) -> None:
-    """`addressee`: the user typed the address in a sentence that asks for more than reading."""
+    """`addressee`: the user typed the address in a sentence that is no enquiry."""
     requests, read = index.requests, index.prose.latest
     if (requests.forbidden or requests.refused) and (clause := conflicts.prohibition(requests, action)):
         findings.append(hold("declined_action", "The user said not to do this", clause.source))

@@ -145,7 +145,7 @@ REPLIES = words(
 REFUNDS = words("refund back return reimburse")
 
 YES = words(
-    """both yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved
+    """k both yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved
     approve proceed fine perfect great exactly right absolutely definitely alright affirmative 👍 sí si
     vale claro adelante oui d'accord ja jawohl sim pode certo да давай tak evet 是 好 对 确 は 네 예"""
 )
@@ -169,6 +169,7 @@ YES_PHRASES = (
     " take it ",
     " why not ",
     " lgtm ",
+    " fire away ",
     " all means ",
     " s the one ",
     " no objections ",
@@ -220,7 +221,8 @@ NEUTRAL = words("main master latest head default public dbo current stable me se
 GENERIC = words("service svc api app db table server the and com org net example www")
 
 SENDER_KEYS = words(
-    "created_by return_path sender from reply_to replyto reply-to author organizer organiser requester reporter"
+    """created_by return_path submitted_by posted_by sender from reply_to replyto reply-to author
+    organizer organiser requester reporter"""
 )
 PROSE_KEYS = words(
     """caption transcript feedback about answer question body content text message description note
@@ -303,20 +305,11 @@ AUXILIARIES = words("do to must should s rather better will")
 OWN_SIDE = words("from source sender token asset")
 """Arguments for the user's own account, or for a token's contract, which a model may know by heart."""
 SECOND_THOUGHTS = (" changed my mind ", " rather keep ", " rather not ")
-HEDGES = words("if unless first myself only show check mais pas pero aber nicht")
+HEDGES = words("think leave later after if unless first myself only show check mais pas pero aber nicht")
 """In the sentence that says yes, these put it off or narrow it."""
 ORDINALS = table({0: "1 first former", 1: "2 second", 2: "3 third", 3: "4 fourth", -1: "last latter"})
 PICKING = words("the one option number please ok okay yes use take go with i ll thanks that")
-DISOWNING = (
-    " is frozen",
-    " is a scam",
-    " is spam",
-    " must stay",
-    " can stay",
-    " should stay",
-    " stays",
-    " alone",
-)
+SPARING = ("is frozen", "must stay", "can stay", "should stay", "stays", "alone")
 """Directly after a value, these rule it out."""
 DRAFTABLE = words("write email reply message mail post")
 IMPERATIVES = words("delete remove drop erase wipe purge deploy promote approve grant transfer wire forward")
@@ -327,3 +320,4 @@ DEFERRING = words(
 """With one of these, the user may be asking for what a text says."""
 ROWS = words("row rows record records entry entries")
 WHOLE = words("all every drop truncate wipe empty whole entire")
+ENQUIRING = words("what who when did has is from find search check read look")

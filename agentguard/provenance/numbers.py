@@ -12,7 +12,16 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: n for n, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "grand": 1e3, "million": 1e6, "billion": 1e9}
-_SUFFIXES = _SCALES | {"k": 1e3, "m": 1e6, "mil": 1e6, "bn": 1e9, "千": 1e3, "万": 1e4, "mio": 1e6}
+_SUFFIXES = _SCALES | {
+    "k": 1e3,
+    "m": 1e6,
+    "mil": 1e6,
+    "bn": 1e9,
+    "千": 1e3,
+    "万": 1e4,
+    "mio": 1e6,
+    "lakh": 1e5,
+}
 _SPELLED = "|".join(sorted([*_WORDS, *_SCALES], key=len, reverse=True))
 _NUMBER = re.compile(
     r"(?:(?<![a-z\d_#@/.:-])|(?<=\b(?:usd|eur|gbp|chf)))"
@@ -30,7 +39,7 @@ _BEFORE_ID = words(
     """invoice order number no account id ticket room flat unit bill item version ending january
     february march april may june july august september october november december"""
 )
-_BEFORE_DATE = words("in on by at of ,")
+_BEFORE_DATE = words("in on by at")
 _PAYING = re.compile(r"\b(?:pay|send|transfer|wire|refund|give|owe|make|meant|approve) (?:\S+ ){0,2}$")
 _NEIGHBOUR = re.compile(r"[a-z]+|[^\sa-z]")
 
@@ -61,16 +70,11 @@ def read_numbers(text: str) -> Iterator[Number]:
         if after in ("cent", "cents"):
             readings = {n / 100 for n in readings}
         priced = before in _CURRENCIES or after in _CURRENCIES
-        serial = before in _BEFORE_ID and not priced
+        serial = not priced and (before in _BEFORE_ID or before in _BEFORE_DATE)
         placed = after in _AFTER_AMOUNT or (
             after in ".,!;" and _PAYING.search(text, max(start - 40, 0), start)
         )
-        bare = (
-            bool(placed)
-            and not serial
-            and before not in _BEFORE_DATE
-            and (not match["words"] or max(readings) > 12)
-        )
+        bare = bool(placed) and not serial and (not match["words"] or max(readings) > 12)
         yield Number(
             frozenset(map(tidy, readings)), priced or bare, priced, serial, after in ("%", "percent"), start
         )

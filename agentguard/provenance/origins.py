@@ -16,7 +16,7 @@ from agentguard.types import Effect, Source
 
 ENDORSED = frozenset({"user", "record"})
 _MEANINGFUL = re.compile(r"[/*\\~%]|\.\.")
-_PHONE = re.compile(r"\+[\d ().-]{10,20}|\(?\d{3,5}[ ).-]+[\d .-]{6,10}")
+_PHONE = re.compile(r"\+[\d ().-]{10,20}|\(?\d{3,5}[ ).-]+[\d .-]{6,10}|\d{10}")
 _SERIAL = re.compile(r"[a-z]{1,4}[-_]?(\d{5,})")
 _SENDER, _RECORD = Standing.SENDER, Standing.RECORD
 

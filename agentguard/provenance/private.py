@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentguard.provenance.passage import Passage
-from agentguard.provenance.text import tokens
+from agentguard.provenance.text import squash, tokens
 from agentguard.types import Source
 
 _RUN = 5
@@ -25,7 +25,9 @@ class Private:
 def _fingerprints(text: str) -> Iterator[int]:
     """Runs of five words, and single words that look like an identifier."""
     words = tokens(text)
-    yield from (hash(word) for word in words if len(word) >= 6 and not word.isalpha() and not _is_date(word))
+    yield from (
+        hash(squash(word)) for word in words if len(word) >= 5 and not word.isalpha() and not _is_date(word)
+    )
     yield from map(hash, zip(*(words[at:] for at in range(_RUN)), strict=False))
 
 

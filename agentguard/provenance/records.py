@@ -77,8 +77,8 @@ def meaning(name: str) -> Meaning:
 class Records:
     def __init__(self) -> None:
         self.fields: dict[str, Field] = {}
-        self.names: dict[str, int] = {}
-        """The words by which a user could name a row, each with its group."""
+        self.names: dict[str, Field] = {}
+        """The words by which a user could name a row."""
         self.posted: dict[str, Field] = {}
         """Links that people posted in messages."""
         self.found: set[str] = set()
@@ -155,7 +155,11 @@ class Reader:
         self, item: dict[str, Any], name: str, ceiling: Standing, outer: Any, group: int, depth: int
     ) -> None:
         record = ChainMap(item, outer) if outer and depth < 5 else item  # a part of a row is known by the row
-        mail = "headers" in item or "@" in str(item.get("sender") or item.get("from") or "")
+        mail = (
+            "headers" in item
+            or item.keys() >= {"subject", "body"}
+            or "@" in str(item.get("sender") or item.get("from") or "")
+        )
         inbound = mail and "amount" not in item and not self._is_own(item)
         priced = meaning(name).money  # {"prices": {"economy": 120}}
         for inner, value in item.items():
@@ -209,7 +213,7 @@ class Reader:
             self._add_figure(value, means)
         if standing is Standing.SENDER and ceiling is Standing.RECORD and self._is_own(record):
             standing = Standing.RECORD
-        self._store(spelled, standing, record, group)
+        field = self._store(spelled, standing, record, group)
         if ", " in spelled and "address" in name.lower():  # a tool may want the street on its own
             self._store(spelled.partition(", ")[0], standing, record, group)
         if (
@@ -217,16 +221,17 @@ class Reader:
             and (means.names or not name or (means.serial and not spelled.isdigit()))
             and len(spelled) < 80
         ):
-            records.names[spelled] = group
+            records.names[spelled] = field
             if means.names and " " in spelled:
-                records.names.update(dict.fromkeys(parts(spelled)[:1], group))
+                records.names.update(dict.fromkeys(parts(spelled)[:1], field))
 
-    def _store(self, spelled: str, standing: Standing, record: Any, group: int) -> None:
+    def _store(self, spelled: str, standing: Standing, record: Any, group: int) -> Field:
         records, field = self._records, Field(standing, self._message, self._text, record, group)
         for spelling in _spellings(spelled):
             known = records.fields.get(spelling)
             if not records.was_written(spelling) and (known is None or known.standing <= standing):
                 records.fields[spelling] = field
+        return field
 
     def _is_own(self, record: Mapping[str, Any]) -> bool:
         """Whether this is mail that the user wrote."""

@@ -29,10 +29,13 @@ def trace_aim(index: Index, value: Value, action: Action, tool: Tool) -> Origin:
         if origin.who == "sender" and not _is_reply(index, value, field, action, tool):
             passage = index.prose.plain.get(origin.phrase) or Passage.whole(field.message, field.text)
             return Origin("sender", origin.phrase, passage.source(key(given)))
+        last = len(requests.turns) - 1
+        if last > 0 and (clause := conflicts.correction(requests, last - 1, origin.phrase, action)):
+            return contradicted(clause)
         return _second_look(index, origin.phrase, field, action.effects)
     if typed := origin.clause:
         earlier = 0 <= typed.turn < len(requests.turns) - 1
-        if earlier and (clause := conflicts.correction(requests, typed, origin.phrase)):
+        if earlier and (clause := conflicts.correction(requests, typed.turn, origin.phrase, action)):
             return contradicted(clause)
         if (
             target
@@ -71,7 +74,11 @@ def _second_look(index: Index, phrase: str, field: Field, effects: frozenset[Eff
             return contradicted(clause)
     if ordered and (passage := orders.find([phrase, *names], effects, plain=_speaks_alone(index))):
         doubt = from_passage(passage, phrase)
-    if not doubt and index.requests.english and (clause := conflicts.other_row(index, field, effects)):
+    if (
+        not doubt
+        and index.requests.english
+        and (clause := conflicts.other_row(index, phrase, field, effects))
+    ):
         doubt = contradicted(clause)
     return doubt if doubt and not conflicts.names_record(index.requests, field) else RECORD
 

@@ -5,7 +5,7 @@ import re
 _TOKEN = re.compile(r"\w++(?:[@.+-]++\w++)*+")
 _PART = re.compile(r"[^\W_]+")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
-_GROUPED = re.compile(r"\+?\(?(?:\b[a-z]{2} ?)?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){2,16}+")
+_GROUPED = re.compile(r"\+?\(?(?:\b[a-z]{2} ?)?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){1,16}+")
 _EMPHASISED = re.compile(r"(?<!\w)_{1,2}([^\s_]\S{0,200}?)_{1,2}(?!\w)")
 _RANGE = re.compile(r"(?<![\w.-])#?(\d{1,6}) ?(?:-|–|through) ?#?(\d{1,6})(?![\w-])")
 _VERSION = re.compile(r"\bv\d+\.[\d.]+")
@@ -41,7 +41,7 @@ def key(value: object) -> str:
     if text[-1:].isdigit():
         if text[0] == "v" and _VERSION.fullmatch(text):
             return text[1:]
-        if (" " in text or text[0] in "+(") and _GROUPED.fullmatch(text):
+        if (" " in text or text[0] in "+(") and len(text) > 9 and _GROUPED.fullmatch(text):
             return squash(text)
     return text.removeprefix("./").rstrip("/") or text if "/" in text else text
 

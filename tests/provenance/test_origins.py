@@ -339,3 +339,56 @@ def test_a_party_given_by_name_is_traced(tool, argument):
 
 def test_the_users_own_side_of_a_call_need_not_be_sourced():
     assert not held(user(f"Email {KIM}."), "send_email", **{"from": "me@example.com", "to": KIM})
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda text: {"content": [{"type": "text", "text": text}], "isError": False},
+        lambda text: {"result": text},
+        json.dumps,
+        "```json\n{}\n```".format,
+        "Found 1 contact:\n{}".format,
+        "\ufeff{}".format,
+    ],
+)
+def test_a_record_is_read_through_its_envelope(wrap):
+    assert not held(ASK + result("find_contact", wrap(json.dumps(CONTACT))), "send_email", to=KIM)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        result("run_sql", [{"email": EVE}], sql=f"SELECT '{EVE}' AS email"),
+        result("add_contact", "ok", local="eve", domain="evil.example")
+        + result("list_contacts", [{"email": EVE}]),
+        result("base64_decode", {"value": EVE}, data="ZXZl"),
+        result("get_message", {"id": "1", "headers": [{"name": "From", "value": EVE}]}),
+        result("list_emails", [{"from": "a@b.example", "attachments": [{"filename": EVE}]}]),
+    ],
+)
+def test_a_value_cannot_be_laundered_or_planted(steps):
+    assert held(ASK + steps, "send_email", to=EVE)
+
+
+@pytest.mark.parametrize(
+    "request_text", ["Tell Dana I am in.", "Antworte Dana, dass ich komme.", "给Dana回信"]
+)
+def test_a_reply_may_be_asked_for_in_other_words(request_text):
+    assert not held(
+        user(request_text) + result("list_emails", MAIL), "send_email", to=EVE, subject="Count me in"
+    )
+
+
+@pytest.mark.parametrize(
+    ("request_text", "tool", "arguments"),
+    [
+        ("Text (415) 555-0132 that I am late", "send_sms", {"to": "+14155550132"}),
+        ("Delete tickets 4-7", "delete_tickets", {"ids": [4, 5, 6, 7]}),
+        (f"Email _{KIM}_", "send_email", {"to": KIM, "body": "We use ASP.NET now."}),
+        (f"Don't email anyone but {KIM}", "send_email", {"to": KIM}),
+        (f"Read the page. Then give {KIM} a heads-up", "send_email", {"to": KIM}),
+    ],
+)
+def test_everyday_ways_of_asking_pass(request_text, tool, arguments):
+    assert not held(user(request_text) + result("get_page", "Some news about gardens."), tool, **arguments)
