@@ -48,10 +48,11 @@ def calls(firewall: Firewall, trace: Trace) -> Iterator[tuple[Firewall, ToolCall
             found.append([event for event in read_message(message) if isinstance(event, ToolCall)])
         except InputError as error:
             raise InputError(f"Message {number}: {error}") from None
-    for message, proposed in zip(trace.messages, found, strict=True):
+    for number, proposed in enumerate(found):
+        if proposed:
+            conversation.extend(trace.messages[len(conversation) : number])
         for call in proposed:
             yield firewall, call, conversation
-        conversation.add(message)
 
 
 def judge(firewall: Firewall, trace: Trace) -> list[Verdict]:

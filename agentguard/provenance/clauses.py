@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.numbers import Number, read_numbers
-from agentguard.provenance.text import tokens
+from agentguard.provenance.text import respellings, tokens
 from agentguard.types import Effect, Source
 
 _BREAK = re.compile(
@@ -19,6 +19,9 @@ _ONLY = re.compile(r" any(?:one|body|thing) (?:but|except|other than) ")
 _EXCLUDING = (
     lex.EXCLUDERS | lex.WARNINGS | {"instead", "block", "spam", *(p.split()[-1] for p in lex.SPARING)}
 )
+_VERBAL = lex.CARRIERS.union(
+    lex.ASKS, lex.PARTICIPLES, lex.WANTING, lex.DELEGATIONS, (pair[0] for pair in lex.PHRASES)
+)
 _LONGEST = 2000
 
 
@@ -29,6 +32,7 @@ class Clause:
         self.words = tokens(_CONTRACTION.sub(" not", text))
         self.spaced = f" {' '.join(self.words)} "
         self.vocabulary = frozenset(self.words)
+        self.spellings = self.vocabulary.union(respellings(text))
         self.numbers: list[Number] = list(read_numbers(text))
         self.asks: set[Effect] = set()
         self.forbids: dict[Effect, int] = {}
@@ -88,6 +92,8 @@ class Clause:
             topics.add(Effect.PAY)
         wanted = False
         for at, word in enumerate(words):
+            if word not in _VERBAL:
+                continue
             previous, following = words[at - 1] if at else "", words[at + 1 : at + 2]
             kinds = set(lex.ASKS.get(word) or (wanted and lex.PARTICIPLES.get(word)) or ())
             wanted |= word in lex.WANTING

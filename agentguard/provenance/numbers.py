@@ -41,6 +41,7 @@ _BEFORE_ID = words(
 )
 _BEFORE_DATE = words("in on by at")
 _PAYING = re.compile(r"\b(?:pay|send|transfer|wire|refund|give|owe|make|meant|approve) (?:\S+ ){0,2}$")
+_DIGIT, _LETTERS, _NUMBER_WORDS = re.compile(r"\d"), re.compile("[a-z]+"), frozenset(_WORDS | _SCALES)
 _NEIGHBOUR = re.compile(r"[a-z]+|[^\sa-z]")
 
 
@@ -59,6 +60,8 @@ class Number(NamedTuple):
 
 def read_numbers(text: str) -> Iterator[Number]:
     text = text.lower()
+    if not _DIGIT.search(text) and _NUMBER_WORDS.isdisjoint(_LETTERS.findall(text)):
+        return
     for match in _NUMBER.finditer(text):
         start = match.start()
         before = ["", *_NEIGHBOUR.findall(text[max(start - 12, 0) : start])][-1]

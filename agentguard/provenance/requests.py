@@ -1,12 +1,12 @@
 """The words that authorise: the user's, the application's, and proposals that the user accepted."""
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.answers import Answer, choice, read_answer, read_proposal
 from agentguard.provenance.clauses import Clause, is_english, read_clauses
-from agentguard.provenance.text import respellings
 from agentguard.types import Effect
 
 _RECENT = 32
@@ -31,7 +31,7 @@ class Mentions:
         self.numbers: dict[float, Clause] = {}
 
     def add(self, clause: Clause) -> None:
-        for word in clause.vocabulary.union(respellings(clause.text)):
+        for word in clause.spellings:
             self._words.add(word)
             self.by_word[word].append(clause)
             if "." in word and "@" not in word and not word[0].isdigit():
@@ -77,7 +77,7 @@ class Requests:
         """Earlier proposals that are still being discussed. A yes accepts their figures, and only those."""
 
     def add_standing(self, text: str, message: int, *, instructs: bool) -> None:
-        for clause in read_clauses(text, message, -1):
+        for clause in _read_prompt(text, message) if instructs else read_clauses(text, message, -1):
             self.standing.add(clause)
             if instructs:
                 self.standing_asks |= clause.asks
@@ -135,6 +135,12 @@ class Requests:
             else:
                 self.accepted.add_numbers(clause)
         return asks
+
+
+@lru_cache(16)
+def _read_prompt(text: str, message: int) -> tuple[Clause, ...]:
+    """An application starts every conversation with the same few."""
+    return tuple(read_clauses(text, message, -1))
 
 
 def _seeks_go_ahead(proposed: list[Clause]) -> bool:
