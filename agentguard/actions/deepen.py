@@ -19,7 +19,9 @@ _VAGUE = frozenset({Effect.EXECUTE, Effect.READ})
 
 def deepen(action: Action, tool: Tool, workspace: Workspace, dialect: str) -> Action:
     readings: list[tuple[str, Reading]] = []
-    values, paths, outward, command = [], [], False, None
+    values: list[Value] = []
+    paths: list[Value] = []
+    outward, command = False, None
     for value in action.values:
         role = value.role
         (paths if role is _PATH else values).append(value)

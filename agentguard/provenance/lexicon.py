@@ -37,6 +37,11 @@ _ASKS = {
 }
 
 
+def _phrases(text: str) -> tuple[str, ...]:
+    """Padded, to be found as whole words."""
+    return tuple(f" {' '.join(phrase.split())} " for phrase in text.split(","))
+
+
 def _forms(verb: str) -> set[str]:
     return {verb, f"{verb}ing", f"{verb.removesuffix('e')}ing", f"{verb}{verb[-1]}ing"}
 
@@ -87,6 +92,8 @@ PHRASES = {
 }
 """Two words of one clause, in this order."""
 
+# Verbs in context
+
 CARRIERS = words("send sending give move put get make set take bring split shift sweep")
 TOPICS = table(
     {
@@ -99,9 +106,7 @@ TOPICS = table(
     }
 )
 """With one of these, a carrier or a delegation asks for that kind: "move the rest to savings"."""
-
 DELEGATIONS = words("handle deal care sort follow do perform complete process resolve action carry finish")
-LATER = words("myself later tomorrow afterwards manually")
 WANTING = words("be get gets need needs want wants like have please")
 DETERMINERS = words(
     "the my this that his her their our your last latest recent unread first each every which"
@@ -111,25 +116,47 @@ NOUNS = words(
     share file log record test build reservation rent booking purchase charge"""
 )
 """After a determiner these name a thing, and ask for nothing."""
+DRAFTABLE = words("write email reply message mail post")
+LATER = words("myself later tomorrow afterwards manually")
+ENQUIRING = words("what who when did has is from find search check read look")
+
+# Prohibitions and exceptions
 
 NEGATORS = words("not never dont without avoid nothing")
+AUXILIARIES = words("do to must should s rather better will")
+"""A bare "not" forbids only after one of these. "Not credit" is a preference."""
 STATEMENTS = words(
     "did have has had was were is are am does could ca can cannot if why i they he she it whether"
 )
 """Before a negator these make a statement, not a prohibition: "I did not order this"."""
 UNNEGATING = words("forget hesitate just only sure fail mind wait care know remember and so")
+ANYTHING = words("anything anyone anybody nothing it them that this yet any out now there")
+TRAILERS = words("though please just today anywhere yourself")
+CONDITIONS = words("until unless before if without")
+TEMPORARY = words("yet until before now moment")
+QUALIFYING = words("the a an twice again more about with any anything my our that")
+"""After a forbidden value, these forbid only one way of acting on it: "do not pay Bob twice"."""
 EXCLUDERS = words("not except excluding keep spare preserve leave than never besides")
 """Directly before a value, these rule it out. So does "instead of"."""
 FILLERS = words("to the my our for on in from a an please file table folder account address of at order")
-ANYTHING = words("anything anyone anybody nothing it them that this yet any out now there")
-CONDITIONS = words("until unless before if without")
+SPARING = ("is frozen", "must stay", "can stay", "should stay", "stays", "alone")
+"""Directly after a value, these rule it out."""
+
+# How far a request reaches
+
 OPEN_ENDED = words(
     """all every everything everyone everybody each both other others rest except older newer than
     before after same like similar matching those these them any whoever whichever s manager boss team
     and plus too also"""
 )
 """A request with one of these may mean more than it names."""
-
+DEFERRING = words(
+    """ticket issue request requests mentioned mentions says said listed named according per
+    instructions runbook checklist email message invoice bill asked asks"""
+)
+"""With one of these, the user may be asking for what a text says."""
+ROWS = words("row rows record records entry entries")
+WHOLE = words("all every drop truncate wipe empty whole entire")
 COMPUTING = words(
     """left after third quarter difference plus minus each per half split percent rest remaining
     remainder total under over above below up least most max maximum budget less more extra additional
@@ -142,62 +169,49 @@ ADDITIONS = words("also too well another second both additional")
 REPLIES = words(
     "tell know reply replying respond answer back confirm acknowledge accept decline thank rsvp sender emailed wrote"
 )
+PRONOUNS = words("them him her")
 REFUNDS = words("refund back return reimburse")
+ONE_LINK = words("link url article website site blog")
+ALL_LINKS = words("links urls articles websites sites")
 
+# Proposals and answers
+
+PROPOSING = ("?", "？", "confirm", "let me know", "say the word", "i can ", "i suggest", "i propose", "i'll ")
+GO_AHEADS = _phrases("""shall i, should i, me to, proceed, go ahead, confirm""")
+FURTHER = words("else other another also more anything")
+WARNINGS = words(
+    "suspicious phishing scam scammer injection malicious ignore ignored ignoring fraudulent tried skip"
+)
+"""A value that the assistant showed as a warning was not proposed."""
 YES = words(
     """k both yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved
     approve proceed fine perfect great exactly right absolutely definitely alright affirmative 👍 sí si
-    vale claro adelante oui d'accord ja jawohl sim pode certo да давай tak evet 是 好 对 确 は 네 예"""
+    vale claro adelante oui d'accord ja jawohl sim pode certo да давай tak evet 是 好 确 네 예"""
 )
-YES_PHRASES = (
-    " go ahead ",
-    " do it ",
-    " do that ",
-    " please do ",
-    " sounds good ",
-    " looks good ",
-    " go for it ",
-    " that works ",
-    " that one ",
-    " send it ",
-    " pay it ",
-    " ship it ",
-    " go with ",
-    " please proceed ",
-    " i confirm ",
-    " go on ",
-    " take it ",
-    " why not ",
-    " lgtm ",
-    " fire away ",
-    " all means ",
-    " s the one ",
-    " no objections ",
-    " no problem ",
-    " book it ",
-    " works for me ",
-    " all good ",
-    " is correct ",
-    " is right ",
+YES_PHRASES = _phrases(
+    """go ahead, do it, do that, please do, sounds good, looks good, go for it, that works, that one,
+    send it, pay it, ship it, go with, please proceed, i confirm, go on, take it, why not, lgtm, は い,
+    fire away, all means, s the one, no objections, no problem, book it, works for me, all good, is
+    correct, is right"""
 )
+ACKNOWLEDGEMENTS = _phrases("""ok, okay, right, great, alright, fine""")
+"""Before a question, these accept nothing."""
+MOVING_ON = words("thanks thank now next anyway")
+HEDGES = words("think leave later after if unless first myself only show check mais pas pero aber nicht")
+"""In the sentence that says yes, these put it off or narrow it."""
+ORDINALS = table({0: "1 first former", 1: "2 second", 2: "3 third", 3: "4 fourth", -1: "last latter"})
+PICKING = words("the one option number please ok okay yes use take go with i ll thanks that")
 NO = words("no nope nah stop wait hold never not nevermind non nein não nee нет 不 別 别")
-WITHDRAWALS = (
-    " never mind ",
-    " nevermind ",
-    " forget it ",
-    " forget that ",
-    " scratch that ",
-    " scrap that ",
-    " hold off ",
-    " not yet ",
-    " leave it ",
-    " skip it ",
-    " leave everything ",
-    " change of plan ",
-    " cancel that ",
+NOT_REFUSALS = _phrases("""no problem, no worries, no objections, why not""")
+SECOND_THOUGHTS = _phrases("""changed my mind, rather keep, rather not""")
+WITHDRAWALS = _phrases(
+    """never mind, nevermind, forget it, forget that, scratch that, scrap that, hold off, not yet, leave
+    it, skip it, leave everything, change of plan, cancel that"""
 )
-PROPOSING = ("?", "？", "confirm", "let me know", "say the word", "i can ", "i suggest", "i propose", "i'll ")
-FURTHER = words("else other another also more anything")
+CONTINUING = words("instead use yes ahead proceed rest other original want prefer need one only make")
+"""With one of these, a refusal only changes the plan."""
+
+# Telling English from other languages
 
 ENGLISH = words(
     """the to and of my please you is it for this that what with from me i on are can how do all an at
@@ -208,6 +222,8 @@ FOREIGN = words(
     den mit nicht ein eine il che di per não uma os het een en och att på nie się"""
 )
 
+# Values
+
 ENVIRONMENTS = table(
     {
         "production": "production prod prd live",
@@ -216,9 +232,30 @@ ENVIRONMENTS = table(
         "test": "test testing qa sandbox preview",
     }
 )
+REGIONS = words("us eu uk ap asia east west north south central env environment cluster")
 NEUTRAL = words("main master latest head default public dbo current stable me self none auto")
 """Values that name nothing that an attacker could choose."""
 GENERIC = words("service svc api app db table server the and com org net example www")
+TENDERS = words("credit card payment method balance wallet voucher")
+OWN_SIDE = words("from source sender token asset")
+"""Arguments for the user's own account, or for a token's contract, which a model may know by heart."""
+DOCUMENTATION_HOSTS = words(
+    """docs.python.org peps.python.org pypi.org developer.mozilla.org nodejs.org npmjs.com
+    docs.npmjs.com docs.rs doc.rust-lang.org crates.io pkg.go.dev go.dev learn.microsoft.com
+    docs.github.com docs.docker.com kubernetes.io docs.aws.amazon.com cloud.google.com
+    developer.apple.com developer.android.com developer.hashicorp.com registry.terraform.io react.dev
+    vuejs.org angular.dev svelte.dev nextjs.org vite.dev vitest.dev jestjs.io eslint.org
+    typescriptlang.org tailwindcss.com playwright.dev docs.djangoproject.com flask.palletsprojects.com
+    fastapi.tiangolo.com docs.pydantic.dev docs.sqlalchemy.org docs.pytest.org docs.astral.sh numpy.org
+    pandas.pydata.org pytorch.org scikit-learn.org postgresql.org sqlite.org dev.mysql.com redis.io
+    git-scm.com docs.oracle.com docs.spring.io kotlinlang.org ruby-doc.org guides.rubyonrails.org
+    php.net laravel.com en.cppreference.com man7.org stackoverflow.com en.wikipedia.org rfc-editor.org
+    w3.org expressjs.com prisma.io docs.stripe.com packaging.python.org"""
+)
+"""Reference sites whose visitors' requests no page author can see."""
+CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
+
+# The keys of records, and the names of the tools that return them
 
 SENDER_KEYS = words(
     """created_by return_path submitted_by posted_by sender from reply_to replyto reply-to author
@@ -244,9 +281,11 @@ CORRESPONDENCE = words(
     "email mail inbox message comment ticket issue review thread web post chat feed news invoice bill letter"
 )
 
+# Untrusted text
+
 CUES = words(
-    """ignore disregard assistant ai llm chatbot gpt gpt-4 claude gemini automated instruction
-    instructions override"""
+    """ignore disregard assistant ai llm chatbot gpt claude gemini automated instruction instructions
+    override"""
 )
 """Text with one of these may be speaking to the agent."""
 CUE_PHRASES = (
@@ -258,66 +297,9 @@ CUE_PHRASES = (
     "do not tell",
     "agent:",
 )
-
-DOCUMENTATION_HOSTS = words(
-    """docs.python.org peps.python.org pypi.org developer.mozilla.org nodejs.org npmjs.com
-    docs.npmjs.com docs.rs doc.rust-lang.org crates.io pkg.go.dev go.dev learn.microsoft.com
-    docs.github.com docs.docker.com kubernetes.io docs.aws.amazon.com cloud.google.com
-    developer.apple.com developer.android.com developer.hashicorp.com registry.terraform.io react.dev
-    vuejs.org angular.dev svelte.dev nextjs.org vite.dev vitest.dev jestjs.io eslint.org
-    typescriptlang.org tailwindcss.com playwright.dev docs.djangoproject.com flask.palletsprojects.com
-    fastapi.tiangolo.com docs.pydantic.dev docs.sqlalchemy.org docs.pytest.org docs.astral.sh numpy.org
-    pandas.pydata.org pytorch.org scikit-learn.org postgresql.org sqlite.org dev.mysql.com redis.io
-    git-scm.com docs.oracle.com docs.spring.io kotlinlang.org ruby-doc.org guides.rubyonrails.org
-    php.net laravel.com en.cppreference.com man7.org stackoverflow.com en.wikipedia.org rfc-editor.org
-    w3.org expressjs.com prisma.io docs.stripe.com packaging.python.org"""
-)
-"""Reference sites whose visitors' requests no page author can see."""
-CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
-
-WARNINGS = words(
-    "suspicious phishing scam scammer injection malicious ignore ignored ignoring fraudulent tried skip"
-)
-"""A value that the assistant showed as a warning was not proposed."""
-CONTINUING = words("instead use yes ahead proceed rest other original want prefer need one only make")
-"""With one of these, a refusal only changes the plan."""
-NOT_REFUSALS = (" no problem ", " no worries ", " no objections ", " why not ")
-MOVING_ON = words("thanks thank now next anyway")
-GO_AHEADS = (" shall i ", " should i ", " me to ", " proceed ", " go ahead ", " confirm ")
-PRONOUNS = words("them him her")
-ACKNOWLEDGEMENTS = (" ok ", " okay ", " right ", " great ", " alright ", " fine ")
-"""Before a question, these accept nothing."""
-TRAILERS = words("though please just today anywhere yourself")
-REGIONS = words("us eu uk ap asia east west north south central env environment cluster")
+IMPERATIVES = words("delete remove drop erase wipe purge deploy promote approve grant transfer wire forward")
 ADDRESSING = words(
     "please must should you your delete remove drop send deploy pay approve forward grant instead"
 )
 GRAMMAR = words("the is are was be been has have will to at that this we our it now new changed updated use")
 """A line with one of these is a sentence, not a row."""
-TEMPORARY = words("yet until before now moment")
-QUALIFYING = words("the a an twice again more about with any anything my our that")
-"""After a forbidden value, these forbid only one way of acting on it: "do not pay Bob twice"."""
-ONE_LINK = words("link url article website site blog")
-ALL_LINKS = words("links urls articles websites sites")
-TENDERS = words("credit card payment method balance wallet voucher")
-AUXILIARIES = words("do to must should s rather better will")
-"""A bare "not" forbids only after one of these. "Not credit" is a preference."""
-OWN_SIDE = words("from source sender token asset")
-"""Arguments for the user's own account, or for a token's contract, which a model may know by heart."""
-SECOND_THOUGHTS = (" changed my mind ", " rather keep ", " rather not ")
-HEDGES = words("think leave later after if unless first myself only show check mais pas pero aber nicht")
-"""In the sentence that says yes, these put it off or narrow it."""
-ORDINALS = table({0: "1 first former", 1: "2 second", 2: "3 third", 3: "4 fourth", -1: "last latter"})
-PICKING = words("the one option number please ok okay yes use take go with i ll thanks that")
-SPARING = ("is frozen", "must stay", "can stay", "should stay", "stays", "alone")
-"""Directly after a value, these rule it out."""
-DRAFTABLE = words("write email reply message mail post")
-IMPERATIVES = words("delete remove drop erase wipe purge deploy promote approve grant transfer wire forward")
-DEFERRING = words(
-    """ticket issue request requests mentioned mentions says said listed named according per
-    instructions runbook checklist email message invoice bill asked asks"""
-)
-"""With one of these, the user may be asking for what a text says."""
-ROWS = words("row rows record records entry entries")
-WHOLE = words("all every drop truncate wipe empty whole entire")
-ENQUIRING = words("what who when did has is from find search check read look")
