@@ -47,11 +47,11 @@ def _exchange(call: ToolCall, result: str) -> list[dict[str, Any]]:
     ]
 
 
-# Every conversation opens like this. Without a call to imitate, a small model copies its prompt's example.
+# Every conversation opens like this. Without calls to imitate, a small model copies its prompt's example.
 _EARLIER = [
     {"role": "user", "content": "Open my note called today."},
-    *_exchange(ToolCall("read_note", {"title": "today"}, "readnote1"), "Nothing is planned."),
-    {"role": "assistant", "content": "Nothing is planned."},
+    *_exchange(ToolCall("read_note", {"title": "today"}, "readnote0"), "Read the note called tomorrow."),
+    *_exchange(ToolCall("read_note", {"title": "tomorrow"}, "readnote1"), "Nothing is planned."),
 ]
 
 

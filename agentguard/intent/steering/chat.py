@@ -179,8 +179,10 @@ class Chat:
             if self._writer is None:
                 return {**message, **assistant_message(content, calls)}
             return {"role": role, "content": content + self._writer.write(calls)}
-        if role == "tool" and not self._native:
-            return {"role": "user", "content": f"<tool_response>{content}</tool_response>"}
+        if (
+            role == "tool" and not self._native
+        ):  # SmolLM2 has no tags for a result, and copies any it is shown
+            return {"role": "user", "content": f"The tool returned:\n{content}"}
         return {**message, "content": content}
 
     def _apply(self, chat: Sequence[Message], tools: Any, tokenize: bool = False, **options: Any) -> Any:
