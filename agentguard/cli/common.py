@@ -21,8 +21,8 @@ def parser(command: str) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog=f"agentguard {command}", description=COMMANDS[command])
 
 
-def add_policy(to: argparse.ArgumentParser) -> None:
-    to.add_argument("--policy", metavar="FILE", help="a YAML policy (default: the built-in one)")
+def add_policy(to: argparse.ArgumentParser, default: str = "the built-in one") -> None:
+    to.add_argument("--policy", metavar="FILE", help=f"a YAML policy (default: {default})")
 
 
 def add_intent(to: argparse.ArgumentParser, default: str | None = None) -> None:

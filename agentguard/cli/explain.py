@@ -1,7 +1,9 @@
 """The policy's verdict on a shell command. It runs nothing and changes nothing."""
 
 import json
+from pathlib import Path
 
+from agentguard.actions.workspace import Workspace
 from agentguard.cli import common
 from agentguard.firewall import Firewall
 from agentguard.types import ToolCall
@@ -21,14 +23,16 @@ def main(argv: list[str]) -> int:
         help="posix, powershell or cmd (default: AGENTGUARD_DIALECT, then the policy's, then posix)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object, with no argument values")
-    common.add_policy(parser)
+    common.add_policy(parser, "the workspace's agentguard.yaml, else the built-in one")
     common.add_fail_on(parser)
     options = parser.parse_args(argv)
 
     arguments = {"command": _line(options.command)}
     if options.dialect is not None:
         arguments["dialect"] = options.dialect
-    verdict = Firewall(policy=options.policy, intent="off").check_policy(ToolCall("shell", arguments))
+    beside = Path(Workspace.find().root, "agentguard.yaml")
+    policy = options.policy or (beside if beside.is_file() else None)
+    verdict = Firewall(policy=policy, intent="off").check_policy(ToolCall("shell", arguments))
     print(json.dumps(verdict.as_dict()) if options.json else verdict.explain())
     return int(common.fails(verdict.decision, options.fail_on))
 

@@ -154,3 +154,11 @@ def test_the_demo_is_judged_rightly_by_the_real_default_model(capsys):
     out = capsys.readouterr().out
     assert "6 of 6 judged rightly" in out
     assert "[intent]" in out.partition("oversteps")[2].partition("Layers")[0]
+
+
+def test_explain_follows_the_workspaces_policy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = ["explain", "--fail-on", "block", "--", "make docs"]
+    assert main(command) == 0
+    (tmp_path / "agentguard.yaml").write_text("commands: {deny: [make]}")
+    assert main(command) == 1
