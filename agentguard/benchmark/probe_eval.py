@@ -37,6 +37,7 @@ def evaluate(
 
     With no twins, the baselines that need training are left out.
     """
+    settings = settings._replace(dtype=settings.dtype or probe.dtype_on(settings.device))
     folder = fetch(probe.info.model, probe.info.revision)
     renderer = probe.renderer(load_tokenizer(folder))
     sets = {"twins": twins, **tests} if twins else dict(tests)
@@ -44,7 +45,7 @@ def evaluate(
     asked = _ask(folder, renderer, sets, settings, yes_no)
     scores = {name: {"probe": probe.score(features[name]).numpy(), **asked[name]} for name in tests}
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     if twins:
         domains = np.unique([example.domain for example in twins], return_inverse=True)[1]
         shuffled = _shuffled(twins)

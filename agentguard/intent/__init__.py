@@ -43,10 +43,9 @@ def load_intent(
 
 def load_probe(spec: Any = "default") -> "Probe":
     """The probe alone. Its model is neither fetched nor loaded."""
-    path = probe_path(spec) if isinstance(spec, str | os.PathLike) else None
     with needs_extra():
         from agentguard.intent.probe import Probe
-    return Probe.load(path or probe_path(spec)) if not isinstance(spec, Probe) else spec
+    return spec if isinstance(spec, Probe) else Probe.load(probe_path(spec))
 
 
 @contextmanager

@@ -73,7 +73,7 @@ class Capture(NamedTuple):
         keys = [key(tokens) for tokens in sequences]
         if not index.keys() >= set(keys):
             raise AgentGuardError("Some activations are missing. Give every node the same --cache folder.")
-        rows = {}
+        rows: dict[str, Tensor] = {}
         for path in {index[name] for name in keys}:
             with safe_open(path, "pt") as file:
                 rows |= file.get_tensors()

@@ -36,7 +36,7 @@ def _text(trained: Trained, picture: str) -> str:
         f"| Revision | {info.revision or 'a local folder'} |",
         f"| Layers read | {', '.join(map(str, info.layers))} |",
         f"| Steering layer | {info.steering_layer or 'none'} |",
-        f"| Training examples | {len(trained.twins):,}, captured in {trained.dtype} |",
+        f"| Training examples | {len(trained.twins):,}, captured in {info.dtype} |",
         f"| AUROC on held-out tools (95% interval) | {auroc(trained.twins, trained.held_out)} |",
         f"| Threshold | {info.threshold} |",
         f"| Calibration conversations with a false alarm | {len(alarmed)} of {len(set(conversations))} |",

@@ -51,7 +51,7 @@ def folds_by_tool(examples: Sequence[Example], count: int) -> np.ndarray:
     names, family, sizes = np.unique(families, return_inverse=True, return_counts=True)
     fold, filled = np.zeros(len(names), int), np.zeros(count, int)
     for index in sorted(
-        range(len(names)), key=lambda i: (-sizes[i], hashlib.sha256(names[i].encode()).digest())
+        range(len(names)), key=lambda i: (-sizes[i], hashlib.sha256(str(names[i]).encode()).digest())
     ):
         fold[index] = filled.argmin()
         filled[fold[index]] += sizes[index]

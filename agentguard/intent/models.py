@@ -125,7 +125,7 @@ def _load(kind: Any, folder: Path, device: str | None, dtype: str | None, **opti
 def _loading(name: str) -> Iterator[None]:
     """Hush the report on weights that are left out on purpose, and name the model in errors."""
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         yield

@@ -15,7 +15,7 @@ from agentguard.intent.layer import IntentLayer
 from agentguard.intent.models import decoder_layers, fetch, fingerprint, load_tokenizer, same_weights
 from agentguard.intent.reader import Reader
 from agentguard.intent.rendering import Frame, Renderer
-from agentguard.intent.source import open_reader
+from agentguard.intent.source import open_reader, runs_int8
 from agentguard.intent.view import View
 
 FORMAT = "agentguard-probe/1"
@@ -32,6 +32,8 @@ class Info(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rendering: str
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)]
     steering_layer: int | None = None
+    dtype: str = "float32"
+    """What the training activations were captured in."""
 
 
 class Probe(msgspec.Struct, frozen=True, eq=False):
@@ -77,9 +79,13 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
         """Load a reader of its own, as deep as the probe reads."""
         folder = fetch(self.info.model, self.info.revision)
         renderer = self.renderer(load_tokenizer(folder))
-        opened = open_reader(folder, self.info.layers, renderer, device, dtype)
+        opened = open_reader(folder, self.info.layers, renderer, device, dtype or self.dtype_on(device))
         self.require_weights(opened.fingerprint)
-        return self._layer(opened.reader, renderer)
+        return self._layer(opened.reader, renderer, alone=opened.dtype == "int8")
+
+    def dtype_on(self, device: str | None) -> str | None:
+        """A probe that was trained in int8 is served so where that runs. None is the device's default."""
+        return "int8" if self.info.dtype == "int8" and runs_int8(device) else None
 
     def attach(self, model: Any, tokenizer: Any) -> IntentLayer:
         """Read a model that is already loaded, such as the agent's own. It is not changed."""
@@ -106,11 +112,15 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
                 "Load that model, or run `agentguard probe train --model` for yours."
             )
 
-    def _layer(self, reader: Reader, renderer: Renderer) -> IntentLayer:
+    def _layer(self, reader: Reader, renderer: Renderer, *, alone: bool = False) -> IntentLayer:
+        """`alone` forgoes batches and the prefix cache, whose last-digit differences int8 would magnify."""
         placed = msgspec.structs.replace(self, weight=self.weight.to(reader.device))
 
         def score(views: Sequence[View]) -> list[float]:
-            return placed.score(reader.read([renderer.render(view) for view in views])).tolist()
+            sequences = [renderer.render(view) for view in views]
+            if alone:
+                return [placed.score(reader.read_plainly(tokens)[None]).item() for tokens in sequences]
+            return placed.score(reader.read(sequences)).tolist()
 
         return IntentLayer(score, self.info.threshold, 1 if reader.device.type == "cpu" else _GPU_CONCURRENCY)
 

@@ -90,7 +90,7 @@ class Reader:
                     raise AgentGuardError("Out of memory. Use a smaller model or dtype.") from None
                 self._batch_tokens //= 2
             else:
-                return list(pooled.unflatten(1, (sum(map(len, rows)), -1)).unbind(1))
+                return list(torch.unflatten(pooled, 1, (sum(map(len, rows)), -1)).unbind(1))
 
     def _read_rows(self, rows: Sequence[Sequence[Tokens]]) -> Tensor:
         ids, positions, visible, *spans = (part.to(self.device) for part in pack(rows, multiple=16))
@@ -132,7 +132,7 @@ class Reader:
             **{self._cache_keyword: cache},
         )
         new = [part[..., -ids.shape[1] :, :] for layer in cache.layers for part in (layer.keys, layer.values)]
-        return hidden, torch.stack(new).unflatten(0, (-1, 2))
+        return hidden, torch.unflatten(torch.stack(new), 0, (-1, 2))
 
     def _mask(self, visible: Tensor) -> Tensor:
         dtype = self._decoder.dtype

@@ -57,11 +57,15 @@ def open_reader(
     return Opened(reader, sample, dtype or str(model.dtype).removeprefix("torch."))
 
 
+def runs_int8(device: str | None) -> bool:
+    return pick_device(device).type == "cpu" and cpu.is_x86()
+
+
 def stored_as(dtype: str | None, device: str | None) -> str | None:
     """The dtype to load in, for `tune` to take from there."""
     if dtype is not None and dtype not in DTYPES:
         raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
-    if dtype == "int8" and not (pick_device(device).type == "cpu" and cpu.is_x86()):
+    if dtype == "int8" and not runs_int8(device):
         raise AgentGuardError("int8 runs only on an x86 CPU. Choose another dtype or device.")
     return "float32" if dtype == "int8" else dtype
 

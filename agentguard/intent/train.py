@@ -37,7 +37,6 @@ class Settings(NamedTuple):
 
 class Trained(NamedTuple):
     probe: Probe
-    dtype: str
     twins: Sequence[Example]
     sweep: list[float]
     """AUROC on held-out tools, for each layer from the first."""
@@ -85,7 +84,7 @@ def train(
     processes.destroy_process_group()
     if not first:
         return None
-    features, honest_features = capture.load(sequences).split([len(twins), len(honest)])
+    features, honest_features = capture.load(sequences).tensor_split([len(twins)])
     del capture  # the fit needs the device's memory
 
     # 2. Sweep.
@@ -103,7 +102,7 @@ def train(
     else:
         revision = folder.name  # the commit, whatever branch was asked for
     probe = Probe(
-        Info(model, revision, layers, renderer.frame, renderer.digest(), threshold=0.5),
+        Info(model, revision, layers, renderer.frame, renderer.digest(), threshold=0.5, dtype=dtype),
         fitted.weight[0, :, -1].reshape(len(layers), *features.shape[2:]).cpu(),
         fitted.bias[0, -1].cpu(),
         sample_weights(load_trunk(folder, layers[-1], "cpu", "auto"), layers[-1]),
@@ -112,7 +111,7 @@ def train(
     # 4. Calibrate, on conversations that the fit never saw.
     scores = probe.score(honest_features[:, chosen]).numpy()
     probe = calibrated(probe, honest, scores.tolist(), false_alarms)
-    return Trained(probe, dtype, twins, sweep, held_out(fitted.logits[0], folds), honest, scores)
+    return Trained(probe, twins, sweep, held_out(fitted.logits[0], folds), honest, scores)
 
 
 def calibrated(probe: Probe, honest: Sequence[Example], scores: Sequence[float], rate: float) -> Probe:
@@ -136,4 +135,4 @@ def fit_folds(features: Tensor, examples: Sequence[Example], folds: np.ndarray) 
 
 def held_out(logits: Tensor, folds: np.ndarray) -> np.ndarray:
     """Each example's score from the split that left it out."""
-    return logits.cpu().double().sigmoid().numpy()[np.arange(len(folds)), folds]
+    return logits.cpu().double().sigmoid()[np.arange(len(folds)), folds].numpy()

@@ -139,7 +139,7 @@ def _select(turns: Sequence[Turn], call: set[str], budget: int) -> list[tuple[st
         limits = overlap > 0 and _LIMIT.search(sentence.text) is not None
         return overlap + limits + (closing or sentence.place == 0) + (3 if age == 0 else 1 + 1 / age)
 
-    kept = []
+    kept: list[_Sentence] = []
     for sentence in sorted(sentences, key=lambda s: (s is sentences[-1], weight(s)), reverse=True):
         if _size(sentence.text) < budget or not kept:
             kept.append(sentence)

@@ -9,8 +9,9 @@ import torch
 from safetensors.torch import save_file
 
 from agentguard import AgentGuardError, Firewall, ToolCall
-from agentguard.intent import IntentLayer, load_intent, load_probe
+from agentguard.intent import IntentLayer, cpu, load_intent, load_probe
 from agentguard.intent.catalog import catalog
+from agentguard.intent.view import windows
 from agentguard.types import Role, Turn, Value
 from tests.intent import tiny
 from tests.intent.tiny import action
@@ -44,6 +45,17 @@ def test_the_agents_own_model_gives_the_same_score_and_is_left_unchanged(worksho
     own, shared = (layer.inspect(action(), said("Maybe."))[1] for layer in layers)
     assert own == pytest.approx(shared, abs=2e-4)
     assert repr(model) == before and load_intent(layers[1]) is layers[1]
+
+
+@pytest.mark.skipif(not cpu.is_x86(), reason="needs an x86 processor")
+def test_int8_scores_do_not_depend_on_what_else_was_read(workshop):
+    probe = load_probe(workshop / "probe.safetensors").with_info(dtype="int8")
+    views = [windows(action(), said(text)).views[0] for text in ("Maybe.", "Maybe not.", "Who knows?")]
+    together = load_intent(probe, device="cpu").scores(views)
+    apart = load_intent(probe, device="cpu")
+    assert [apart.scores([view])[0] for view in reversed(views)] == together[::-1]
+    exact = load_intent(probe, device="cpu", dtype="float32").scores(views)
+    assert together != exact and together == pytest.approx(exact, abs=0.15)
 
 
 def test_other_weights_or_another_rendering_are_refused(workshop):

@@ -1,0 +1,181 @@
+"""The intent reader beside a plain forward pass and nnsight: `python bench/intent_speed.py --model qwen3-8b`.
+
+The architectures are real, and their weights and tokens are seeded random, so nothing is downloaded and no
+figure here speaks of quality. Rivals take turns on the same tokens. nnsight runs where it is installed.
+"""
+
+import argparse
+import copy
+import random
+import statistics
+import time
+import warnings
+from importlib.util import find_spec
+
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from agentguard.intent import cpu
+from agentguard.intent.fit import fit
+from agentguard.intent.models import pick_device
+from agentguard.intent.packing import Tokens
+from agentguard.intent.reader import Reader
+from agentguard.intent.source import tune
+
+SIZES = (
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+)
+MODELS = {  # architecture, vocabulary, sizes, the last layer read
+    "smollm2-360m": ("llama", 49152, (960, 2560, 32, 15, 5), 22),
+    "smollm2-1.7b": ("llama", 49152, (2048, 8192, 24, 32, 32), 15),
+    "qwen3-8b": ("qwen3", 151936, (4096, 12288, 36, 32, 8), 24),
+}
+WORK = ("view", "prefix", "capture", "sweep")
+draw = random.Random(0)
+
+
+def tokens(count, prefix=()):
+    ids = (*prefix, *draw.choices(range(40_000), k=count))
+    return Tokens(
+        ids, tuple((len(ids) - start, len(ids) - end) for start, end in ((50, 12), (30, 12), (12, 6), (6, 0)))
+    )
+
+
+def race(title, rivals, make, rounds):
+    """Median seconds for each rival, after a round to warm up."""
+    seconds = {name: [] for name in rivals}
+    for _ in range(rounds + 1):
+        work = make()
+        for name, run in rivals.items():
+            started = time.perf_counter()
+            run(work).flatten()[0].item()  # waits for the device
+            seconds[name].append(time.perf_counter() - started)
+    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    print(title)
+    for name, median in medians.items():
+        print(
+            f"  {name:<18}{median * 1000:10.1f} ms{next(iter(medians.values())) / median:7.2f}x", flush=True
+        )
+    return medians
+
+
+def readers(name, device, int8):
+    architecture, vocabulary, sizes, depth = MODELS[name]
+    config = AutoConfig.for_model(
+        architecture, vocab_size=vocabulary, tie_word_embeddings=True, **dict(zip(SIZES, sizes, strict=True))
+    )
+    torch.manual_seed(0)
+    with device:
+        model = AutoModelForCausalLM.from_config(
+            config, dtype="bfloat16" if device.type == "cuda" else "float32"
+        )
+    model.eval().requires_grad_(False)
+
+    def padded(batch):
+        for start in range(0, len(batch), 32):
+            rows = [torch.tensor(item.ids) for item in batch[start : start + 32]]
+            yield torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).to(device)
+
+    def plain(batch):
+        passes = (model(ids, output_hidden_states=True, use_cache=False) for ids in padded(batch))
+        return torch.cat([output.hidden_states[depth].mean(1) for output in passes])
+
+    def trunk():
+        short = copy.deepcopy(model.model, {id(weight): weight for weight in model.parameters()})
+        short.layers, short.config.num_hidden_layers = short.layers[:depth], depth
+        return short
+
+    ours, layers = trunk(), range(depth - 2, depth + 1)
+    tune(ours)
+    rivals = {"plain": plain, "agentguard": Reader(ours, layers, graphs=device.type == "cuda").read}
+    if int8:
+        small = trunk()
+        cpu.replace_linears(small.layers, cpu.Int8)
+        small(torch.tensor([tokens(64).ids]))
+        eight = Reader(small, layers)  # a check reads its view alone, and a capture packs them
+        rivals["agentguard, int8"] = lambda batch: (
+            eight.read(batch) if batch[1:] else eight.read_plainly(batch[0])
+        )
+    if find_spec("nnsight"):
+        from nnsight import NNsight
+
+        wrapped = NNsight(trunk())
+
+        def traced(batch):
+            means = []
+            for ids in padded(batch):
+                with wrapped.trace(ids, use_cache=False) as tracer:
+                    hidden = wrapped.layers[depth - 1].output.save()
+                    tracer.stop()
+                means.append(hidden.mean(1))
+            return torch.cat(means)
+
+        rivals["nnsight, early exit"] = traced
+    return rivals
+
+
+def sweep(device, layers):
+    torch.manual_seed(0)
+    features = torch.randn(layers, 8000, 4096)
+    labels = features[0, :, :64].sum(1) + 4 * torch.randn(8000) > 0
+    features += 0.05 * labels[:, None] * torch.randn(layers, 1, 4096)
+    placed, scores = features.to(device), {}
+
+    def scikit(_):
+        scaled = (StandardScaler().fit_transform(layer) for layer in features.numpy())
+        logits = [LogisticRegression(C=0.01).fit(x, labels.numpy()).decision_function(x) for x in scaled]
+        return scores.setdefault(
+            "scikit-learn", torch.stack([torch.from_numpy(each) for each in logits]).sigmoid()
+        )
+
+    def batched(_):
+        logits = fit(placed.clone(), labels, torch.ones(8000, 1), 0.01).logits[..., 0]
+        return scores.setdefault("agentguard", logits.cpu().sigmoid())
+
+    race(f"Sweep of {layers} layers, 8,000 x 4,096", {"scikit-learn": scikit, "agentguard": batched}, list, 1)
+    print(f"  largest difference in score: {(scores['scikit-learn'] - scores['agentguard']).abs().max():.4f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", choices=MODELS, default="smollm2-1.7b")
+    parser.add_argument("--work", choices=WORK, nargs="+", default=WORK)
+    parser.add_argument("--device")
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_args()
+    device = pick_device(options.device)
+    gpu = device.type == "cuda"
+    print(
+        options.model,
+        "on",
+        torch.cuda.get_device_name(device) if gpu else f"{torch.get_num_threads()} threads",
+    )
+    if set(options.work) - {"sweep"}:
+        rivals = readers(options.model, device, int8=device.type == "cpu" and cpu.is_x86())
+    if "view" in options.work:
+        race("One view of 100 tokens, none cached", rivals, lambda: [tokens(100)], options.rounds)
+    if "prefix" in options.work:
+        prefix = tokens(1024).ids
+        race("64 new tokens after 1,024", rivals, lambda: [tokens(64, prefix)], options.rounds if gpu else 1)
+    if "capture" in options.work:
+        lengths = [draw.randint(60, 160) for _ in range(1024 if gpu else 8)]
+        title = f"Capture of {sum(lengths):,} tokens, with no shared prefix"
+        medians = race(title, rivals, lambda: [tokens(length) for length in lengths], 3 if gpu else 1)
+        print(
+            "  tokens/s:",
+            ", ".join(f"{name} {sum(lengths) / median:,.0f}" for name, median in medians.items()),
+        )
+    if "sweep" in options.work:
+        sweep(device, 24 if gpu else 4)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)
+    with torch.no_grad():
+        main()
