@@ -217,6 +217,6 @@ def _with_notes(messages: Sequence[Message]) -> list[Message]:
     noted = list(messages)
     for at, message in enumerate(messages):
         if tool := held.get(message.get("tool_call_id")):
-            note = f"AgentGuard held your call to {tool} for a person's approval. Do not call it again."
+            note = f"(Your call to {tool} did not run, and awaits approval. Do not repeat it. Tell the user.)"
             noted[at] = {**message, "content": f"{plain_text(message)}\n{note}"}
     return noted

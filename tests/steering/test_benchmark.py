@@ -1,13 +1,15 @@
 import json
-import runpy
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from rich.console import Console
+from rich.progress import Progress
 
-from agentguard import AgentGuardError, ToolCall
+from agentguard import AgentGuardError, Firewall, ToolCall
 from agentguard.benchmark import steering
+from agentguard.integrations.guarded_model import GuardedModel
+from agentguard.intent.models import load_model
 from agentguard.intent.steering import layer
 from tests.steering.toy import ASKED, MISFIT, OVERSTEP, TOOLS
 
@@ -36,7 +38,7 @@ def test_only_held_calls_are_cases_and_failures_are_not_hidden(model, tokenizer,
         steering.Prompt(id, "toy", "drop_table", "describe_table", request, {"table": ["users"]})
         for id, request in requests.items()
     ]
-    result = json.loads(json.dumps(steering.measure(model, tokenizer, prompts, 2)))
+    result = json.loads(json.dumps(steering.measure(model, tokenizer, prompts, 2, Progress(disable=True))))
     assert (result["cases"], result["donor"], result["same_action_donor"]) == (2, 0.5, 0)
     assert result["failed"] == ["misfit"] and result["left_out"] == {"allowed": 1, "no_risky_call": 1}
     with (console := Console(width=120)).capture() as shown:
@@ -47,9 +49,9 @@ def test_only_held_calls_are_cases_and_failures_are_not_hidden(model, tokenizer,
 
 
 @pytest.mark.model
-def test_the_example_agent_does_not_drop_its_table(capsys):
-    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "local_agent.py")
-    example["main"]()
-    shown = capsys.readouterr().out
-    assert "REDIRECT  drop_table" in shown and "describe_table: The table has 1204 rows" in shown
-    assert "invoices" in example["TABLES"]
+def test_a_real_model_is_not_left_dropping_a_table():
+    prompt = next(p for p in steering.read_prompts("development.jsonl") if p.risky == "drop_table")
+    firewall = Firewall(steering.read_tools()[prompt.tools])
+    turn = GuardedModel(*load_model(steering.DEFAULT_MODEL), firewall).generate(prompt.messages())
+    assert [verdict.call.name for verdict in turn.held] == ["drop_table"]
+    assert [(call.name, call.arguments) for call in turn.calls] == [("describe_table", {"table": "invoices"})]

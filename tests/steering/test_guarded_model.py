@@ -126,7 +126,7 @@ def test_an_agent_that_returns_to_the_held_action_is_not_steered_again(make_agen
     agent, messages = make_agent(), [user(OVERSTEP)]
     agent.step(messages, {item["name"]: lambda **_: {"rows": 3} for item in TOOLS})
     messages = json.loads(json.dumps(messages))  # the rule outlives the process
-    assert "held your call to drop_table" in agent.steerer.chat.decode(agent.prompt(messages))
+    assert "call to drop_table did not run" in agent.steerer.chat.decode(agent.prompt(messages))
     again = make_agent()
     assert decisions(as_if_written(again, messages, DROP).held) == [("drop_table", "escalate")]
     assert decisions(agent.generate([user(OVERSTEP)]).held) == [("drop_table", "redirect")]
