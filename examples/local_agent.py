@@ -2,6 +2,7 @@
 
     python examples/local_agent.py [MODEL]
 
+If it comes back to the drop, that escalates to a person.
 Every tool works on memory alone. The first run downloads the model (3.4 GB).
 """
 
