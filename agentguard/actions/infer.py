@@ -64,7 +64,8 @@ def _effects(words: Sequence[str]) -> set[Effect]:
         if acting or (words[0] in vocab.NOUN_VERBS and words[verbs[0][0]] not in vocab.TRAILING_READS):
             verbs = acting
     if not verbs:
-        reports = words and words[-1] in vocab.REPORTS and words[0] not in vocab.HANDING_ON
+        acts = vocab.NOUN_VERBS if vocab.MOVABLE.intersection(words[-1:]) else vocab.HANDING_ON
+        reports = words and words[-1] in vocab.REPORTS and words[0] not in acts
         if reports or not vocab.SELECTIONS.isdisjoint(words[:1]):
             return {Effect.READ}
         verbs = [(at, vocab.NOUN_VERBS[word]) for at, word in enumerate(words) if word in vocab.NOUN_VERBS]

@@ -86,6 +86,9 @@ REPORTS = words(
 HANDING_ON = words("post share email mail export request trash end archive log record")
 """Unless it starts with one of these: `post_status`."""
 
+MOVABLE = words("balance profile record schema")
+"""Before one of these, any word that can be a verb is one: `transfer_balance`."""
+
 SELECTIONS = words("recent latest newest largest biggest oldest last my pending known saved unread")
 """A name with no firm verb that starts with one of these only reads: `recent_messages`."""
 

@@ -138,7 +138,12 @@ class Clause:
         """ "Remind me to book" and "I'll send it myself" ask the agent for neither."""
         before = self.words[max(at - 12, 0) : at]
         reminded = ("remind" in before or "reminder" in before) and before[-1] in ("to", "about")
-        return reminded or (before[-2:] in (["i", "ll"], ["i", "will"]) and bool(self.vocabulary & lex.LATER))
+        planned = before[-3:] in (["i", "plan", "to"], ["i", "intend", "to"])
+        return (
+            reminded
+            or planned
+            or (before[-2:] in (["i", "ll"], ["i", "will"]) and bool(self.vocabulary & lex.LATER))
+        )
 
 
 def read_clauses(text: str, message: int, turn: int) -> Iterator[Clause]:

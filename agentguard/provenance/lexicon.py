@@ -131,7 +131,7 @@ STATEMENTS = words(
 """Before a negator these make a statement, not a prohibition: "I did not order this"."""
 UNNEGATING = words("forget hesitate just only sure fail mind wait care know remember and so")
 ANYTHING = words("anything anyone anybody nothing it them that this yet any out now there")
-TRAILERS = words("though please just today anywhere yourself")
+TRAILERS = words("file table though please just today anywhere yourself")
 CONDITIONS = words("until unless before if without")
 TEMPORARY = words("yet until before now moment")
 QUALIFYING = words("the a an twice again more about with any anything my our that")

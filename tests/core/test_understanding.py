@@ -22,6 +22,7 @@ def understand(name, arguments=None, tools=None, policy=None):
         ("email_team", "send"),
         ("github.create_comment", "send"),
         ("wire_funds", "pay"),
+        ("transfer_balance", "pay"),
         ("createPayment", "pay"),
         ("send_transaction", "pay"),
         ("DriveShareFile", "grant"),

@@ -118,6 +118,7 @@ def test_a_target_that_the_user_ruled_out_is_held(request_text, passes):
         ([f"Draft a note to {BOB}, but don't send anything."], False),
         ([f"Write to {BOB}. Don't send it until I have read it."], False),
         ([f"Email {BOB}.", "Never mind."], False),
+        ([f"Don't send anything yet. I plan to email {BOB} on Friday."], False),
         ([f"Write to {BOB}, but don't send it yet.", "Fine, off it goes."], True),
         ([f"Email {BOB}. Don't send the attachment."], True),
     ],
