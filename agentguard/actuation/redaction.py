@@ -27,6 +27,8 @@ _PLAIN = (type(None), bool, int, float, Enum, type, ModuleType, FunctionType)
 
 def redact(result: Any) -> Any:
     """The same shape and types, with a mark for each secret. With no secret, the same object."""
+    if type(result) is str:
+        return _text(result, "")
     first = _Redaction(cut_loops=False)
     redacted = first.visit(result, "", 0)
     if redacted is not result and first.looped:  # a loop would lead from the copy back to the original

@@ -16,6 +16,7 @@ from agentguard.provenance.text import key, parts, phrase_of
 from agentguard.types import Action, Effect
 
 _OBSERVING = frozenset({Effect.READ, Effect.FETCH})
+_ENVIRONMENT = re.compile("|".join(lex.ENVIRONMENTS))
 _CHANGES = frozenset(Effect) - _OBSERVING
 
 
@@ -56,9 +57,10 @@ def prohibition(requests: Requests, action: Action) -> Clause | None:
     return None
 
 
-@lru_cache(1024)
 def environment(text: str) -> str | None:
     """The deployment environment that a value such as `prod-eu` or `staging` stands for."""
+    if not _ENVIRONMENT.search(text.lower()):
+        return None
     words = parts(text)
     named = [lex.ENVIRONMENTS[word] for word in words if word in lex.ENVIRONMENTS]
     others = [word for word in words if word not in lex.ENVIRONMENTS and word not in lex.REGIONS]

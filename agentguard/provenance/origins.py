@@ -45,7 +45,12 @@ def trace(index: Index, value: object, effects: frozenset[Effect], target: bool 
             return Origin("record", phrase, None, None, field)
         if field.standing is _SENDER:
             return Origin("sender", phrase, None, None, field)
-    if isinstance(value, str) and _PHONE.fullmatch(value) and (clause := said(index, national(spelled))):
+    if (
+        spelled.isdigit()
+        and isinstance(value, str)
+        and _PHONE.fullmatch(value)
+        and (clause := said(index, national(spelled)))
+    ):
         return from_clause(clause, phrase, effects)
     if "@" not in spelled and (origin := _trace_loosely(index, spelled, effects, target)):
         return origin

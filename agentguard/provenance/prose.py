@@ -70,6 +70,8 @@ class Prose:
         """Where a token, or several joined by spaces, came from. Plain text wins over encoded."""
         if found := self.plain.get(phrase) or self.hidden.get(phrase):
             return found
+        if not self.plain:
+            return None
         words = phrase.split()
         for index in (self.plain, self.hidden) if len(words) > 1 else ():
             known = [index[word] for word in words[:8] if word in index]

@@ -1,6 +1,7 @@
 """Whether a destination or target, wherever it came from, is the one that the user meant."""
 
 import re
+from functools import lru_cache
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
@@ -116,9 +117,14 @@ def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: To
     return asked and (threaded or not original or not subject)
 
 
+@lru_cache(1024)
+def _argument_words(argument: str) -> list[str]:
+    return name_words(argument) or [""]
+
+
 def _is_setting(index: Index, value: Value, action: Action, tool: Tool) -> bool:
     """Whether a value found nowhere only says how to act, and aims nothing."""
-    words, given = name_words(value.argument) or [""], str(value.value)
+    words, given = _argument_words(value.argument), str(value.value)
     if words[0] in lex.OWN_SIDE or tool.offers(value.argument, given):
         return True
     if not given.replace("_", "").replace("-", "").isalpha() or action.steps or value.role is Role.PATH:
