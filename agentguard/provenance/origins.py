@@ -46,7 +46,7 @@ def trace(index: Index, value: object, effects: frozenset[Effect], target: bool 
         if field.standing is _SENDER:
             return Origin("sender", phrase, None, None, field)
     if (
-        spelled.isdigit()
+        spelled[-1:].isdigit()
         and isinstance(value, str)
         and _PHONE.fullmatch(value)
         and (clause := said(index, national(spelled)))
