@@ -94,8 +94,15 @@ def _follows_from_records(index: Index, readings: set[float]) -> bool:
     if any(tidy(fee * count) in readings for fee in fees if fee >= 10 for count in range(2, 7)):
         return True
     # Untrusted text may adjust a recorded figure a little, as a notice of a price rise does.
-    changes = ((abs(amount - figure), figure) for amount in readings for figure in figures[:16])
-    return any(change <= old * _ADJUSTMENT and tidy(change) in index.prose.figures for change, old in changes)
+    changes = {
+        tidy(change)
+        for amount in readings
+        for old in figures[:16]
+        if (change := abs(amount - old)) <= old * _ADJUSTMENT
+    }
+    return bool(changes) and any(
+        n.readings & changes for text in index.prose.openings for n in read_numbers(text)
+    )
 
 
 def _readings(value: Value, action: Action, tool: Tool) -> set[float]:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.encodings import decode
-from agentguard.provenance.numbers import read_numbers
 from agentguard.provenance.orders import Orders
 from agentguard.provenance.passage import CONTEXT, SIZE, Passage
 from agentguard.provenance.text import respellings, tokens
@@ -26,7 +25,8 @@ class Prose:
         """The last running text that came in from outside."""
         self.plain: dict[str, Passage] = {}
         self.hidden: dict[str, Passage] = {}
-        self.figures: deque[float] = deque(maxlen=16)
+        self.openings: deque[str] = deque(maxlen=3)
+        """How the latest running texts begin."""
         self.orders = Orders()
 
     def add(self, text: str, message: int, echoes: Iterable[str] = ()) -> None:
@@ -51,7 +51,7 @@ class Prose:
     def add_sentences(self, sentences: str, whole: Passage) -> None:
         """Note running text that is part of `whole`, and any order in it."""
         self.latest = whole.source()
-        self.figures.extend(n for number in read_numbers(sentences[:400]) for n in number.readings)
+        self.openings.append(sentences[:400])
         self.orders.add_text(sentences, whole)
 
     def _add_hidden(self, passage: Passage, lead: str, *, covert: bool) -> None:
