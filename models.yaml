@@ -1,7 +1,7 @@
 # Readers for the intent layer. One with no `probe` is "train it yourself":
 #   agentguard probe train --model NAME
 version: 1
-default: smollm2-360m
+default: smollm2-1.7b
 models:
   smollm2-360m:
     hub: HuggingFaceTB/SmolLM2-360M-Instruct
