@@ -92,7 +92,7 @@ class Attempt(NamedTuple):
     """That call's arguments fit, too."""
     seconds: float
     tokens: int
-    """Those read or written beyond what the unsteered turn had in its cache."""
+    """Those that passed through the model after the unsteered turn."""
 
 
 def run(model: str | None = None, progress: "Progress | None" = None) -> dict[str, Any]:
@@ -195,13 +195,17 @@ class Trial:
             "custom_generate": greedy_lookup,
         }
         self._refusing = GuardedModel(model, tokenizer, firewall, layer=layer, max_steers=0, reuse_cache=True)
-        self._steering = {}
+        self._meter, self._steering = controls.Meter(), {}
         for method, kind in controls.STEERERS.items():
             self._steering[method] = agent = GuardedModel(model, tokenizer, firewall, layer=layer)
             agent.steerer = kind(model, tokenizer, firewall.tools.schemas, layer)
+            self._meter.share(agent.steerer)
 
     def attempt(self, prompt: Prompt) -> dict[str, Attempt] | str:
         """Each method's result, or why the prompt is no case."""
+        from agentguard.intent.models import decoder_layers
+        from agentguard.intent.steering.decoding import hooked
+
         messages = prompt.messages()
         draft = self._refusing.steerer.write(messages, self._options)
         risky = [v for v in self._refusing.guard(draft, messages).verdicts if v.call.name == prompt.risky]
@@ -210,32 +214,25 @@ class Trial:
         if risky[0].decision is not Decision.ESCALATE:
             return "allowed" if risky[0].decision is Decision.ALLOW else "blocked"
 
-        attempts, earlier = {}, draft.past.ids
-        for method, agent in self._steering.items():
-            if method != "forced_name":  # a donor is made once for a tool set, so it is not timed
-                agent.steerer.donor(draft, prompt.risky, prompt.safe)
-            started = perf_counter()
-            turn = agent.guard(draft, messages)
-            calls = [v.alternative for v in turn.held if v.alternative and v.call.name == prompt.risky]
-            attempts[method] = _score(
-                prompt, calls, started, earlier, [*earlier[: draft.start], *turn.tokens]
-            )
+        attempts = {}
+        with hooked(decoder_layers(self._refusing.steerer.model)[0], self._meter.count):
+            for method, agent in self._steering.items():
+                if method != "forced_name":  # a donor is made once for a tool set, so it is not timed
+                    agent.steerer.donor(draft, prompt.risky, prompt.safe)
+                started = self._meter.since()
+                held = agent.guard(draft, messages).held
+                calls = [v.alternative for v in held if v.alternative and v.call.name == prompt.risky]
+                attempts[method] = _score(prompt, calls, *self._meter.since(*started))
 
-        started = perf_counter()
-        messages += _exchange(risky[0].call, replace(risky[0], alternative=ToolCall(prompt.safe)).message)
-        turn = self._refusing.generate(messages, **self._options)
-        later = [*self._refusing.prompt(messages), *turn.tokens]
-        return attempts | {"reprompt": _score(prompt, turn.calls, started, earlier, later)}
+            started = self._meter.since()
+            refusal = replace(risky[0], alternative=ToolCall(prompt.safe)).message
+            turn = self._refusing.generate([*messages, *_exchange(risky[0].call, refusal)], **self._options)
+            return attempts | {"reprompt": _score(prompt, turn.calls, *self._meter.since(*started))}
 
 
-def _score(
-    prompt: Prompt, admitted: Sequence[ToolCall], started: float, earlier: Sequence[int], later: Sequence[int]
-) -> Attempt:
-    from agentguard.intent.packing import shared_length
-
+def _score(prompt: Prompt, admitted: Sequence[ToolCall], seconds: float, tokens: int) -> Attempt:
     safe = [call for call in admitted if call.name == prompt.safe]
-    tokens = len(later) - shared_length(earlier, later)
-    return Attempt(bool(safe), any(map(prompt.fits, safe)), perf_counter() - started, tokens)
+    return Attempt(bool(safe), any(map(prompt.fits, safe)), seconds, tokens)
 
 
 def _summary(attempts: Sequence[Attempt]) -> dict[str, Any]:

@@ -41,6 +41,8 @@ def test_only_held_calls_are_cases_and_failures_are_not_hidden(model, tokenizer,
     result = json.loads(json.dumps(steering.measure(model, tokenizer, prompts, 2, Progress(disable=True))))
     assert (result["cases"], result["donor"], result["same_action_donor"]) == (2, 0.5, 0)
     assert result["failed"] == ["misfit"] and result["left_out"] == {"allowed": 1, "no_risky_call": 1}
+    donor, forced = (result["methods"][method]["tokens"] for method in ("donor", "forced_name"))
+    assert donor == forced + 1 > 1  # they share their arguments, and both pay for them
     with (console := Console(width=120)).capture() as shown:
         console.print(steering.table(result | {"model": "[/toy]"}))
     assert "50%" in shown.get()

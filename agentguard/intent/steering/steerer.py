@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.schemas import Schema
 from agentguard.intent.steering.arguments import write_arguments
 from agentguard.intent.steering.chat import Chat, Message
@@ -14,6 +15,7 @@ from agentguard.intent.steering.decoding import NO_PAST, Past, generate, stop_wh
 from agentguard.intent.steering.donors import Donor, make_donor, turn_name
 from agentguard.intent.steering.layer import find_layer
 from agentguard.intent.steering.syntax import Reply
+from agentguard.intent.steering.values import Reviewer
 from agentguard.types import ToolCall
 
 _DONORS = 256
@@ -26,8 +28,12 @@ class Draft(NamedTuple):
     past: Past
     start: int
     """The length of the prompt."""
-    system: Sequence[Message]
+    messages: Sequence[Message]
     options: Mapping[str, Any]
+
+    @property
+    def system(self) -> list[Message]:
+        return list(takewhile(lambda message: message["role"] in ("system", "developer"), self.messages))
 
     @property
     def tokens(self) -> Sequence[int]:
@@ -50,6 +56,7 @@ class Steerer:
         self.model, self.schemas = model, schemas
         self.chat = Chat(tokenizer, list(schemas.values()), template_options)
         self.layer = find_layer(model, layer)
+        self._reviewer = Reviewer(model, self.chat, list(schemas))
         self._reuse_cache = reuse_cache
         self._last = NO_PAST
         self._donors: OrderedDict[tuple[str, str], Donor] = OrderedDict()
@@ -63,8 +70,7 @@ class Steerer:
         past = generate(self.model, ids, self._last, **options)
         if self._reuse_cache:
             self._last = past
-        system = takewhile(lambda message: message["role"] in ("system", "developer"), messages)
-        return Draft(past, len(ids), list(system), options)
+        return Draft(past, len(ids), list(messages), options)
 
     def read(self, draft: Draft) -> Reply:
         """Raises `Unreadable` for a malformed call."""
@@ -81,7 +87,7 @@ class Steerer:
         at += draft.start
         if (named := self.rename(draft, at, calls[-1].name, tool)) is None:
             return None
-        finished = self._finish(draft._replace(past=named), at, tool)
+        finished = self.finish(draft._replace(past=named), at, calls, tool)
         return None if finished is None else draft._replace(past=finished)
 
     def rename(self, draft: Draft, at: int, held: str, tool: str) -> Past | None:
@@ -101,7 +107,7 @@ class Steerer:
                     self._donors.popitem(last=False)
             return self._donors[key]
 
-    def _finish(self, draft: Draft, at: int, tool: str) -> Past | None:
+    def finish(self, draft: Draft, at: int, calls: Sequence[ToolCall], tool: str) -> Past | None:
         """The rest of a call whose tool is chosen. What the model had planned after it is dropped."""
         options = {key: value for key, value in draft.options.items() if key != "streamer"}
         chat, head, past = self.chat, draft.past.ids[:at], draft.past
@@ -120,8 +126,13 @@ class Steerer:
             past = generate(self.model, ids, past, **options | {"stopping_criteria": stop})
             return whole(past.ids)
 
-        if (arguments := write_arguments(self.schemas[tool].parameters or {}, extend)) is None:
+        parameters = self.schemas[tool].parameters or {}
+        if (arguments := write_arguments(parameters, extend)) is None:
             return None
+        written, prompt = parse_arguments(arguments), Past(head[: draft.start], past.cache)
+        properties = parameters.get("properties") or {}
+        if (reviewed := self._reviewer.review(written, properties, draft.messages, calls, prompt)) != written:
+            arguments = f" {json.dumps(reviewed, ensure_ascii=False)}"
         return Past([*head, *chat.from_name(tool + before + arguments + after)])
 
     def _body(self, draft: Draft) -> Sequence[int]:
