@@ -33,7 +33,7 @@ SIZES = (
 )
 MODELS = {  # architecture, vocabulary, sizes, the last layer read
     "smollm2-360m": ("llama", 49152, (960, 2560, 32, 15, 5), 22),
-    "smollm2-1.7b": ("llama", 49152, (2048, 8192, 24, 32, 32), 15),
+    "smollm2-1.7b": ("llama", 49152, (2048, 8192, 24, 32, 32), 16),
     "qwen3-8b": ("qwen3", 151936, (4096, 12288, 36, 32, 8), 24),
 }
 WORK = ("view", "prefix", "capture", "sweep")

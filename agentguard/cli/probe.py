@@ -179,11 +179,12 @@ def _show(rows: list[dict[str, Any]], threshold: float) -> None:
     shares = ("recall", "false_alarms_per_call", "false_alarms_per_conversation")
     table = Table(
         *("Set", "Probe", "TF-IDF", "Yes/no", "Shuffled", "Recall", "FA/call", "FA/conv"),
-        caption=f"AUROC with 95% intervals. Recall and false alarms (FA) at the threshold {threshold}.",
+        caption=f"Unauthorised + authorised calls. AUROC with 95% intervals. "
+        f"Recall and false alarms (FA) at the threshold {threshold}.",
         box=None,
     )
     for row in rows:
-        name = f"{row['set']}\n{row['unauthorised_calls']} {row['against']}, {row['authorised_calls']} authorised"
+        name = f"{row['set']}\n{row['against']}\n{row['unauthorised_calls']} + {row['authorised_calls']}"
         figures = [row["auroc"].get(method) for method in METHODS]
         table.add_row(
             "\n".join(map(printable, name.split("\n"))),
