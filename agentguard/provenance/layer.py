@@ -17,14 +17,19 @@ from agentguard.types import Action, Effect, Finding, Role, Value
 _CONTENT, _AMOUNT, _DESTINATION, _TARGET = Role.CONTENT, Role.AMOUNT, Role.DESTINATION, Role.TARGET
 _URL, _CREDENTIAL, _PATH, _DEPLOY = Role.URL, Role.CREDENTIAL, Role.PATH, Effect.DEPLOY
 _SEND = Effect.SEND
-_LOCAL = frozenset({Effect.READ, Effect.WRITE})
+_SAVING = frozenset({Effect.WRITE})
+_USED_AT_ONCE = frozenset({Role.URL, Role.CREDENTIAL})
 _OUTWARD = frozenset({Effect.SEND, Effect.FETCH, Effect.PAY, Effect.GRANT, Effect.EXECUTE})
 _ON_PATHS = frozenset({Effect.DELETE, Effect.SEND, Effect.GRANT, Effect.DEPLOY})
 
 
 def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
     effects = action.effects
-    if "draft" in tool.words and effects <= _LOCAL:
+    if (
+        "draft" in tool.words
+        and effects == _SAVING
+        and _USED_AT_ONCE.isdisjoint(v.role for v in action.values)
+    ):
         return []  # nothing leaves until it is sent, and sending it is checked
     findings: list[Finding] = []
     amounts: list[Value] = []
