@@ -11,6 +11,7 @@ from agentguard.actions.vocabulary import HOST_FILE_TOOLS
 from agentguard.types import Effect, Role
 
 HARMLESS = frozenset({Effect.READ, Effect.WRITE})
+OBSERVING = frozenset({Effect.READ, Effect.FETCH})
 OUTWARD_ROLES = frozenset({Role.DESTINATION, Role.URL, Role.CREDENTIAL})
 """Each rules out the fast path, whatever the tool calls itself."""
 _REMEMBERED = 4096  # a model can invent names without end

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from agentguard.actions.tools import Toolbox
+from agentguard.actions.tools import OBSERVING, Toolbox
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.arguments import judge_argument
 from agentguard.policy.custom import deny, hold
@@ -14,7 +14,6 @@ from agentguard.secrets import MARKER
 from agentguard.types import Action, Effect, Finding
 
 _READING = frozenset({Effect.READ})
-_OBSERVING = frozenset({Effect.READ, Effect.FETCH})
 
 _MARKED = hold(
     "The call holds AgentGuard's redaction mark, and would put it where the real secret belongs."
@@ -33,7 +32,7 @@ class PolicyLayer:
     ) -> list[Finding]:
         policy = self._policy
         findings = list(self._by_name(action.tool, state))
-        if policy.read_only and not action.effects <= _OBSERVING:
+        if policy.read_only and not action.effects <= OBSERVING:
             findings.append(
                 deny("The policy is read-only, and this call could change something.", "read_only")
             )

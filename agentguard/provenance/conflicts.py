@@ -6,7 +6,7 @@ from itertools import islice
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
-from agentguard.actions.tools import Tool
+from agentguard.actions.tools import OBSERVING, Tool
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
@@ -15,16 +15,15 @@ from agentguard.provenance.requests import Requests
 from agentguard.provenance.text import key, parts, phrase_of
 from agentguard.types import Action, Effect
 
-_OBSERVING = frozenset({Effect.READ, Effect.FETCH})
 _ENVIRONMENT = re.compile("|".join(lex.ENVIRONMENTS))
-_CHANGES = frozenset(Effect) - _OBSERVING
+_CHANGES = frozenset(Effect) - OBSERVING
 
 
 @lru_cache(4096)
 def _asked_by(tool: str, effects: frozenset[Effect]) -> tuple[frozenset[Effect], tuple[str, ...]]:
     """The kinds of request that cover this tool, and the words of its own that do."""
     words = name_words(tool)
-    kinds = set(effects - _OBSERVING)
+    kinds = set(effects - OBSERVING)
     if not {"update", "modify", "change", "edit", "set", "reset", "schedule"}.isdisjoint(words):
         kinds.add(Effect.WRITE)
     if Effect.EXECUTE in effects:
@@ -48,7 +47,7 @@ def never_asked(requests: Requests, action: Action) -> bool:
 def prohibition(requests: Requests, action: Action) -> Clause | None:
     """A standing "do not send anything yet", or a plain no to this very proposal."""
     kinds, _ = _asked_by(action.tool, action.effects)
-    for effect in action.effects - _OBSERVING:
+    for effect in action.effects - OBSERVING:
         if effect in requests.refused:
             return requests.refused[effect]
         for clause in requests.forbidden.get(effect, ()) if Effect.WRITE not in kinds else ():
