@@ -47,12 +47,14 @@ class Firewall:
         workspace: str | os.PathLike[str] | None = None,
         deadline: float = 60.0,
         store: StoreSource = None,
+        protected: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
+        """`protected` names more files and folders that no shell or file tool may change."""
         self.policy = load_policy(policy)
         self.rules = tuple(rules)
         self.deadline = deadline
         self.store = open_store(store)
-        own_files = [state_folder(), *files_of(self.store)]
+        own_files = [state_folder(), *files_of(self.store), *protected]
         own_files += [Path(policy)] if isinstance(policy, str | os.PathLike) else []
         root = os.fspath(workspace) if workspace else self.policy.workspace
         self.workspace = Workspace.find(root, tuple(map(os.fspath, own_files)))
