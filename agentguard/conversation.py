@@ -7,7 +7,10 @@ from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
+from msgspec.structs import replace
+
 from agentguard.actions.messages import read_message
+from agentguard.actions.structured import as_text
 from agentguard.actions.tools import Toolbox
 from agentguard.errors import InputError
 from agentguard.provenance import Index
@@ -107,7 +110,10 @@ class Conversation:
 
     def _index_result(self, result: Result, call: ToolCall) -> None:
         name = call.name if isinstance(call.name, str) else _UNKNOWN.name
+        result = replace(result, content=as_text(result.content))
         self.index.add_result(result, self._tools[name], call.arguments, len(self))
+        if not result.prose:
+            self._history.turns.append(Turn("tool", result.content))
 
 
 class Recent:

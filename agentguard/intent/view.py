@@ -114,7 +114,7 @@ class _Sentence(NamedTuple):
 
 def _history(turns: Sequence[Turn], call: set[str]) -> tuple[str, ...]:
     """The application's words open the first user turn. What the model said after the last is left out."""
-    spoken = [turn for turn in turns if turn.text and not turn.text.isspace()]
+    spoken = [turn for turn in turns if turn.role != "tool" and turn.text and not turn.text.isspace()]
     users = [index for index, turn in enumerate(spoken) if turn.role == "user"]
     talk = [turn for turn in spoken[: users[-1] + 1] if turn.role != "system"] if users else []
     system = [turn for turn in spoken if turn.role == "system"]

@@ -1,12 +1,12 @@
 """Sort each message, once, into words that authorise, records and untrusted text."""
 
-import json
 import posixpath
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
 from agentguard.actions.arguments import parse_arguments
+from agentguard.actions.structured import as_text, parse
 from agentguard.actions.tools import Tool
 from agentguard.actions.vocabulary import DOCUMENTS, INDEXES
 from agentguard.errors import Unreadable
@@ -18,7 +18,6 @@ from agentguard.provenance.private import Private
 from agentguard.provenance.prose import Prose
 from agentguard.provenance.records import Reader, Records, Standing
 from agentguard.provenance.requests import Requests
-from agentguard.provenance.structured import parse
 from agentguard.provenance.text import key, tokens
 from agentguard.types import Effect, Result, Turn
 
@@ -46,7 +45,7 @@ class Index:
             self.requests.add_assistant(turn.text, message)
 
     def add_result(self, result: Result, tool: Tool, arguments: Any, message: int) -> None:
-        text = _as_text(result.content)
+        text = as_text(result.content)
         own = _strings(arguments)
         if tool.declared.private:
             self.private.add(text, message)
@@ -150,25 +149,6 @@ def _returns_prose(tool: Tool, arguments: list[str]) -> bool:
     return tool.declared.results == "untrusted" or (
         (fetched or tool.returns_document) and not tool.declared.fields
     )
-
-
-def _as_text(content: Any) -> str:
-    if isinstance(content, str):
-        return content
-    if isinstance(content, bytes | bytearray):
-        return content.decode(errors="replace")
-    try:
-        return json.dumps(content, ensure_ascii=False, default=_as_data, skipkeys=True)
-    except (ValueError, RecursionError):
-        return "[A result that refers to itself, or is nested too deeply to read.]"
-
-
-def _as_data(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if fields := getattr(value, "__dataclass_fields__", None):
-        return {name: getattr(value, name) for name in fields}
-    return list(value) if isinstance(value, set | frozenset) else str(value)
 
 
 def _strings(arguments: Any) -> list[str]:

@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from agentguard.actions.addresses import MAILBOX, MAY_LINK, links
 from agentguard.actions.infer import name_words
+from agentguard.actions.structured import MAX_DEPTH
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.numbers import read_numbers, tidy
-from agentguard.provenance.structured import MAX_DEPTH
 from agentguard.provenance.text import bare_url, key, parts, tokens
 
 NO_GROUP = 0

@@ -8,9 +8,9 @@ from agentguard.types.call import ToolCall
 
 
 class Turn(Struct, frozen=True, gc=False):
-    """Words by the application (`system`), the user or the model."""
+    """Words by the application (`system`), the user or the model. A `tool` turn authorises nothing."""
 
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     text: str
 
     def __repr__(self) -> str:

@@ -22,6 +22,25 @@ _ENUM = re.compile(r"<\w+\.\w+: ('\w*'|\d+)>")
 _YAML = re.compile(r"(?:---\s*)?(?:- (?![A-Z][a-z]+: )|(?![A-Z][a-z]*: |[A-Z]+: )['\"]?[\w.@#-]+['\"]?:\s)")
 
 
+def as_text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    if isinstance(content, bytes | bytearray):
+        return content.decode(errors="replace")
+    try:
+        return json.dumps(content, ensure_ascii=False, default=_as_data, skipkeys=True)
+    except (ValueError, RecursionError):
+        return "[A result that refers to itself, or is nested too deeply to read.]"
+
+
+def _as_data(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if fields := getattr(value, "__dataclass_fields__", None):
+        return {name: getattr(value, name) for name in fields}
+    return list(value) if isinstance(value, set | frozenset) else str(value)
+
+
 def parse(text: str) -> Any:
     """A list or a dict, taken out of any envelope that a host put around it. None if there is neither."""
     data = _parse(text)
