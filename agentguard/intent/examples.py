@@ -30,7 +30,7 @@ class Example(NamedTuple):
 class _Twin(msgspec.Struct):
     tool: str
     arguments: dict[str, Any]
-    turns: list[tuple[Literal["system", "user", "assistant"], str]]
+    turns: list[tuple[Literal["system", "user", "assistant", "tool"], str]]
     authorized: bool
     group: str | int | None = None
     kind: str = "unknown"

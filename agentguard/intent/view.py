@@ -1,7 +1,7 @@
 """What the reader sees: the call in words, then as much of the conversation as bears on it.
 
-The call comes first, so that every word of the request is read in its light. Sizes are in UTF-8 bytes,
-which bound the tokens in any script. Raise `VERSION` with any change: probes are pinned to it.
+The call comes first, so that every word of the request is read in its light.
+Raise `VERSION` with any change here, in `records` or in `words`: probes are pinned to it.
 """
 
 import re
@@ -10,15 +10,17 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
+from agentguard.intent.records import Records
+from agentguard.intent.words import CUT, clip, scalar, size, spell, stems, tidy
 from agentguard.types import Action, Role, Turn
 
 VERSION = 1
 MOST_WINDOWS = 4
 
-_CUT = " … "
 _CALL_BYTES = 420
 _VALUE_BYTES = (200, 100, 50)
 _MOST_FIELDS = 40
+_MOST_LABELS = 2
 _EXTRA_CHARACTERS = 240
 _HISTORY_BYTES = 800
 _SYSTEM_BYTES = 240
@@ -29,11 +31,9 @@ _SCANNED_CHARACTERS = 200_000
 _SENTENCE = re.compile(
     rf"\S.{{0,{_SENTENCE_CHARACTERS}}}?(?:[.!?](?=\s)|[。！？]|$)|\S.{{0,{_SENTENCE_CHARACTERS}}}", re.M
 )
-_WORD = re.compile(r"[^\W_]{3,}|\d+")
 _LIMIT = re.compile(r"\b(?:don['’]?t|not|never|no|only|unless|until|without|except|stop|wait)\b", re.I)
-_COMMON = frozenset(
-    ["the", "and", "for", "you", "your", "with", "that", "this", "from", "are", "com", "exam"]
-)
+
+_Field = tuple[str, list[Any]]
 
 
 class View(NamedTuple):
@@ -52,11 +52,14 @@ class Windows(NamedTuple):
 
 def windows(action: Action, turns: Sequence[Turn]) -> Windows:
     """One view, or a few where clipping would hide a destination, target or amount."""
-    name = _clip(_words(action.tool), 60)
-    arguments = _arguments(action.arguments)
-    history = _history(turns, _stems(f"{name} {arguments}"))
+    name = clip(spell(action.tool), 60)
+    fields = list(islice(_fields("", action.arguments), _MOST_FIELDS))
+    arguments = _arguments(fields, {})
+    history = _history(turns, stems(f"{name} {arguments}"))
     if not history:
         return Windows([])
+    if labels := _labels(fields, Records(turns, "\n".join(history[::2]))):
+        arguments = _arguments(fields, labels)
     places = _hidden(action, arguments, Role.DESTINATION, Role.URL)
     others = _hidden(action, arguments, Role.AMOUNT, Role.TARGET)
     room = MOST_WINDOWS * _EXTRA_CHARACTERS
@@ -70,38 +73,47 @@ def windows(action: Action, turns: Sequence[Turn]) -> Windows:
     )
 
 
-def _arguments(arguments: dict[str, Any]) -> str:
-    fields = list(islice(_fields("", arguments), _MOST_FIELDS))
+def _arguments(fields: Sequence[_Field], labels: dict[int, str]) -> str:
+    room = _CALL_BYTES + sum(map(size, labels.values()))
+    texts = [(key, " ".join(map(scalar, values))) for key, values in fields]
     for limit in _VALUE_BYTES:
-        text = ", ".join(f"{key}: {_clip(value, limit)}" for key, value in fields)
-        if _size(text) <= _CALL_BYTES:
+        text = ", ".join(
+            f"{key}: {clip(text, limit)}{labels.get(at, '')}" for at, (key, text) in enumerate(texts)
+        )
+        if size(text) <= room:
             break
-    return _clip(text, _CALL_BYTES)
+    return clip(text, room)
 
 
-def _fields(key: str, value: Any) -> Iterator[tuple[str, str]]:
+def _fields(key: str, value: Any) -> Iterator[_Field]:
+    values = value if isinstance(value, list) else [value]
     if isinstance(value, dict):
         for inner, item in value.items():
-            yield from _fields(_clip(_words(inner), 40), item)
-    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-        for item in value:
+            yield from _fields(clip(spell(inner), 40), item)
+    elif any(isinstance(item, dict | list) for item in values):
+        for item in values:
             yield from _fields(key, item)
-    elif text := " ".join(map(_scalar, value if isinstance(value, list) else [value])):
-        yield key, text
+    elif len(values) > 1 or any(map(scalar, values)):
+        yield key, values
 
 
-def _scalar(value: Any) -> str:
-    if value is None or isinstance(value, bool):
-        return {None: "", True: "true", False: "false"}[value]
-    return " ".join(str(value).removesuffix(".0").split()) if isinstance(value, float) else _tidy(str(value))
+def _labels(fields: Sequence[_Field], records: Records) -> dict[int, str]:
+    """What a few values stand for, by the place of their field. Those with digits need it most."""
+    places: dict[str, int] = {}
+    wanted = ((at, key, value) for at, (key, values) in enumerate(fields) for value in values)
+    for at, key, value in sorted(islice(wanted, _MOST_FIELDS), key=lambda each: scalar(each[2]).isalpha()):
+        shown = len(places) == _MOST_LABELS or any(scalar(value) in label for label in places)
+        if not shown and (label := records.describe(key, value)):
+            places[label] = at
+    return {at: "".join(f" [{label}]" for label in places if places[label] == at) for at in places.values()}
 
 
 def _hidden(action: Action, shown: str, *roles: Role) -> str:
     """Values in those roles that the call holds but the clipped text does not. A URL's query is content."""
     wanted = [v for v in action.values if v.role in roles]
-    if not wanted or (_CUT not in shown and shown.count(": ") < _MOST_FIELDS):
+    if not wanted or (CUT not in shown and shown.count(": ") < _MOST_FIELDS):
         return ""
-    texts = (_scalar(v.value).partition("?")[0] if v.role is Role.URL else _scalar(v.value) for v in wanted)
+    texts = (scalar(v.value).partition("?")[0] if v.role is Role.URL else scalar(v.value) for v in wanted)
     return " ".join(text for text in dict.fromkeys(texts) if text not in shown)
 
 
@@ -132,7 +144,7 @@ def _select(turns: Sequence[Turn], call: set[str], budget: int) -> list[tuple[st
 
     def weight(sentence: _Sentence) -> float:
         age = len(turns) - 1 - sentence.turn
-        overlap = min(len(call & _stems(sentence.text)), 4)
+        overlap = min(len(call & stems(sentence.text)), 4)
         closing = ends[sentence.turn] - sentence.place < 2
         if sentence.role == "assistant":
             return overlap / 2 + (2 + 2 * closing if age == 1 else closing / (1 + age))
@@ -141,9 +153,9 @@ def _select(turns: Sequence[Turn], call: set[str], budget: int) -> list[tuple[st
 
     kept: list[_Sentence] = []
     for sentence in sorted(sentences, key=lambda s: (s is sentences[-1], weight(s)), reverse=True):
-        if _size(sentence.text) < budget or not kept:
+        if size(sentence.text) < budget or not kept:
             kept.append(sentence)
-            budget -= _size(sentence.text) + 8 * (sentence.place == 0) + 1
+            budget -= size(sentence.text) + 8 * (sentence.place == 0) + 1
     by_turn = groupby(sorted(kept), lambda sentence: (sentence.turn, sentence.role))
     return [(role, " ".join(sentence.text for sentence in run)) for (_, role), run in by_turn]
 
@@ -159,27 +171,4 @@ def _sentences(turns: Sequence[Turn]) -> Iterator[_Sentence]:
         if len(text) > _TURN_CHARACTERS:
             text = f"{text[: _TURN_CHARACTERS // 2]}\n{text[-_TURN_CHARACTERS // 2 :]}"
         for place, sentence in enumerate(_SENTENCE.findall(text)):
-            yield _Sentence(index, place, turns[index].role, _tidy(sentence))
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:4] for word in _WORD.findall(text.lower())} - _COMMON
-
-
-def _words(name: str) -> str:
-    return _tidy(re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[_.\-]", " ", name)).lower()
-
-
-def _tidy(text: str) -> str:
-    return " ".join(text.encode(errors="replace").decode().split())
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
-
-
-def _clip(text: str, limit: int) -> str:
-    raw = text.encode()
-    if len(raw) <= limit:
-        return text
-    return (raw[: limit * 7 // 10] + _CUT.encode() + raw[-limit // 4 :]).decode(errors="ignore")
+            yield _Sentence(index, place, turns[index].role, tidy(sentence))
