@@ -67,13 +67,14 @@ def stored_as(dtype: str | None, device: str | None) -> str | None:
         raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
     if dtype == "int8" and not runs_int8(device):
         raise AgentGuardError("int8 runs only on an x86 CPU. Choose another dtype or device.")
-    return "float32" if dtype == "int8" else dtype
+    return "auto" if dtype == "int8" else dtype
 
 
 def tune(model: Any, int8: Renderer | None = None) -> None:
     """On a CPU, replace the model's linear layers. With a renderer to calibrate through, quantise them."""
     if int8:
         cpu.replace_linears(decoder_layers(model), cpu.Int8)
+        model.float()
         ids = [token for view in _CALIBRATION for token in int8.render(view).ids]
         with torch.inference_mode():
             model.get_decoder()(input_ids=torch.tensor([ids]), use_cache=False)
