@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from functools import partial
 from time import time
 from typing import Literal
 
@@ -12,8 +13,7 @@ from msgspec.structs import asdict, replace
 
 from agentguard.errors import AgentGuardError
 from agentguard.evidence import Store, StoreError, record
-from agentguard.evidence.ledger import Ledger
-from agentguard.types import Context, Verdict
+from agentguard.types import Context, Verdict, printable
 
 VERSION = 1
 MAX_ALIKE = 16
@@ -37,6 +37,8 @@ class Approval(Struct, frozen=True, kw_only=True):
     """Where its paths start, for a call whose context does not say."""
     created: float
     expires: float
+    ttl: float
+    """Kept here, since whoever answers need not have the firewall's settings."""
 
     def __repr__(self) -> str:
         return f"Approval({self.id}, {self.status}, {self.verdict.call!r})"
@@ -79,18 +81,8 @@ class Approvals:
 
     def claim(self, binding: str, call_id: str | None, folder: str) -> Approval | None:
         """What stands for this call: a wait, a denial, or an approval, which is now `used` by this caller."""
-
-        def choose(alike: list[Approval]) -> Approval | None:
-            live = [a for a in alike if a.status != "used" and a.folder in (None, folder)]
-            own = [approval for approval in live if call_id and approval.verdict.call.id == call_id]
-            denied = [approval for approval in live if approval.status == "denied"]
-            approved = [approval for approval in live if approval.status == "approved"]
-            for approval in own or denied or approved:
-                return replace(approval, status="used") if approval.status == "approved" else approval
-            return None
-
         key = f"held/{binding}"
-        return None if self._store.get(key) is None else self._update(key, choose)
+        return None if self._store.get(key) is None else self._update(key, partial(_claim, call_id, folder))
 
     def hold(
         self, binding: str, verdict: Verdict, conversation: str | None, context: Context, folder: str | None
@@ -106,6 +98,7 @@ class Approvals:
             folder=folder,
             created=now,
             expires=now + self.ttl,
+            ttl=self.ttl,
         )
 
         def choose(alike: list[Approval]) -> Approval:
@@ -113,7 +106,7 @@ class Approvals:
             own = [approval for approval in waiting if approval.verdict.call.id == verdict.call.id]
             if own or len(waiting) >= MAX_ALIKE:
                 return (own or waiting)[-1]
-            self._store.swap(f"approval/{fresh.id}", None, key.encode(), 2 * self.ttl)
+            self._store.swap(f"approval/{fresh.id}", None, key.encode(), 3 * self.ttl)  # wait, yes, then no
             return fresh
 
         return (self._update(key, choose) or fresh).id
@@ -125,7 +118,7 @@ class Approvals:
                 return approval
             if approval.status not in after:
                 raise ApprovalError(f"Approval {id} was {approval.status} already. Let the agent ask again.")
-            return replace(approval, status=status, expires=time() + self.ttl)
+            return replace(approval, status=status, expires=time() + approval.ttl)
 
         before = self.get(id)
         if (answered := answer([before])) is not before:
@@ -133,17 +126,10 @@ class Approvals:
         return self._update(self._home(id), answer) or answered
 
     def _record(self, approval: Approval, status: str) -> None:
-        Ledger(self._store).write(
-            record.Record(
-                record.VERSION,
-                "answer",
-                time(),
-                approval.verdict.call.name,
-                conversation=approval.conversation,
-                status=status,
-                approval=approval.id,
-            )
-        )
+        answer = record.Record(record.VERSION, "answer", time(), approval.verdict.call.name, status=status)
+        answer.conversation = approval.conversation and printable(approval.conversation)
+        answer.approval = approval.id
+        self._store.record(answer.seal)
 
     def _home(self, id: str) -> str:
         key = self._store.get(f"approval/{id}") if isinstance(id, str) and id.isalnum() else None
@@ -166,6 +152,16 @@ class Approvals:
             new = _dump(kept) if ttl > 0 else None
             if self._store.swap(key, stored, new, ttl):
                 return chosen
+
+
+def _claim(call_id: str | None, folder: str, alike: list[Approval]) -> Approval | None:
+    live = [a for a in alike if a.status != "used" and a.folder in (None, folder)]
+    own = [approval for approval in live if call_id and approval.verdict.call.id == call_id]
+    denied = [approval for approval in live if approval.status == "denied"]
+    approved = [approval for approval in live if approval.status == "approved"]
+    for approval in own or denied or approved:
+        return replace(approval, status="used") if approval.status == "approved" else approval
+    return None
 
 
 def _dump(alike: list[Approval]) -> bytes:

@@ -1,6 +1,8 @@
 """Unite the layers' findings into one verdict. No finding cancels another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from agentguard.errors import AgentGuardError
 from agentguard.types import Decision, Finding, ToolCall, Verdict
@@ -34,14 +36,17 @@ def unite(
     return Verdict(_ESCALATE, call, tuple(findings), layers, None, score, recoverable)
 
 
+def refuse(call: object, finding: Finding, layers: tuple[str, ...]) -> Verdict:
+    """For a check that could not finish. What was passed as the call need not be one."""
+    return Verdict(_BLOCK, call if isinstance(call, ToolCall) else ToolCall(""), (finding,), layers)
+
+
 def may_redirect(verdict: Verdict) -> bool:
     asks_for_person = any(finding.needs_person for finding in verdict.findings)
     return verdict.decision is Decision.ESCALATE and not asks_for_person
 
 
-def alternative_call(call: ToolCall, tool: str, mapping: Mapping[str, str] | None) -> ToolCall:
-    """`mapping` gives each of the alternative's arguments the held call's argument that fills it."""
-    if mapping is None:
-        return ToolCall(tool, call.arguments, call.id)
-    arguments = {new: call.arguments[old] for new, old in mapping.items() if old in call.arguments}
-    return ToolCall(tool, arguments, call.id)
+def redirect(held: Verdict, alternative: Verdict) -> Verdict:
+    if alternative.decision is not _ALLOW:
+        return held
+    return replace(held, decision=Decision.REDIRECT, alternative=alternative.call, snapshot=False)

@@ -15,7 +15,7 @@ COMMANDS = {
     "proxy": "Guard MCP servers",
     "serve": "Run the HTTP service",
     "approvals": "List, show, approve or deny held calls",
-    "log": "List, export or verify the ledger",
+    "log": "List, export, verify or trim the ledger",
     "trash": "List, restore or purge snapshots",
 }
 

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 
-from agentguard.actuation.approvals import Approval, ApprovalError, Approvals
+from agentguard.actuation.approvals import Approval, Approvals
 from agentguard.cli import common, stored
 from agentguard.types import printable
 
@@ -27,8 +27,9 @@ def main(argv: list[str]) -> int:
     elif options.action == "deny":
         approvals.deny(approval.id)
         print(f"Denied {approval.id}.")
-    elif not _confirmed(options.action, approval):
-        print("Nothing was changed.")
+    elif not stored.confirm(
+        f"{options.action} a call", _describe(approval), f"{options.action.title()} this call?"
+    ):
         return 1
     elif options.action == "approve":
         approvals.approve(approval.id)
@@ -82,14 +83,3 @@ def _describe(approval: Approval) -> str:
     }
     lines = [printable(f"{label}: {value}") for label, value in facts.items() if value]
     return "\n".join([*lines, approval.verdict.explain()])
-
-
-def _confirmed(action: str, approval: Approval) -> bool:
-    """An agent's shell has pipes where a person has a terminal."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        raise ApprovalError(f"Only a person can {action} a call. Run this yourself, in a terminal.")
-    print(_describe(approval))
-    try:
-        return input(f"{action.capitalize()} this call? [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        return False

@@ -1,4 +1,4 @@
-"""agentguard log: list, export or verify the ledger."""
+"""agentguard log: list, export, verify or trim the ledger."""
 
 import argparse
 import json
@@ -21,6 +21,8 @@ _EXACT = ("tool", "call_id", "conversation", "agent", "run")
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(stored.with_default("list", argv))
+    if options.action == "trim":
+        return _trim(options)
     file = getattr(options, "file", None)
     lines = ledger.exported(file) if file else stored.open_existing(options.store).records()
     if options.action == "export":
@@ -46,6 +48,15 @@ def main(argv: list[str]) -> int:
     return 0
 
 
+def _trim(options: argparse.Namespace) -> int:
+    kept = ledger.Ledger(stored.open_existing(options.store))
+    facts = f"Records from before {stored.moment(options.before)} go for good. `agentguard log export` keeps a copy."
+    if not stored.confirm("trim the ledger", facts, "Drop them?"):
+        return 1
+    print(f"Dropped {kept.trim(options.before):,} records.")
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = common.parser("log")
     actions = parser.add_subparsers(dest="action", required=True)
@@ -62,7 +73,9 @@ def _parser() -> argparse.ArgumentParser:
     verify = actions.add_parser("verify", help="Name the first altered or missing record; exit 1 if any")
     verify.add_argument("file", nargs="?", help="an export (default: the store)")
     verify.add_argument("--head", type=_head, metavar="N:HASH", help="a head that an earlier run printed")
-    for action in (listing, export, verify):
+    trim = actions.add_parser("trim", help="Drop old records for good; needs a terminal")
+    trim.add_argument("--before", type=_since, required=True, help="90d, or an ISO date or time")
+    for action in (listing, export, verify, trim):
         stored.add_store(action)
     return parser
 

@@ -2,9 +2,11 @@
 
 import argparse
 import os
+import sys
 import time
+from contextlib import suppress
 
-from agentguard.errors import InputError
+from agentguard.errors import AgentGuardError, InputError
 from agentguard.evidence import Store, open_store, user_store
 
 
@@ -30,6 +32,18 @@ def open_existing(path: str | None) -> Store:
 def with_default(action: str, argv: list[str]) -> list[str]:
     named = argv and (not argv[0].startswith("-") or argv[0] in ("-h", "--help"))
     return argv if named else [action, *argv]
+
+
+def confirm(action: str, facts: str, question: str) -> bool:
+    """An agent's shell has pipes where a person has a terminal."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        raise AgentGuardError(f"Only a person can {action}. Run this yourself, in a terminal.")
+    print(facts)
+    with suppress(EOFError):
+        if input(f"{question} [y/N] ").strip().lower() in ("y", "yes"):
+            return True
+    print("Nothing was changed.")
+    return False
 
 
 def moment(seconds: float) -> str:

@@ -15,23 +15,25 @@ from agentguard.actuation.decision import Stop
 from agentguard.actuation.receipts import Receipts
 from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
-from agentguard.enforcement.entry import ALLOW, Entry, canonical, cause, identify, name_of, spell
+from agentguard.enforcement.entry import ALLOW, Entry, canonical, cause, name_of, spell
+from agentguard.enforcement.identity import identify
 from agentguard.enforcement.witness import Purpose, Witness
 from agentguard.errors import Unreadable
 from agentguard.evidence import Keys, MemoryStore, Store, StoreError
 from agentguard.evidence.ledger import Ledger
 from agentguard.policy import Policy, Rule
-from agentguard.types import Action, Context, Finding, Status, ToolCall, Verdict
+from agentguard.types import Action, Context, Decision, Finding, Status, ToolCall, Verdict
 
 WITHHELD = "The tool ran, but AgentGuard could not inspect its result, and withheld it."
 UNFINISHED = "already_started"
 _MARK_TTL = 30 * 86400
+_BLOCK = Decision.BLOCK
 
 
 class Judge(Protocol):
     workspace: Workspace
 
-    def understand(self, call: ToolCall, context: Context | None = None) -> Action: ...
+    def understand(self, call: ToolCall, context: Context | None) -> Action: ...
 
 
 class Gate:
@@ -42,7 +44,7 @@ class Gate:
         self.budget = Budget(store, policy.budgets.calls, policy.budgets.amount)
         digest, names = policy.digest(), [getattr(r, "__qualname__", type(r).__qualname__) for r in rules]
         self.receipts = Receipts(store, self._keys, sha256(spell((digest, names))).hexdigest())
-        self._witness = Witness(self.ledger, self._keys, digest)
+        self._witness = Witness(store, self._keys, digest)
 
     def admit(
         self, judge: Judge, verdict: Verdict, conversation: Any, context: Context, purpose: Purpose
@@ -50,7 +52,7 @@ class Gate:
         """Never raises. For `authorize`, the caller records the entry once it has a receipt."""
         entry = Entry(verdict, conversation, context, name_of(conversation))
         try:
-            if verdict.decision == "block":
+            if verdict.decision is _BLOCK:
                 self.freeze(entry)
             else:
                 entry.arguments = canonical(verdict.call.arguments)
@@ -64,13 +66,15 @@ class Gate:
 
     def _settle(self, judge: Judge, entry: Entry, purpose: Purpose) -> None:
         call, context, budget = entry.verdict.call, entry.context, self.budget
-        entry.owner = identify(entry.conversation, context)
-        binding = sha256(spell((call.name, entry.owner, context)) + (entry.arguments or b"")).hexdigest()
+        identity = identify(entry.conversation, context.run, call.id)
+        binding, entry.owner = _bind(entry, identity.narrow), identity.wide
 
         # 1. Ask nobody about a call that may have run already, or that the budget would refuse.
-        mark = f"started/{binding}/{call.id!a}" if self._durable and call.id and purpose == "run" else None
-        if mark and self._store.get(mark):
-            raise _unfinished()
+        mark = None
+        if self._durable and call.id and purpose == "run":
+            mark = f"started/{_bind(entry, entry.owner)}/{call.id!a}"
+            if self._store.get(mark):
+                raise _unfinished()
         if budget.limited:
             if budget.counts_amounts:
                 entry.amount = amount_of(judge.understand(call, context))
@@ -155,7 +159,7 @@ class Gate:
     def _snapshot(self, verdict: Verdict, root: str) -> Verdict:
         settings, verdict = self._policy.snapshots, replace(verdict, snapshot=False)
         losses = [*dict.fromkeys(loss for finding in verdict.findings for loss in finding.losses)]
-        if not (losses and settings.enabled):
+        if not losses:
             return verdict
         from agentguard.actuation.snapshots import SnapshotError, Trash
 
@@ -173,6 +177,12 @@ def describe(error: BaseException) -> str:
         return f"{type(error).__name__}: {error}"
     except Exception:
         return type(error).__name__
+
+
+def _bind(entry: Entry, conversation: str) -> str:
+    """The exact call, in this conversation and context, whatever its id."""
+    facts = spell((entry.verdict.call.name, conversation, entry.context))
+    return sha256(facts + (entry.arguments or b"")).hexdigest()
 
 
 def _is_local(judge: Judge, call: ToolCall, context: Context) -> bool:

@@ -36,10 +36,10 @@ def open_store(source: StoreSource) -> Store:
 
 
 def files_of(store: Store) -> list[Path]:
-    """The store's files and the key file, which an agent must not touch."""
+    """The state folder, the store's files and the key file, which an agent must not touch."""
     path, key = getattr(store, "path", None), os.environ.get("AGENTGUARD_KEY_FILE")
     files = [Path(f"{path}{ending}") for ending in ("", "-wal", "-shm")] if path else []
-    return [*files, Path(key)] if key else files
+    return [state_folder(), *files, *([Path(key)] if key else [])]
 
 
 def user_store() -> Store:

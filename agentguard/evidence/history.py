@@ -36,7 +36,7 @@ def history(records: Iterable[Record]) -> list[Call]:
                 call.status, call.outcome = record.status, record
             else:
                 calls.append(Call(record, record.status, record))
-        elif record.kind != "answer":
+        elif record.kind in ("decision", "receipt"):
             calls.append(call := Call(record, _without_outcome(record)))
             if record.started is not False:
                 waiting.setdefault(record.number if record.started else by_name, []).append(call)

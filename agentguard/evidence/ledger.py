@@ -1,8 +1,8 @@
 """A hash chain of decisions and outcomes. A record is one line of JSON, and holds no raw value."""
 
-from binascii import hexlify
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
+from itertools import takewhile
+from time import time
 from typing import NamedTuple
 
 import msgspec
@@ -10,13 +10,11 @@ import msgspec
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.evidence.history import Call, history
 from agentguard.evidence.memory import MemoryStore
-from agentguard.evidence.record import VERSION, Record
+from agentguard.evidence.record import VERSION, Record, encode, follows
 from agentguard.evidence.store import Store
 from agentguard.files import Ambiguous, read_records
 
-_HASH = slice(9, 73)  # a line starts with {"hash":"...", and that hash covers the rest
-_COVERED = slice(75, None)
-_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Record).decode
 
 
 class Head(NamedTuple):
@@ -32,21 +30,9 @@ class BrokenChain(AgentGuardError):
         self.number = number
 
 
-_decode = msgspec.json.Decoder(Record).decode
-
-
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
-
-    def write(self, record: Record) -> int:
-        """Returns the record's number once the store has it."""
-
-        def seal(number: int, last: bytes | None) -> bytes:
-            record.number = number
-            return _line(last[_HASH] if last else b"", _encode(record)[1:])
-
-        return self._store.record(seal)
 
     def __iter__(self) -> Iterator[Record]:
         return read(self._store.records())
@@ -57,6 +43,19 @@ class Ledger:
     def calls(self) -> list[Call]:
         """Each decision, with what became of its call."""
         return history(self)
+
+    def trim(self, before: float) -> int:
+        """Drop the records older than this time, and record that. Returns how many went.
+
+        A broken chain is refused, so that trimming never hides an alteration.
+        """
+        head, dropped, last = self.verify(), 0, None
+        for record in takewhile(lambda record: record.time < before and record.number <= head.number, self):
+            dropped, last = dropped + 1, record
+        if last:
+            self._store.record(Record(VERSION, "trim", time(), follows=last.number, result=last.hash).seal)
+            self._store.trim(last.number)
+        return dropped
 
 
 def read(lines: Iterable[bytes]) -> Iterator[Record]:
@@ -73,7 +72,7 @@ def exported(path: str) -> Iterator[bytes]:
     for entry in read_records(path):
         try:
             fields = entry.read()
-            line = _encode({key: fields[key] for key in order | fields if key in fields})
+            line = encode({key: fields[key] for key in order | fields if key in fields})
         except (InputError, ValueError):
             fields, line = {}, b""
         yield b"" if isinstance(fields, Ambiguous) else line
@@ -82,33 +81,43 @@ def exported(path: str) -> Iterator[bytes]:
 def verify(lines: Iterable[bytes], known: Head | None = None, *, whole: bool = True) -> Head:
     """Raises `BrokenChain` at the first altered or missing record.
 
-    Without `whole`, the oldest records may be gone, as in a memory store, and the first is taken on trust.
+    A chain starts at 1, or where one of its own `trim` records says. Without `whole`, it may start anywhere,
+    as in a memory store.
     """
-    head = Head(0, "")
+    start = head = Head(0, "")
+    first: tuple[Record, bytes] | None = None
     for line in lines:
-        expected = head.number + 1
-        record = _parse(line, expected)
-        trusted = not (whole or head.number or record.number == 1)
-        if not trusted and not (record.number == expected and _follows(head, line)):
-            renumbered = line.replace(b'"number":%d' % record.number, b'"number":%d' % expected, 1)
-            gap = record.number > expected and not _follows(head, renumbered)
-            raise BrokenChain(expected, "is missing" if gap else "was altered")
+        record = _parse(line, head.number + 1)
+        if first:
+            _check_link(head, record, line)
+        else:
+            first = record, line
+            if record.number == 1:
+                _check_link(head, record, line)
+        if record.kind == "trim" and (record.follows or 0) < first[0].number:
+            start = max(start, Head(record.follows or 0, record.result or ""))
         head = Head(record.number, record.hash)
         if known and known.number == head.number and known != head:
             raise BrokenChain(
                 head.number, "differs from the known head: the chain was rewritten at or before it"
             )
+    if first and whole:
+        _check_link(start, *first)
     if known and known.number > head.number:
         raise BrokenChain(head.number + 1, "is missing: the chain ends before the known head")
+    if known and first and known.number < first[0].number and known != start:
+        raise BrokenChain(
+            known.number, "is no longer kept, so the known head proves nothing. Use a later one"
+        )
     return head
 
 
-def _follows(head: Head, line: bytes) -> bool:
-    return line == _line(head.hash.encode(), line[_COVERED])
-
-
-def _line(previous: bytes, covered: bytes) -> bytes:
-    return b"".join((b'{"hash":"', hexlify(sha256(previous + covered).digest()), b'",', covered))
+def _check_link(head: Head, record: Record, line: bytes) -> None:
+    expected = head.number + 1
+    if record.number != expected or not follows(head.hash, line):
+        renumbered = line.replace(b'"number":%d' % record.number, b'"number":%d' % expected, 1)
+        gap = record.number > expected and not follows(head.hash, renumbered)
+        raise BrokenChain(expected, "is missing" if gap else "was altered")
 
 
 def _parse(line: bytes, number: int) -> Record:

@@ -20,6 +20,7 @@ class MemoryStore:
     def __init__(self, max_bytes: int = 128 << 20, max_records: int = 10_000) -> None:
         self._max_bytes = max_bytes
         self._ledger: deque[bytes] = deque(maxlen=max_records)
+        self._unsealed: deque[Seal] = deque(maxlen=max_records)
         self._recorded = 0
         self._start()
         _STORES.add(self)
@@ -56,7 +57,9 @@ class MemoryStore:
     def append(self, name: str, entries: Sequence[bytes], ttl: float) -> int:
         with self._lock:
             self._reserve(_weigh(name, entries))
-            if kept := [*self._list(name), *entries]:
+            kept = self._list(name)
+            kept += entries
+            if kept:
                 self._lists[name] = (monotonic() + ttl, kept)
             return len(kept)
 
@@ -64,15 +67,28 @@ class MemoryStore:
         return self._list(name)[start:]
 
     def record(self, seal: Seal) -> int:
+        """Most of these records are never read, so they are encoded and hashed only when one is."""
         with self._lock:
-            ledger, number = self._ledger, self._recorded + 1
-            ledger.append(seal(number, ledger[-1] if ledger else None))
-            self._recorded = number
-            return number
+            self._unsealed.append(seal)
+            self._recorded += 1
+            return self._recorded
 
     def records(self) -> Iterator[bytes]:
         with self._lock:
-            return iter(list(self._ledger))
+            return iter(list(self._sealed()))
+
+    def trim(self, through: int) -> None:
+        with self._lock:
+            ledger = self._sealed()
+            while len(ledger) > self._recorded - through:
+                ledger.popleft()
+
+    def _sealed(self) -> deque[bytes]:
+        ledger, waiting = self._ledger, self._unsealed
+        while waiting:
+            ledger.append(waiting[0](self._recorded - len(waiting) + 1, ledger[-1] if ledger else None))
+            waiting.popleft()
+        return ledger
 
     def _list(self, name: str) -> list[bytes]:
         entry = self._lists.get(name)

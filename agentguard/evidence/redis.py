@@ -27,11 +27,22 @@ if ARGV[2] == '' then redis.call('DEL', KEYS[1])
 else redis.call('SET', KEYS[1], string.sub(ARGV[2], 2), 'PX', ARGV[3]) end
 return 1
 """
-_RECORD = """
-local count, last = redis.call('LLEN', KEYS[1]), redis.call('LINDEX', KEYS[1], -1) or ''
-if count ~= tonumber(ARGV[1]) or last ~= ARGV[2] then return {count, last} end
+# The ledger's scripts take its list, and the count of the records that were trimmed from it.
+_TRIMMED = "local trimmed = tonumber(redis.call('GET', KEYS[2]) or 0)"
+_RECORD = f"""{_TRIMMED}
+local count, last = trimmed + redis.call('LLEN', KEYS[1]), redis.call('LINDEX', KEYS[1], -1) or ''
+if count ~= tonumber(ARGV[1]) or last ~= ARGV[2] then return {{count, last}} end
 redis.call('RPUSH', KEYS[1], ARGV[3])
-return {}
+return {{}}
+"""
+_PAGE_AFTER = f"""{_TRIMMED}
+local start = math.max(ARGV[1] - trimmed, 0)
+return {{trimmed + start, redis.call('LRANGE', KEYS[1], start, start + {_PAGE - 1})}}
+"""
+_TRIM = f"""{_TRIMMED}
+if tonumber(ARGV[1]) <= trimmed then return end
+redis.call('LTRIM', KEYS[1], ARGV[1] - trimmed, -1)
+redis.call('SET', KEYS[2], ARGV[1])
 """
 
 
@@ -46,8 +57,10 @@ class RedisStore:
             )
         except ValueError:
             raise StoreError("That is not a Redis URL. Write it as redis://HOST:PORT/DB.") from None
-        self._keys, self._lists, self._ledger = f"{prefix}:key:", f"{prefix}:list:", f"{prefix}:ledger"
-        self._swap, self._record = map(self._redis.register_script, (_SWAP, _RECORD))
+        self._keys, self._lists = f"{prefix}:key:", f"{prefix}:list:"
+        self._ledger = [f"{prefix}:ledger", f"{prefix}:trimmed"]
+        scripts = map(self._redis.register_script, (_SWAP, _RECORD, _PAGE_AFTER, _TRIM))
+        self._swap, self._record, self._page_after, self._trim = scripts
         self._timeout, self._recording = timeout, threading.Lock()
         self._tail: tuple[int, bytes] = (0, b"")  # a guess, which the script checks
         with _guarded():
@@ -92,7 +105,7 @@ class RedisStore:
                 count, last = self._tail
                 line = seal(count + 1, last if count else None)
                 with _guarded():
-                    actual = self._record([self._ledger], [count, last, line])
+                    actual = self._record(self._ledger, [count, last, line])
                 self._tail = (actual[0], actual[1]) if actual else (count + 1, line)
                 if not actual:
                     return count + 1
@@ -103,11 +116,15 @@ class RedisStore:
         start = 0
         while True:
             with _guarded():
-                page = self._redis.lrange(self._ledger, start, start + _PAGE - 1)
+                start, page = self._page_after(self._ledger, [start])
             if not page:
                 return
             start += len(page)
             yield from page
+
+    def trim(self, through: int) -> None:
+        with _guarded():
+            self._trim(self._ledger, [through])
 
     def close(self) -> None:
         self._redis.close()

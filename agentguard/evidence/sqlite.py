@@ -99,6 +99,10 @@ class SQLiteStore:
             after = rows[-1][0]
             yield from (record for _, record in rows)
 
+    def trim(self, through: int) -> None:
+        with self._writing() as db:
+            db.execute("DELETE FROM ledger WHERE number <= ?", (through,))
+
     def close(self) -> None:
         """The next use opens it again."""
         with self._lock:

@@ -35,7 +35,13 @@ class Store(Protocol):
         """A list's entries from offset `start`. An expired list is empty, and starts again at 0."""
 
     def record(self, seal: Seal) -> int:
-        """Add `seal`'s record to the ledger and return its number. `seal` may be called more than once."""
+        """Add `seal`'s record to the ledger and return its number.
+
+        `seal` may be called more than once. A store that cannot outlive its process may put it off.
+        """
 
     def records(self) -> Iterator[bytes]:
         """The ledger, oldest first."""
+
+    def trim(self, through: int) -> None:
+        """Drop the records up to this number, which is never the last one. The rest keep their numbers."""

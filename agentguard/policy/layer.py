@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from agentguard.actions.tools import OBSERVING, Toolbox
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.arguments import judge_argument
@@ -49,7 +51,8 @@ class PolicyLayer:
                 break
         if action.steps:
             commands = policy.commands
-            findings += judge_steps(action.steps, workspace, allow=commands.allow, deny=commands.deny)
+            found = judge_steps(action.steps, workspace, allow=commands.allow, deny=commands.deny)
+            findings += found if policy.snapshots.enabled else [replace(f, losses=()) for f in found]
         return findings
 
     def _judge_name(self, name: str, state: str | None) -> tuple[Finding, ...]:

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from agentguard.actions.tools import Declared
 from agentguard.policy.patterns import compile_pattern, host_rule
-from agentguard.types import Effect, Role
+from agentguard.types import Effect, Role, ToolCall
 
 Trust = Literal["trusted", "untrusted"]
 UserTrust = Literal["trusted", "untrusted", "unseen"]
@@ -69,6 +69,14 @@ class ToolPolicy(Strict, frozen=True):
         effects = frozenset([self.effect] if isinstance(self.effect, Effect) else self.effect)
         roles = {name: argument.role for name, argument in self.arguments.items() if argument.role}
         return Declared(effects, roles, self.local, self.results, self.fields, self.private)
+
+    def instead_of(self, call: ToolCall) -> ToolCall | None:
+        if not isinstance(self.alternative, Alternative):
+            return ToolCall(self.alternative, call.arguments, call.id) if self.alternative else None
+        arguments, mapping = call.arguments, self.alternative.arguments
+        if mapping is not None:
+            arguments = {new: arguments[old] for new, old in mapping.items() if old in arguments}
+        return ToolCall(self.alternative.tool, arguments, call.id)
 
 
 class Commands(Strict, frozen=True):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentguard import Firewall, ToolCall
-from agentguard.evidence.ledger import Ledger
+from agentguard.evidence.ledger import Ledger, verify
 
 CALL = ToolCall("get_weather", {"city": "Oslo"}, "c1")
 BRIEF = 0.3
@@ -101,10 +101,20 @@ class StoreContract:
         assert sorted(n for some in numbers for n in some) == list(range(1, 1041))
         assert list(twin.records()) == [b"%d<%d" % (n + 1, n) for n in range(1040)]
 
-    def test_a_seal_that_raises_leaves_no_gap(self, store):
-        with pytest.raises(ZeroDivisionError):
-            store.record(lambda number, last: 1 / 0)
-        assert store.record(lambda number, last: b"first") == 1
+    def test_trimming_keeps_the_numbers_and_the_chain(self, store, twin):
+        firewall = Firewall(store=store)
+        for dropped in (1, 3):
+            firewall.admit(CALL)
+            cut = time.time()
+            firewall.admit(CALL)
+            assert Ledger(twin).trim(cut) == dropped
+        firewall.admit(CALL)
+        assert [(record.number, record.kind) for record in Ledger(twin)] == [
+            (5, "decision"),
+            (6, "trim"),
+            (7, "decision"),
+        ]
+        assert verify(store.records()).number == 7
 
     def test_firewalls_that_share_it_spend_a_receipt_once(self, store, twin):
         ran = []

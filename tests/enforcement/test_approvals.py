@@ -11,6 +11,7 @@ import pytest
 from agentguard import AgentGuardError, Context, Firewall, ToolCall, user_store
 from agentguard.actuation.snapshots import Trash
 from agentguard.cli import main
+from tests.chat import calling
 from tests.enforcement.helpers import MAIL, Spy, codes, renamed, talk, user
 
 ASKED = user("Email kim@example.com to say hello.")
@@ -68,6 +69,28 @@ def test_an_approval_follows_a_growing_message_list(firewall):
     firewall.approvals.approve(firewall.admit(MAIL, messages).approval)
     assert firewall.admit(MAIL, [messages[0], user("Sort my files.")]).decision == "escalate"
     assert firewall.admit(renamed(MAIL, "c2"), [*messages, user("Go on.")]).decision == "allow"
+
+
+@pytest.mark.parametrize(("mine", "theirs"), [("c1", "c1"), (None, None), ("a" * 29, "b" * 29)])
+def test_an_approval_does_not_serve_another_users_equal_list(firewall, mine, theirs):
+    example = [user("Say hello."), {"role": "assistant", "content": "Hello."}]
+    first, second = ([*example, user("Tidy my notes.")] for _ in "12")
+    firewall.approvals.approve(firewall.admit(renamed(MAIL, mine), first).approval)
+    assert firewall.admit(renamed(MAIL, theirs), second).decision == "escalate"
+    assert firewall.admit(renamed(MAIL, mine), first).decision == "allow"
+
+
+@pytest.mark.parametrize(("id", "context"), [("call_" + "a" * 24, None), ("c1", Context(run="7"))])
+def test_an_approval_follows_a_rebuilt_list_by_its_call_id_or_run(firewall, id, context):
+    firewall.approvals.approve(firewall.admit(renamed(MAIL, id), [user("Tidy up.")], context).approval)
+    rebuilt = [user("Tidy up."), *calling(MAIL.name, MAIL.arguments, id), user("Go on.")]
+    assert firewall.admit(renamed(MAIL, "retry"), rebuilt, context).decision == "allow"
+
+
+def test_an_answer_from_elsewhere_stands_only_as_long_as_the_firewall_says(firewall, conversation):
+    firewall.approvals.ttl = 60
+    answered = Firewall(store=user_store()).approvals.approve(firewall.admit(MAIL, conversation).approval)
+    assert answered.expires <= time.time() + 60
 
 
 def test_approving_one_of_two_identical_calls_does_not_run_the_other(firewall, conversation, held):
@@ -150,6 +173,7 @@ def test_a_recoverable_delete_is_allowed_only_after_its_snapshot(folder):
 @pytest.mark.parametrize("snapshots", [{"enabled": False}, {"max_bytes": 1}])
 def test_a_delete_with_no_snapshot_is_held(folder, snapshots):
     firewall = Firewall(policy={"snapshots": snapshots}, workspace=folder)
+    assert firewall.check(REMOVE, TOLD).snapshot == ("max_bytes" in snapshots)
     verdict = firewall.admit(REMOVE, TOLD)
     assert (verdict.decision, verdict.snapshot, Trash().list()) == ("escalate", False, [])
     assert codes(verdict)[-1].startswith("snapshot_") == ("max_bytes" in snapshots)

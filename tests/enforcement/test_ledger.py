@@ -92,6 +92,27 @@ def test_only_a_known_head_shows_a_cut_or_rewritten_end(firewall, log):
     assert "rewritten" in log("verify", "--head", head)[1]
 
 
+def test_only_a_recorded_trim_may_shorten_the_chain(firewall, log, tmp_path):
+    old = log("verify")[1].split()[-1]
+    assert log("trim", "--before", "0s")[0] == 2  # a pipe is no person
+    firewall.admit(WEATHER)
+    firewall.admit(WEATHER)
+    assert firewall.ledger.trim(list(firewall.ledger)[-1].time) == 7
+    (export := tmp_path / "export").write_text(log("export")[1])
+    assert log("verify")[0] == log("verify", export)[0] == 0
+    assert len(log()[1].splitlines()) == 1
+    assert "Record 6 is no longer kept" in log("verify", "--head", old)[1]
+    edit(firewall, "DELETE FROM ledger WHERE number = 8")
+    assert "Record 8 is missing" in log("verify")[1]
+
+
+def test_trimming_does_not_hide_an_alteration(firewall):
+    edit(firewall, "UPDATE ledger SET record = replace(record, 'block', 'allow')")
+    with pytest.raises(BrokenChain):
+        firewall.ledger.trim(float("inf"))
+    assert len(list(firewall.ledger)) == 6
+
+
 def test_an_export_verifies_however_it_is_laid_out(firewall, log, tmp_path):
     text, path = log("export")[1], tmp_path / "export"
     for form in (

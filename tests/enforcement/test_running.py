@@ -8,6 +8,7 @@ import pytest
 
 from agentguard import Firewall, Refused, ToolCall
 from agentguard.evidence import MemoryStore, StoreError
+from tests.chat import calling
 from tests.enforcement.helpers import MAIL, WEATHER, Spy, codes, renamed, talk, user
 
 SECRET = "ghp_" + "k3Jx9QmT2vLp8ZrW5nBc7YdF4hGs6AeU1oIq"
@@ -198,6 +199,30 @@ def test_a_budget_belongs_to_one_conversation_and_its_sub_agents():
         assert codes(firewall.admit(WEATHER, same)) == ["budget_calls"]
     assert firewall.admit(WEATHER, talk(firewall)).decision == "allow"
     assert firewall.admit(WEATHER, [user("Rain?")]).decision == "allow"
+
+
+def test_users_who_open_alike_have_their_own_budgets():
+    firewall = Firewall(policy={"budgets": {"calls": 2}})
+    for name in "ab":
+        calls = [renamed(WEATHER, f"call_{name * 23}{n}") for n in range(3)]
+        outcomes = firewall.run_batch(calls, Spy(), [user("Weather?")])
+        assert [outcome.status for outcome in outcomes] == ["executed", "executed", "not_executed"]
+
+
+@pytest.mark.parametrize("id", ["c1", "call_" + "a" * 24])
+def test_rebuilding_a_list_does_not_refill_its_budget(id):
+    firewall = Firewall(policy={"budgets": {"calls": 1}})
+    assert firewall.admit(renamed(WEATHER, id), [user("Weather?")]).decision == "allow"
+    rebuilt = [
+        {"role": "system", "content": "It is 9:01."},
+        user("Weather?"),
+        *calling("get_weather", {}, id),
+    ]
+    assert codes(firewall.admit(renamed(WEATHER, "call_" + "b" * 24), rebuilt)) == ["budget_calls"]
+
+
+def test_what_is_no_call_is_refused(run):
+    assert run(Firewall(rules=[lambda *_: None]), {"name": "get_weather"}, {}).status == "not_executed"
 
 
 def test_the_decorator_checks_positional_and_default_arguments():

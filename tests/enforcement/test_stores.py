@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agentguard import AgentGuardError, Firewall, ToolCall, user_store
+from agentguard import AgentGuardError, Context, Firewall, ToolCall, user_store
 from agentguard.evidence import Keys, MemoryStore, StoreError
 from agentguard.evidence.sqlite import SQLiteStore
 from agentguard.files import state_folder
@@ -27,6 +27,23 @@ class TestSQLite(StoreContract):
     @pytest.fixture
     def twin(self, store):
         return SQLiteStore(store.path)
+
+
+def test_a_seal_that_raises_leaves_no_gap(tmp_path):
+    store = SQLiteStore(tmp_path / "store.db")
+    with pytest.raises(ZeroDivisionError):
+        store.record(lambda number, last: 1 / 0)
+    assert store.record(lambda number, last: b"first") == 1
+
+
+def test_a_memory_chain_verifies_whenever_it_is_read():
+    firewall = Firewall(store=MemoryStore(max_records=5))
+    conversation, total = firewall.conversation("\ud800"), 0
+    for count in (1, 2, 9, 5, 4):
+        for _ in range(count):
+            firewall.admit(WEATHER, conversation, Context(agent="\udfff"))
+        total += count
+        assert firewall.ledger.verify().number == total
 
 
 def test_a_full_memory_store_evicts_nothing_live():
@@ -98,6 +115,15 @@ def test_an_agent_cannot_delete_the_store(tmp_path):
     firewall = Firewall(workspace=tmp_path, store=tmp_path / "store.db")
     for name in ("store.db", "store.db-wal"):
         assert "guard_tamper" in codes(firewall.admit(ToolCall("bash", {"command": f"rm {name}"})))
+
+
+def test_an_agent_cannot_overwrite_the_probe_or_a_protected_file(tmp_path):
+    (probe := tmp_path / "probe.safetensors").touch()
+    firewall = Firewall(intent=str(probe), workspace=tmp_path, protected=[tmp_path / "rules.py"])
+    for name in (probe.name, "rules.py"):
+        assert codes(firewall.check_policy(ToolCall("bash", {"command": f"echo > {name}"}))) == [
+            "guard_tamper"
+        ]
 
 
 def test_a_weak_or_exposed_key_is_refused(tmp_path, monkeypatch):
