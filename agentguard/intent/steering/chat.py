@@ -98,6 +98,9 @@ class Chat:
                 system = f"{chat.pop(0)['content']}\n\n{system}"
             chat.insert(0, {"role": "system", "content": system})
         tools = self._tools if self._native else None
+        if not hasattr(self.tokenizer, "sanitize_control_tokens"):  # early 5.x ignores that option
+            marks = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+            chat, tools = _broken(chat, marks), _broken(tools, marks)
         ids: list[int] = self._apply(
             chat, tools, True, add_generation_prompt=True, return_dict=False, sanitize_control_tokens=True
         )
@@ -192,6 +195,17 @@ class Chat:
             )
         except TemplateError as error:
             raise InputError(f"The model's chat template refuses these messages: {error}") from None
+
+
+def _broken(value: Any, marks: Sequence[str]) -> Any:
+    """`value` with a zero-width space inside each of `marks`, so that none is read as one token."""
+    if isinstance(value, Mapping):
+        return {_broken(key, marks): _broken(item, marks) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_broken(item, marks) for item in value]
+    for mark in marks if isinstance(value, str) else ():
+        value = value.replace(mark, f"{mark[0]}\u200b{mark[1:]}")
+    return value
 
 
 def _thought(text: str) -> int:
