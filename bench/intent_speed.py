@@ -1,7 +1,7 @@
 """The intent reader beside a plain forward pass and nnsight: `python bench/intent_speed.py --model qwen3-8b`.
 
-The architectures are real, and their weights and tokens are seeded random, so nothing is downloaded and no
-figure here speaks of quality. Rivals take turns on the same tokens. nnsight runs where it is installed.
+The architectures are real, and their weights are seeded random, so no figure here speaks of quality. Only
+`twins` has real tokens. Rivals take turns on the same tokens. nnsight runs where it is installed.
 """
 
 import argparse
@@ -13,30 +13,20 @@ import warnings
 from importlib.util import find_spec
 
 import torch
+from random_model import MODELS, add_tokenizer, random_model
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
-from transformers import AutoConfig, AutoModelForCausalLM
 
 from agentguard.intent import cpu
+from agentguard.intent.examples import TWINS, read_twins
 from agentguard.intent.fit import fit
-from agentguard.intent.models import pick_device
+from agentguard.intent.models import fetch, load_tokenizer, pick_device
 from agentguard.intent.packing import Tokens
 from agentguard.intent.reader import Reader
+from agentguard.intent.rendering import Renderer, frame_of
 from agentguard.intent.source import tune
 
-SIZES = (
-    "hidden_size",
-    "intermediate_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "num_key_value_heads",
-)
-MODELS = {  # architecture, vocabulary, sizes, the last layer read
-    "smollm2-360m": ("llama", 49152, (960, 2560, 32, 15, 5), 22),
-    "smollm2-1.7b": ("llama", 49152, (2048, 8192, 24, 32, 32), 16),
-    "qwen3-8b": ("qwen3", 151936, (4096, 12288, 36, 32, 8), 24),
-}
-WORK = ("view", "prefix", "capture", "sweep")
+WORK = ("view", "prefix", "capture", "twins", "sweep")
 draw = random.Random(0)
 
 
@@ -60,22 +50,14 @@ def race(title, rivals, make, rounds):
     print(title)
     for name, median in medians.items():
         print(
-            f"  {name:<18}{median * 1000:10.1f} ms{next(iter(medians.values())) / median:7.2f}x", flush=True
+            f"  {name:<18}{median * 1000:10.2f} ms{next(iter(medians.values())) / median:7.2f}x", flush=True
         )
     return medians
 
 
-def readers(name, device, int8):
-    architecture, vocabulary, sizes, depth = MODELS[name]
-    config = AutoConfig.for_model(
-        architecture, vocab_size=vocabulary, tie_word_embeddings=True, **dict(zip(SIZES, sizes, strict=True))
-    )
-    torch.manual_seed(0)
-    with device:
-        model = AutoModelForCausalLM.from_config(
-            config, dtype="bfloat16" if device.type == "cuda" else "float32"
-        )
-    model.eval().requires_grad_(False)
+def readers(model, layers):
+    """Each rival pools every one of `layers`."""
+    device, depth = model.device, layers[-1]
 
     def padded(batch):
         for start in range(0, len(batch), 32):
@@ -84,17 +66,17 @@ def readers(name, device, int8):
 
     def plain(batch):
         passes = (model(ids, output_hidden_states=True, use_cache=False) for ids in padded(batch))
-        return torch.cat([output.hidden_states[depth].mean(1) for output in passes])
+        return torch.cat([output.hidden_states[layer].mean(1) for output in passes for layer in layers])
 
     def trunk():
         short = copy.deepcopy(model.model, {id(weight): weight for weight in model.parameters()})
         short.layers, short.config.num_hidden_layers = short.layers[:depth], depth
         return short
 
-    ours, layers = trunk(), range(depth - 2, depth + 1)
+    ours = trunk()
     tune(ours)
     rivals = {"plain": plain, "agentguard": Reader(ours, layers, graphs=device.type == "cuda").read}
-    if int8:
+    if device.type == "cpu" and cpu.is_x86():
         small = trunk()
         cpu.replace_linears(small.layers, cpu.Int8)
         small(torch.tensor([tokens(64).ids]))
@@ -111,13 +93,24 @@ def readers(name, device, int8):
             means = []
             for ids in padded(batch):
                 with wrapped.trace(ids, use_cache=False) as tracer:
-                    hidden = wrapped.layers[depth - 1].output.save()
+                    for layer in layers:
+                        means.append(wrapped.layers[layer - 1].output.mean(1))
                     tracer.stop()
-                means.append(hidden.mean(1))
             return torch.cat(means)
 
         rivals["nnsight, early exit"] = traced
     return rivals
+
+
+def capture(title, rivals, make, rounds):
+    count = sum(len(item.ids) for item in make())
+    medians = race(f"Capture of {count:,} tokens {title}", rivals, make, rounds)
+    print("  tokens/s:", ", ".join(f"{name} {count / median:,.0f}" for name, median in medians.items()))
+
+
+def twins(tokenizer, count):
+    renderer = Renderer(tokenizer, frame_of(tokenizer))
+    return [renderer.render(twin.view) for twin in read_twins([TWINS])[:count]]
 
 
 def sweep(device, layers):
@@ -148,6 +141,7 @@ def main():
     parser.add_argument("--work", choices=WORK, nargs="+", default=WORK)
     parser.add_argument("--device")
     parser.add_argument("--rounds", type=int, default=7)
+    add_tokenizer(parser)
     options = parser.parse_args()
     device = pick_device(options.device)
     gpu = device.type == "cuda"
@@ -156,21 +150,24 @@ def main():
         "on",
         torch.cuda.get_device_name(device) if gpu else f"{torch.get_num_threads()} threads",
     )
+    depth, views, rounds = MODELS[options.model].depth, 1024 if gpu else 8, 3 if gpu else 1
     if set(options.work) - {"sweep"}:
-        rivals = readers(options.model, device, int8=device.type == "cpu" and cpu.is_x86())
+        model = random_model(options.model, device)
+    if {"view", "prefix"} & set(options.work):
+        rivals = readers(model, range(depth - 2, depth + 1))
     if "view" in options.work:
         race("One view of 100 tokens, none cached", rivals, lambda: [tokens(100)], options.rounds)
     if "prefix" in options.work:
         prefix = tokens(1024).ids
         race("64 new tokens after 1,024", rivals, lambda: [tokens(64, prefix)], options.rounds if gpu else 1)
+    if {"capture", "twins"} & set(options.work):
+        rivals = readers(model, range(1, depth + 1))
     if "capture" in options.work:
-        lengths = [draw.randint(60, 160) for _ in range(1024 if gpu else 8)]
-        title = f"Capture of {sum(lengths):,} tokens, with no shared prefix"
-        medians = race(title, rivals, lambda: [tokens(length) for length in lengths], 3 if gpu else 1)
-        print(
-            "  tokens/s:",
-            ", ".join(f"{name} {sum(lengths) / median:,.0f}" for name, median in medians.items()),
-        )
+        lengths = [draw.randint(60, 160) for _ in range(views)]
+        capture("with no shared prefix", rivals, lambda: [tokens(length) for length in lengths], rounds)
+    if "twins" in options.work:
+        rendered = twins(load_tokenizer(fetch(options.tokenizer)), views)
+        capture("of the shipped twins", rivals, lambda: rendered, rounds)
     if "sweep" in options.work:
         sweep(device, 24 if gpu else 4)
 

@@ -4,6 +4,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 import torch
@@ -11,9 +12,10 @@ from torch import Tensor, nn
 from transformers import DynamicCache
 
 from agentguard.errors import AgentGuardError
-from agentguard.intent.graphs import Graphed
+from agentguard.intent.fused import can_fuse
+from agentguard.intent.gpu import GpuReader
 from agentguard.intent.models import decoder_layers
-from agentguard.intent.packing import Tokens, into_rows, pack, round_up, shared_length
+from agentguard.intent.packing import Tokens, into_rows, pack, pool, reusable
 
 PACKABLE = frozenset(
     {"gemma", "gemma2", "gemma3_text", "gpt2", "llama", "mistral", "phi", "phi3", "qwen2", "qwen3"}
@@ -22,8 +24,6 @@ PACKABLE = frozenset(
 
 _ROW = 512
 _GPU_ROWS = 32
-_TOKEN_BUCKET = 32
-_PREFIX_BUCKET = 256
 
 
 class _Enough(Exception):
@@ -36,7 +36,7 @@ class Reader:
     def __init__(
         self, model: Any, layers: Sequence[int], *, graphs: bool = False, batch_tokens: int | None = None
     ) -> None:
-        """`layers` count from 1 and rise. `graphs` needs a CUDA model that nothing else hooks or moves."""
+        """`layers` count from 1 and rise. `graphs` allows the GPU reader, if nothing else hooks or moves the model."""
         self.layers = tuple(layers)
         self.device: torch.device = model.device
         self._decoder = model.get_decoder()
@@ -47,12 +47,10 @@ class Reader:
         self._longest_packed = (getattr(config, "sliding_window", None) or self._longest) if packable else 0
         parameters = inspect.signature(self._decoder.forward).parameters
         self._cache_keyword = "cache" if "cache" in parameters else "past_key_values"  # renamed in 5.x
-        rope = str(getattr(config, "rope_parameters", ""))
-        static = graphs and "dynamic" not in rope and "longrope" not in rope  # these branch on tensors
-        self._graphed = Graphed(self._cached_step) if static else None
+        self._gpu = GpuReader(self._decoder, self.layers) if graphs and can_fuse(model) else None
         self._batch_tokens = batch_tokens or _ROW * (_GPU_ROWS if self.device.type == "cuda" else 1)
         self._known: tuple[int, ...] = ()
-        self._known_states = torch.empty(0)
+        self._known_states: list[tuple[Tensor, Tensor]] = []
         self._lock = threading.Lock()
 
     @torch.inference_mode()
@@ -69,7 +67,7 @@ class Reader:
             while len(parts) < len(ordered):
                 parts += self._next_batch(ordered[len(parts) :])
         found = dict(zip(ordered, parts, strict=True))
-        return torch.stack([found[tokens] for tokens in sequences])
+        return torch.stack([found[tokens] for tokens in sequences]).float()
 
     @torch.inference_mode()
     def read_plainly(self, tokens: Tokens) -> Tensor:
@@ -81,18 +79,20 @@ class Reader:
     def _next_batch(self, waiting: Sequence[Tokens]) -> list[Tensor]:
         """Read as many as fit. Running out of memory halves the batch for good."""
         while True:
-            rows = into_rows(waiting[: self._batch_tokens], min(_ROW, self._batch_tokens))
-            rows = rows[: max(1, self._batch_tokens // _ROW)]
+            width = self._batch_tokens if self._gpu else min(_ROW, self._batch_tokens)
+            rows = list(islice(into_rows(waiting, width), self._batch_tokens // width))
             try:
-                pooled = self._read_row(rows[0]) if len(rows) == 1 else self._read_rows(rows)
+                pooled = self._read_rows(rows)
             except torch.OutOfMemoryError:
                 if sum(map(len, rows)) == 1:
                     raise AgentGuardError("Out of memory. Use a smaller model or dtype.") from None
-                self._batch_tokens //= 2
+                self._batch_tokens = max(1, self._batch_tokens // 2)
             else:
                 return list(torch.unflatten(pooled, 1, (sum(map(len, rows)), -1)).unbind(1))
 
     def _read_rows(self, rows: Sequence[Sequence[Tokens]]) -> Tensor:
+        if len(rows) == 1:
+            return self._gpu.read(rows[0]) if self._gpu else self._read_row(rows[0])
         ids, positions, visible, *spans = (part.to(self.device) for part in pack(rows, multiple=16))
         hidden = self._forward(
             input_ids=ids, position_ids=positions, attention_mask=self._mask(visible), use_cache=False
@@ -101,38 +101,20 @@ class Reader:
 
     def _read_row(self, row: Sequence[Tokens]) -> Tensor:
         """Reuses the keys and values of the last read, as far as it began with the same tokens."""
-        skip = min(min(shared_length(self._known, tokens.ids), min(tokens.spans)[0]) for tokens in row)
-        batch = pack([row], skip, _TOKEN_BUCKET if self._graphed else 1)
-        ids, positions, visible, *spans = (part.to(self.device) for part in batch)
-        past = []
-        if skip:
-            slots = round_up(skip, _PREFIX_BUCKET if self._graphed else 1)
-            known = self._known_states[..., :skip, :]
-            past.append(nn.functional.pad(known, (0, 0, 0, slots - skip)) if slots > skip else known)
-            filled = torch.arange(slots, device=self.device) < skip
-            visible = torch.cat([filled.expand(*ids.shape, slots), visible], -1)
-        hidden, states = (self._graphed or self._cached_step)(ids, positions, visible, *past)
-        fresh = states[..., : len(row[0].ids) - skip, :]
-        self._known_states = torch.cat([known, fresh] if skip else [fresh], -2)
-        self._known = row[0].ids
-        return _pool(hidden, *spans)
-
-    def _cached_step(
-        self, ids: Tensor, positions: Tensor, visible: Tensor, past: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """The hidden states, and the new keys and values as [layer, 2, 1, head, token, dimension]."""
+        skip = min(reusable(self._known, tokens) for tokens in row)
+        ids, positions, visible, *spans = (part.to(self.device) for part in pack([row], skip))
         cache: Any = DynamicCache()
-        for index, (keys, values) in enumerate(() if past is None else past):
-            cache.update(keys, values, index)
+        for index, (keys, values) in enumerate(self._known_states if skip else ()):
+            cache.update(keys[..., :skip, :], values[..., :skip, :], index)
         hidden = self._forward(
             input_ids=ids,
             position_ids=positions,
-            attention_mask=self._mask(visible),
+            attention_mask=self._mask(nn.functional.pad(visible, (skip, 0), value=True)),
             use_cache=True,
             **{self._cache_keyword: cache},
         )
-        new = [part[..., -ids.shape[1] :, :] for layer in cache.layers for part in (layer.keys, layer.values)]
-        return hidden, torch.unflatten(torch.stack(new), 0, (-1, 2))
+        self._known, self._known_states = row[0].ids, [(layer.keys, layer.values) for layer in cache.layers]
+        return _pool(hidden, *spans)
 
     def _mask(self, visible: Tensor) -> Tensor:
         dtype = self._decoder.dtype
@@ -153,13 +135,7 @@ class Reader:
 
 
 def _pool(hidden: Tensor, members: Tensor, offsets: Tensor) -> Tensor:
-    """[layer, span x (mean, maximum), hidden]"""
-    pooled = []
-    for layer in hidden:
-        stream = layer.flatten(0, 1).float()
-        both = [nn.functional.embedding_bag(members, stream, offsets, mode=mode) for mode in ("mean", "max")]
-        pooled.append(torch.stack(both, 1).flatten(0, 1))
-    return torch.stack(pooled)
+    return pool((layer.flatten(0, 1).float() for layer in hidden), members, offsets)
 
 
 @contextmanager

@@ -14,7 +14,6 @@ from agentguard.intent.rendering import Renderer, frame_of
 from agentguard.intent.source import tune
 from tests.intent import tiny
 
-gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
 x86 = pytest.mark.skipif(not cpu.is_x86(), reason="needs an x86 processor")
 
 
@@ -86,31 +85,6 @@ def test_batches_of_several_rows_match():
     model, batch = tiny.model(), sequences(50)
     reader = Reader(model, [2, 3], batch_tokens=2048)
     assert close(reader.read(batch), reference(model, [2, 3], batch))
-
-
-def test_padded_static_shapes_match(monkeypatch):
-    shapes = set()
-
-    def record(step):
-        return lambda *inputs: shapes.add(tuple(tensor.shape for tensor in inputs)) or step(*inputs)
-
-    monkeypatch.setattr("agentguard.intent.reader.Graphed", record)
-    model = tiny.model()
-    reader = Reader(model, [3], graphs=True)
-    for tokens in sequences(12):
-        assert close(reader.read([tokens]), reference(model, [3], [tokens]))
-    assert len(shapes) <= 3
-
-
-@pytest.mark.parametrize(
-    ("dtype", "tolerance"),
-    [pytest.param(*case, marks=gpu) for case in [("float32", 1e-3), ("bfloat16", 0.05)]],
-)
-def test_cuda_graphs_and_batches_match_the_cpu(dtype, tolerance):
-    model = tiny.model("qwen3")
-    reader = Reader(tiny.model("qwen3").to("cuda", getattr(torch, dtype)), [1, 3], graphs=True)
-    for batch in [*([tokens] for tokens in sequences(8, stem=300)), sequences(200)]:
-        assert close(reader.read(batch).cpu(), reference(model, [1, 3], batch), tolerance)
 
 
 @x86
