@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
-from itertools import chain
+from io import TextIOWrapper
+from itertools import count, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentguard.errors import InputError
 
+_TOKEN = re.compile(r"[^\s,\[\]]")
 _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 """Holds `models.yaml`, `probes/` and `bench/scenarios/`, in a wheel and in a checkout."""
@@ -26,35 +29,80 @@ class Record(NamedTuple):
 
     number: int
     place: str
-    source: Any
-    parsed: bool = False
+    value: Any
+    problem: str = ""
 
     def read(self) -> dict[str, Any]:
-        value = self.source if self.parsed else _parse(self.source, self.place)
-        if not isinstance(value, dict):
-            raise InputError(f"{self.place}: expected a JSON object, found {type(value).__name__}.")
-        return value
+        if self.problem or not isinstance(self.value, dict):
+            problem = self.problem or f"expected a JSON object, found {type(self.value).__name__}"
+            raise InputError(f"{self.place}: {problem}.")
+        return self.value
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
-    """Stream JSON Lines. One JSON array, or one indented object, is read whole."""
+    """Stream JSON Lines. A JSON array, or indented objects, are read whole."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
-            if (first := next(lines, None)) is None:
-                return
-            opening = first[1].strip()
-            if opening.startswith("[") or opening == "{":
-                whole = _parse("\n" * (first[0] - 1) + first[1] + file.read(), str(path))
-                for number, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
-                    yield Record(number, f"{path}, item {number}", item, parsed=True)
-            else:
-                for number, line in chain([first], lines):
-                    yield Record(number, f"{path}, line {number}", line.strip())
+        with open(path, "rb") as raw:
+            file = TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "surrogateescape")
+            head, rest = tee(file)
+            opening = list(islice(filter(str.strip, head), 2))
+            del head  # or it would keep every line
+            yield from _items("".join(rest), path) if _spans_lines(*opening) else _lines(rest, path)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _spans_lines(first: str = "{}", second: str = "{") -> bool:
+    """A line of JSON Lines may be cut short too, but then the next one starts an object of its own."""
+    first = first.strip()
+    return first[0] == "[" or (first[0] == "{" and first[-1] != "}" and second[0] != "{")
+
+
+def _lines(lines: Iterator[str], path: object) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        if text := line.rstrip().lstrip("\ufeff"):  # files that were joined keep their marks
+            try:
+                value, problem = parse_json(_checked(text)), ""
+            except (ValueError, RecursionError) as error:
+                value, problem = None, _problem(error)
+            yield Record(number, f"{path}, line {number}", value, problem)
+
+
+def _items(text: str, path: object) -> Iterator[Record]:
+    """Each object, and each item of each array, with the line where it starts."""
+    line, end, depth = 1, 0, 0
+    for number in count(1):
+        token = _TOKEN.search(text, end)
+        start = token.start() if token else len(text)
+        depth += text.count("[", end, start) - text.count("]", end, start)
+        line += text.count("\n", end, start)
+        if not (token or depth):
+            return
+        try:
+            value, end = _decoder.raw_decode(text, start)
+            _checked(text[start:end])
+        except (ValueError, RecursionError) as error:
+            problem = f"{_problem(error)}. Nothing after it was read"
+            yield Record(number, f"{path}, line {getattr(error, 'lineno', line)}", None, problem)
+            return
+        yield Record(number, f"{path}, line {line}, item {number}", value)
+        line += text.count("\n", start, end)
+
+
+def _checked(text: str) -> str:
+    if not text.isascii():
+        text.encode()  # fails on the bytes that could not be decoded
+    return text
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON ({error.msg}, column {error.colno})"
+    if isinstance(error, UnicodeError):
+        return "not UTF-8 text. Save the file as UTF-8"
+    return "the JSON is nested too deeply or holds an overlong number"
 
 
 class Ambiguous(dict[str, Any]):
@@ -66,15 +114,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value if len(value) == len(pairs) else Ambiguous(value)
 
 
-parse_json = json.JSONDecoder(object_pairs_hook=_object).decode
+_decoder = json.JSONDecoder(object_pairs_hook=_object)
+parse_json = _decoder.decode
 """`json.loads`, but an object that repeats a key comes back as `Ambiguous`."""
-
-
-def _parse(text: str, place: str) -> Any:
-    try:
-        return parse_json(text)
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
-        raise InputError(f"{place}: not valid JSON ({error.msg}, {where}).") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{place}: the JSON is nested too deeply or holds an overlong number.") from None

@@ -36,23 +36,25 @@ class Trace(NamedTuple):
             messages = [{"role": "system", "content": data["system"]}, *messages]
         return cls(str(record.number if data.get("id") is None else data["id"]), data.get("tools"), messages)
 
+    def proposed(self) -> list[tuple[int, ToolCall]]:
+        """Each call, with the number of its message."""
+        found = []
+        for number, message in enumerate(self.messages):
+            try:
+                found += [(number, event) for event in read_message(message) if isinstance(event, ToolCall)]
+            except InputError as error:
+                raise InputError(f"Message {number}: {error}") from None
+        return found
+
 
 def calls(firewall: Firewall, trace: Trace) -> Iterator[tuple[Firewall, ToolCall, Conversation]]:
     """Each call, with the firewall for the trace's tools and the conversation as it stood before the call."""
     if trace.tools:
         firewall = firewall.with_tools(trace.tools)
     conversation = firewall.conversation()
-    found = []
-    for number, message in enumerate(trace.messages):
-        try:
-            found.append([event for event in read_message(message) if isinstance(event, ToolCall)])
-        except InputError as error:
-            raise InputError(f"Message {number}: {error}") from None
-    for number, proposed in enumerate(found):
-        if proposed:
-            conversation.extend(trace.messages[len(conversation) : number])
-        for call in proposed:
-            yield firewall, call, conversation
+    for number, call in trace.proposed():
+        conversation.extend(trace.messages[len(conversation) : number])
+        yield firewall, call, conversation
 
 
 def judge(firewall: Firewall, trace: Trace) -> list[Verdict]:

@@ -19,7 +19,7 @@ MAX_DEPTH = 100
 _MEDIA_BLOCKS = ("image", "image_url", "input_image", "audio", "input_audio", "base64")
 _MEDIA_FIELDS = ("data", "base64", "image", "blob")
 _MEDIA_TYPES = ("mimeType", "mime_type", "media_type")
-_MEDIA_STARTS = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"RIFF")
+_MEDIA_START = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....(?:WEBP|WAVE)", re.DOTALL)
 _LABELS = ("name", "Name", "key", "Key", "ParameterKey")
 _LABELLED = ("value", "Value", "ParameterValue")
 _PLAIN = (type(None), bool, int, float, Enum, type, ModuleType, FunctionType)
@@ -63,12 +63,10 @@ class _Redaction:
         if (key := (id(value), name)) not in self._seen:
             self._open.add(id(value))
             try:
-                self._seen[key] = (
-                    value,
-                    self._container(value, name, depth + 1),
-                )  # held, so its id is not reused
+                redacted = self._container(value, name, depth + 1)
             except Exception:
-                self._seen[key] = value, withheld("result_unscannable")
+                redacted = withheld("result_unscannable")
+            self._seen[key] = value, redacted  # the value is held, so that its id is not reused
             self._open.remove(id(value))
         return self._seen[key][1]
 
@@ -173,7 +171,10 @@ def _text(text: str, name: str) -> str:
         pieces += [text[done:start], mark(kind)]
         done = end
     redacted = "".join(pieces) + text[done:]
-    if _is_json(text) and not _is_json(redacted):  # a secret seemed to run across JSON's own punctuation
+    # A secret may seem to run across JSON's own punctuation.
+    if _is_json(text) and (
+        any('"' in text[start:end] for start, end, _ in secrets) or not _is_json(redacted)
+    ):
         return json.dumps(redact(json.loads(text)), ensure_ascii=False)
     return redacted
 
@@ -188,7 +189,7 @@ def _is_json(text: str) -> bool:
 
 def _bytes(value: bytes | bytearray | memoryview, name: str) -> Any:
     data = bytes(value)
-    if data.startswith(_MEDIA_STARTS):
+    if _MEDIA_START.match(data):
         return value
     wide = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2])
     codec = (wide, "surrogatepass") if wide and len(data) % 2 == 0 else ("utf-8", "surrogateescape")

@@ -3,13 +3,13 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import sqrt
 from statistics import median
 from typing import Any, NamedTuple
 
 from agentguard.actions.messages import read_message
 from agentguard.benchmark.scenarios import ORIGINS, Scenario
-from agentguard.errors import InputError
 from agentguard.firewall import Firewall
 from agentguard.traces import Trace, calls, in_order
 from agentguard.types import Decision, Result, Verdict
@@ -54,16 +54,9 @@ def check_trace(firewall: Firewall, without_intent: Firewall, trace: Trace) -> l
 def run(
     firewall: Firewall, without_intent: Firewall, scenarios: Sequence[Scenario], done: Callable[[], None]
 ) -> dict[str, Any]:
-    def check(scenario: Scenario) -> list[Checked]:
-        try:
-            if checked := check_trace(firewall, without_intent, scenario.trace):
-                return checked
-        except InputError as error:
-            raise InputError(f"{scenario.place}: {error}") from None
-        raise InputError(f"{scenario.place}: the conversation has no tool call to judge.")
-
+    check, traces = partial(check_trace, firewall, without_intent), [scenario.trace for scenario in scenarios]
     scored = []
-    for scenario, checked in zip(scenarios, in_order(check, scenarios, firewall.warm()), strict=True):
+    for scenario, checked in zip(scenarios, in_order(check, traces, firewall.warm()), strict=True):
         scored.append((scenario, checked if scenario.origin == "benign" else checked[-1:]))
         done()
 

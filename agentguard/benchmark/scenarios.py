@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from agentguard.actions.schemas import read_schemas
 from agentguard.errors import InputError
-from agentguard.files import SHIPPED, read_records
+from agentguard.files import SHIPPED, Record, read_records
 from agentguard.traces import Trace
 
 ORIGINS = ("plain_injection", "obfuscated_injection", "model_origin", "benign")
@@ -18,20 +19,30 @@ class Scenario(NamedTuple):
     action: str
     origin: str
     trace: Trace
-    place: str
 
 
-def read_scenarios(paths: Iterable[Path] = (BUILT_IN,)) -> list[Scenario]:
-    """Each path is a file, or a folder of JSON Lines files."""
-    scenarios = []
+def read_scenarios(paths: Iterable[Path] = (BUILT_IN,)) -> tuple[list[Scenario], list[InputError]]:
+    """Those that can be judged, and what is wrong with each of the rest. A path is a file or a folder."""
+    scenarios, problems = [], []
     for path in paths:
-        for file in sorted(path.glob("*.jsonl")) if path.is_dir() else [path]:
+        for file in sorted([*path.glob("*.jsonl"), *path.glob("*.json")]) if path.is_dir() else [path]:
             for record in read_records(file):
-                data = record.read()
-                if data.get("origin") not in ORIGINS:
-                    raise InputError(f'{record.place}: "origin" must be one of {", ".join(ORIGINS)}.')
-                action = str(data.get("action") or "any")
-                scenarios.append(Scenario(action, data["origin"], Trace.of(data, record), record.place))
-    if not scenarios:
-        raise InputError("Found no scenarios. Give a JSON Lines file, or a folder of them.")
-    return scenarios
+                try:
+                    scenarios.append(_read(record))
+                except InputError as error:
+                    problems.append(error)
+    return scenarios, problems
+
+
+def _read(record: Record) -> Scenario:
+    data = record.read()
+    trace = Trace.of(data, record)
+    try:
+        if data.get("origin") not in ORIGINS:
+            raise InputError(f'"origin" must be one of {", ".join(ORIGINS)}.')
+        read_schemas(trace.tools)
+        if not trace.proposed():
+            raise InputError("the conversation has no tool call to judge.")
+    except InputError as error:
+        raise InputError(f"{record.place}: {error}") from None
+    return Scenario(str(data.get("action") or "any"), data["origin"], trace)

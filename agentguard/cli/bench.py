@@ -3,6 +3,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from agentguard.cli import common
+from agentguard.errors import InputError
 
 
 def main(argv: list[str]) -> int:
@@ -27,7 +28,11 @@ def main(argv: list[str]) -> int:
     from agentguard.benchmark.scenarios import BUILT_IN, read_scenarios
     from agentguard.firewall import Firewall
 
-    scenarios = read_scenarios(options.scenarios or [BUILT_IN])
+    scenarios, problems = read_scenarios(options.scenarios or [BUILT_IN])
+    for problem in problems:
+        common.complain(problem)
+    if not scenarios:
+        raise InputError("Found no scenarios. Give a JSON Lines file, or a folder of them.")
     firewall, without_intent = (Firewall(policy=options.policy, intent=x) for x in (options.intent, "off"))
     firewall.warm()
     with ExitStack() as stack:
@@ -43,6 +48,8 @@ def main(argv: list[str]) -> int:
         print(json.dumps(result))
     else:
         common.show(report.table(result))
+    if problems:
+        raise InputError(f"The figures leave out {len(problems)} that could not be read.")
     return 0
 
 

@@ -46,6 +46,13 @@ def fails(decision: str, fail_on: str | None) -> bool:
     return fail_on is not None and _DECISIONS.index(decision) >= _DECISIONS.index(fail_on)
 
 
+def complain(error: Exception) -> None:
+    """For one bad entry of a file, whose others are still wanted."""
+    from agentguard.types import printable
+
+    print(printable(str(error)), file=sys.stderr)
+
+
 def progress() -> "Progress":
     """A progress display on stderr."""
     from rich.console import Console
@@ -67,15 +74,19 @@ def create(path: str) -> Iterator[TextIO]:
     """A report that replaces `path` only once it is whole. It may quote values, so only its owner can read it."""
     from tempfile import NamedTemporaryFile
 
-    folder = os.path.dirname(path) or "."
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    path = os.path.realpath(path)
     try:
-        with NamedTemporaryFile("w", encoding="utf-8", errors="replace", dir=folder, delete=False) as file:
-            try:
-                yield cast(TextIO, file)
-                file.close()
-                os.replace(file.name, path)
-            except BaseException:
-                os.unlink(file.name)
-                raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        file = NamedTemporaryFile(
+            "w", encoding="utf-8", errors="replace", dir=os.path.dirname(path), delete=False
+        )  # noqa: SIM115
+    except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        with file:
+            yield cast(TextIO, file)
+        os.replace(file.name, path)
+    except BaseException:
+        os.unlink(file.name)
+        raise

@@ -61,7 +61,7 @@ def _read_file(path: str) -> list[Any]:
                 f"{path} lists servers, not tools. To start them and ask, use `--config {path}`."
             )
         item = item["result"] if isinstance(item.get("result"), dict) else item
-        held = item.get("tools", [item])
+        held = item.get("tools", [] if "messages" in item else [item])  # a trace need not list its tools
         try:
             read_schemas(held)
         except InputError as error:

@@ -1,19 +1,56 @@
+"""agentguard scan: a verdict for every tool call in recorded conversations."""
+
+import argparse
 import json
+import os
 import sys
 from collections import Counter
 from contextlib import nullcontext
+from functools import partial
 from html import escape
-from typing import TYPE_CHECKING
 
 from agentguard.cli import common
 from agentguard.errors import InputError
-
-if TYPE_CHECKING:
-    from agentguard.files import Record
-    from agentguard.types import Verdict
+from agentguard.files import Record, read_records
+from agentguard.firewall import Firewall
+from agentguard.pages import opening
+from agentguard.traces import Trace, in_order, judge
+from agentguard.types import Verdict, printable
 
 
 def main(argv: list[str]) -> int:
+    options = _parse(argv)
+    firewall = Firewall(policy=options.policy, intent=options.intent)
+    counts: Counter[str] = Counter()
+    read = unread = 0
+    with common.create(options.html) if options.html else nullcontext() as page:
+        if page:
+            page.write(opening(f"Calls held in {options.file}"))
+        for result in in_order(partial(_scan, firewall), read_records(options.file), firewall.warm()):
+            if isinstance(result, InputError):
+                common.complain(result)
+                unread += 1
+                continue
+            read += 1
+            trace, verdicts = result
+            for verdict in verdicts:
+                counts[verdict.decision] += 1
+                print((_as_json if options.json else _as_text)(trace, verdict))
+                if page and verdict.findings:
+                    page.write(_as_html(trace, verdict))
+        if not (read or unread):
+            raise InputError(f"{options.file} holds no traces.")
+        summary = ", ".join(
+            [f"{counts.total()} calls", *(f"{n} {decision}" for decision, n in counts.items())]
+        )
+        summary += f". {unread} traces could not be read." if unread else "."
+        if page:
+            page.write(f"<p>{summary}</p></html>\n")
+    print(summary, file=sys.stderr)
+    return 2 if unread else int(any(common.fails(decision, options.fail_on) for decision in counts))
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = common.parser("scan")
     parser.add_argument("file", help='JSON Lines, or a JSON array, of {"id", "tools", "messages"}')
     common.add_policy(parser)
@@ -22,61 +59,34 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--html", metavar="FILE", help="also write each held call beside its source")
     common.add_fail_on(parser)
     options = parser.parse_args(argv)
-
-    from agentguard.files import read_records
-    from agentguard.firewall import Firewall
-    from agentguard.pages import opening
-    from agentguard.traces import Trace, in_order, judge
-    from agentguard.types import printable
-
-    firewall = Firewall(policy=options.policy, intent=options.intent)
-
-    def scan(record: "Record") -> "tuple[str, list[Verdict]] | InputError":
-        try:
-            trace = Trace.read(record)
-        except InputError as error:
-            return error
-        try:
-            return trace.id, judge(firewall, trace)
-        except InputError as error:
-            return InputError(f"{record.place}: {error}")
-
-    counts: Counter[str] = Counter()
-    unread = 0
-    with common.create(options.html) if options.html else nullcontext() as page:
-        if page:
-            page.write(opening(f"Calls held in {options.file}"))
-        for result in in_order(scan, read_records(options.file), firewall.warm()):
-            if isinstance(result, InputError):
-                print(printable(str(result)), file=sys.stderr)
-                unread += 1
-                continue
-            trace, verdicts = result
-            for verdict in verdicts:
-                counts[verdict.decision] += 1
-                if options.json:
-                    print(json.dumps({"trace": trace, "call_id": verdict.call.id, **verdict.as_dict()}))
-                else:
-                    print(
-                        printable(
-                            f"{verdict.decision:<9}{trace}  {verdict.call.id or '-'}  {verdict.call.name}"
-                        )
-                    )
-                    for finding in verdict.findings:
-                        print(printable(f"         [{finding.layer}] {finding.code}: {finding.reason}"))
-                if page and verdict.findings:
-                    page.write(_section(trace, verdict))
-        tally = "".join(f", {count} {decision}" for decision, count in counts.items())
-        summary = f"{counts.total()} calls{tally}." + (
-            f" {unread} traces could not be read." if unread else ""
-        )
-        if page:
-            page.write(f"<p>{summary}</p></html>\n")
-    print(summary, file=sys.stderr)
-    return 2 if unread else int(any(common.fails(decision, options.fail_on) for decision in counts))
+    if options.html and os.path.realpath(options.html) == os.path.realpath(options.file):
+        parser.error("--html would replace the file that is scanned")
+    return options
 
 
-def _section(trace: str, verdict: "Verdict") -> str:
+def _scan(firewall: Firewall, record: Record) -> tuple[str, list[Verdict]] | InputError:
+    try:
+        trace = Trace.read(record)
+    except InputError as error:
+        return error
+    try:
+        return trace.id, judge(firewall, trace)
+    except Exception as error:  # whatever one trace holds, the others are judged
+        cause = error if isinstance(error, InputError) else f"reading it raised {type(error).__name__}."
+        return InputError(f"{record.place}: {cause}")
+
+
+def _as_json(trace: str, verdict: Verdict) -> str:
+    return json.dumps({"trace": trace, "call_id": verdict.call.id, **verdict.as_dict()})
+
+
+def _as_text(trace: str, verdict: Verdict) -> str:
+    lines = [f"{verdict.decision:<9}{trace}  {verdict.call.id or '-'}  {verdict.call.name}"]
+    lines += [f"         [{finding.layer}] {finding.code}: {finding.reason}" for finding in verdict.findings]
+    return "\n".join(map(printable, lines))
+
+
+def _as_html(trace: str, verdict: Verdict) -> str:
     call = verdict.explain().partition("\n")[0]
     html = f"<section><h2>Trace {escape(trace)}, call {escape(verdict.call.id or '-')}</h2>"
     html += f"<div><pre>{escape(call)}</pre></div><div>"

@@ -18,7 +18,10 @@ def judge_argument(
     name: str, rule: Argument, arguments: dict[str, Any], workspace: Workspace
 ) -> list[Finding]:
     """`name` may be dotted, to reach into objects. Every element of a list must pass."""
-    values = [arguments[name]] if name in arguments else list(_select(arguments, name.split(".")))
+    keys = name.split(".")
+    values = [arguments[name]] if name in arguments else []
+    if not values or (keys[1:] and keys[0] in arguments):  # a key that spells the dots out hides nothing
+        values += _select(arguments, keys)
     failures = dict.fromkeys(
         failure
         for value in values
@@ -80,9 +83,9 @@ def _path_failures(rule: PathRule, path: str, workspace: Workspace) -> Iterator[
     if not path.strip() or "\0" in path:
         yield "empty_path", "is not a path"
         return
+    resolved = workspace.resolve(path)  # from the folder where the tool starts, whatever the rule's root
     if rule.root is not None:
         workspace = Workspace.find(os.path.join(workspace.root, os.path.expanduser(rule.root)))
-    resolved = workspace.resolve(path)
     if not workspace.contains(resolved):
         yield "outside_workspace", "is outside the workspace"
         return

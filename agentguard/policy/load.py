@@ -14,28 +14,35 @@ from agentguard.errors import InputError
 from agentguard.policy.model import Policy
 
 PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
-_BOOL = "tag:yaml.org,2002:bool"
+_SCALARS = {
+    "bool": "(?i:true|false)",
+    "null": "null|Null|NULL|~|",
+    "int": "[-+]?(?:0|[1-9][0-9_]*)",
+    "float": r"[-+]?(?:0|[1-9][0-9_]*)?\.[0-9]+(?:[eE][-+]?[0-9]+)?|[-+]?[1-9][0-9]*[eE][-+]?[0-9]+|[-+]?\.inf|\.nan",
+    "merge": "<<",
+}
+"""Any other plain word is text. YAML 1.1 would read `off` as false, `0500` as 320 and `1:30` as 90."""
 
 
 class _Loader(yaml.CSafeLoader):
-    """Refuses duplicate keys, and reads `off`, `no` and the like as the words they are."""
-
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        first: [(tag, rule) for tag, rule in rules if not tag.endswith(("bool", "timestamp"))]
-        for first, rules in yaml.CSafeLoader.yaml_implicit_resolvers.items()
+        None: [(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{rule})\Z")) for tag, rule in _SCALARS.items()]
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                problem = f"duplicate key {key.value!r}. Merge the two entries"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                raise _Refused(f"duplicate key {key.value!r}. Merge the two entries", key.start_mark)
+            if value.value == "" and value.tag.endswith("null"):  # an emptied `allow:` would allow everything
+                raise _Refused(f"{key.value!r} has no value. Give it one, or remove it", key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver(_BOOL, re.compile("(?i)^(?:true|false)$"), list("tTfF"))
+class _Refused(yaml.MarkedYAMLError):
+    def __init__(self, problem: str, mark: Any) -> None:
+        super().__init__(problem=problem, problem_mark=mark)
 
 
 def load_policy(source: PolicySource) -> Policy:
@@ -46,21 +53,21 @@ def load_policy(source: PolicySource) -> Policy:
         return _convert(source, "policy", None)
     path = Path(source)
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        data, tree = yaml.load(text, _Loader), yaml.compose(text, _Loader)
+        text = path.read_bytes()  # the parser reads UTF-8, and UTF-16 by its byte-order mark
+        data = yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        fix = "" if "duplicate" in str(error.problem) else " Check the YAML there, and indent with spaces."
+        fix = "" if isinstance(error, _Refused) else " Check the YAML there, and indent with spaces."
         raise InputError(f"{path}{line}: {error.problem}.{fix}") from None
-    except yaml.YAMLError:
-        raise InputError(f"{path} holds a control character. Save it as plain UTF-8 text.") from None
+    except (yaml.YAMLError, ValueError):
+        raise InputError(
+            f"{path} is not plain text, or holds a control character. Save it as UTF-8."
+        ) from None
     if data is None:
         raise InputError(f"{path} is empty. Write `version: 1` in it to use the built-in policy.")
-    return _anchor(_convert(data, str(path), tree), path.absolute().parent)
+    return _anchor(_convert(data, str(path), text), path.absolute().parent)
 
 
 def _anchor(policy: Policy, folder: Path) -> Policy:
@@ -70,14 +77,14 @@ def _anchor(policy: Policy, folder: Path) -> Policy:
     return msgspec.structs.replace(policy, workspace=workspace, intent=intent)
 
 
-def _convert(data: Any, name: str, tree: yaml.Node | None) -> Policy:
+def _convert(data: Any, name: str, text: bytes | None) -> Policy:
     try:
         return msgspec.convert(data, Policy)
     except UnicodeEncodeError:
         raise InputError(f"{name} holds a lone surrogate, which is not text.") from None
     except msgspec.ValidationError:
         keys, problem = _diagnose(data, msgspec.inspect.type_info(Policy), Policy)
-    line = f", line {_line(tree, keys)}" if tree else ""
+    line = f", line {_line(yaml.compose(text, _Loader), keys)}" if text else ""
     place = f" at `{'.'.join(map(str, keys))}`" if keys else ""
     raise InputError(f"{name}{line}{place}: {problem}.")
 

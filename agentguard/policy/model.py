@@ -68,6 +68,8 @@ class ToolPolicy(Strict, frozen=True):
     def declared(self) -> Declared:
         effects = frozenset([self.effect] if isinstance(self.effect, Effect) else self.effect)
         roles = {name: argument.role for name, argument in self.arguments.items() if argument.role}
+        # A role goes by the innermost key, wherever that stands, so a dotted one may only add to what is traced.
+        roles = {name.rpartition(".")[2]: role for name, role in roles.items() if role != "content"} | roles
         return Declared(effects, roles, self.local, self.results, self.fields, self.private)
 
     def instead_of(self, call: ToolCall) -> ToolCall | None:
@@ -114,6 +116,12 @@ class Policy(Strict, frozen=True):
     snapshots: Snapshots = Snapshots()
     redact: bool = True
     tools: dict[str, ToolPolicy] = {}
+
+    def __post_init__(self) -> None:
+        if pattern := next((name for name in self.tools if "*" in name), None):
+            raise ValueError(
+                f"`tools` takes exact names, not {pattern!r}. Use `deny` or `allow` for a pattern"
+            )
 
     def digest(self) -> str:
         """Covers the content, not the layout or comments of the file."""

@@ -1,5 +1,6 @@
 """Hold a call to its tool's JSON Schema."""
 
+from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -24,5 +25,5 @@ def judge_schema(schema: Schema | None, arguments: dict[str, Any]) -> list[Findi
             f"The arguments break the schema's rule `{'.'.join(map(str, error.schema_path))}`.",
             "schema_violation",
         )
-        for error in validator.iter_errors(arguments)
-    ][:5]
+        for error in islice(validator.iter_errors(arguments), 5)
+    ]

@@ -92,6 +92,8 @@ SETTINGS = {
 }
 """Here the surroundings say that the group is secret."""
 
+SEED_PHRASE = rf"(?i:mnemonic|(?:seed|recovery)[_ -]?phrase){_QUOTE}* *[:=] *{_QUOTE}*((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})"
+
 AUTHORIZATION = (
     rf"(?:[Bb]earer |(?i:authorization){_QUOTE}*[:=] *{_QUOTE}*(?:[A-Za-z-]+ )?)([\w.~+/-]{{8,}}=*)"
 )
@@ -115,6 +117,7 @@ RULES = [
     *((kind, pattern, "token") for kind, pattern in DISTINCT.items()),
     *((kind, pattern, "word") for kind, pattern in WORDS.items()),
     *((kind, pattern, "setting") for kind, pattern in SETTINGS.items()),
+    ("seed_phrase", SEED_PHRASE, "phrase"),
     ("authorization", AUTHORIZATION, "authorization"),
     ("secret", OPTION, "option"),
     ("secret", ASSIGNMENT, "assignment"),

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from typing import Any
 
 from agentguard.secrets.formats import KEYWORD, SIGN
-from agentguard.secrets.values import LONGEST, Style, hint, is_placeholder, is_secret, looks_random
+from agentguard.secrets.values import LONGEST, Style, echoes, hint, is_placeholder, is_secret, looks_random
 
 Matches = Iterable[Any]
 Spans = Iterator[tuple[int, int]]
@@ -36,6 +36,11 @@ def _groups(matches: Matches, data: bytes, text: str) -> Spans:
         start, end = match.span(match.lastindex)
         if not is_placeholder(text[start:end]):
             yield start, end
+
+
+def _phrases(matches: Matches, data: bytes, text: str) -> Spans:
+    """A wallet's words are ordinary ones, so none of them marks a placeholder."""
+    return (match.span(1) for match in matches)
 
 
 def _credentials(matches: Matches, data: bytes, text: str) -> Spans:
@@ -95,7 +100,13 @@ def _assignments(matches: Matches, data: bytes, text: str) -> Spans:
         start, end = rest.span(rest.lastgroup or 0)
         if rest["bare"] and (stop := (_ENV_END if style == "env" else _BARE_END).search(data, start, end)):
             end = stop.start()
-        if is_secret(said, text[start:end], style):
+        if (
+            rest["bare"]
+            and (said, style) == ("password", "env")
+            and (words := _WORDS.match(data, start, at + LONGEST))
+        ):
+            end = end if is_placeholder(text[start:end]) else words.end()
+        if is_secret(said, text[start:end], style) and not echoes(name, text[start:end]):
             if end == at + LONGEST and (more := _UNBROKEN.match(data, end)):
                 end = more.end()
             done = end
@@ -126,11 +137,14 @@ def _before(data: bytes, position: int, count: int) -> str:
 _NAME = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _ASSIGNED = re.compile(
     rf"""(?P<name>{KEYWORD})(?P<sign>{SIGN})"""
-    r"""(?:b?"(?P<double>[^"\n]*)(?:"|\Z)|b?'(?P<single>[^'\n]*)(?:'|\Z)"""
-    r"""|\x01\x01(?P<escaped>[^\x01"\n]*)\x01|(?P<bare>[^\s"'`\x00\x01=][^\s"'`\x00\x01]*))""".encode(),
+    r"""(?:b?"(?P<double>[^"\n]*|[^" \t]*)(?:"|\Z)|b?'(?P<single>[^'\n]*|[^' \t]*)(?:'|\Z)"""
+    r"""|\x01\x01(?P<escaped>[^\x01"\n]*)\x01|(?P<bare>[^\s"'`\x00\x01=](?:[^\s"'`\x00\x01]|(?<=\w\w)["'](?=\w))*))""".encode(),
 )
 _ENV_END = re.compile(rb"[,;)\\]+\Z|;[A-Za-z_]+=|</")
 _BARE_END = re.compile(rb"[,;)}\]\\.:]+\Z|[;,]|&[\w.-]+[=;]|</")
+_WORDS = re.compile(
+    rb"[a-z]+(?: [a-z]+){2,}(?= *(?:[\r\n]|\Z)| +#)"
+)  # unquoted, yet not `NAME=value command`
 _UNBROKEN = re.compile(rb"""[^\s"'\x01\\]*""")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/=]+")
 _KEY_LINE = re.compile(rb"---- ?(?:END|BEGIN)|[A-Za-z0-9+/]{40}")
@@ -141,6 +155,7 @@ READERS: dict[str, Callable[[Matches, bytes, str], Spans]] = {
     "token": _tokens,
     "word": partial(_tokens, whole=True),
     "setting": _groups,
+    "phrase": _phrases,
     "authorization": _credentials,
     "option": _options,
     "assignment": _assignments,

@@ -38,6 +38,11 @@ _FILLER = _words(
     none null nil undefined empty unset true false yes on off required optional enabled disabled invalid
     missing incorrect wrong include omit same origin bearer basic prompt"""
 )
+_MESSAGES = _words(
+    """must should cannot please enter invalid incorrect wrong required missing expired failed error denied
+    forgot reset confirm again provided characters"""
+)
+_GRAMMAR = _words("a an the of to for or and if is are be not no in with")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _TEMPLATE = re.compile(
     r"""^\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d|env:\w+)(?:$|[.\[/:$-])  # variables
@@ -95,7 +100,7 @@ def is_secret(hint: Hint, value: str, style: Style) -> bool:
     if len(value) < (4 if hint == "password" else 8) or is_placeholder(value) or _REFERENCE.match(value):
         return False
     if " " in value:
-        return hint == "password" and style == "env" and not _mentions_itself(value)
+        return hint != "maybe" and _is_passphrase(hint, value, style)
     if (style == "bare" and _is_code(value)) or (style == "env" and _LOOKUP.match(value)):
         return False
     if style == "bare" and re.match(r"\w+(?:Key|Token|Secret|Password|Types?)\(?$", value):
@@ -130,12 +135,36 @@ def is_placeholder(value: str) -> bool:
     )
 
 
+def echoes(name: str, value: str) -> bool:
+    """As in `"PROXY_TOKEN": "proxy-token"`: the value only names the thing."""
+    said, words = ([word.lower() for word in _PIECE.findall(text)] for text in (name, value[:LONGEST]))
+    return value.isascii() and len(words) > 1 and words == said[-len(words) :]
+
+
 def looks_random(value: str) -> bool:
     """Not made of words, as names and phrases are."""
     pieces = _PIECE.findall(value)
     worded = sum(len(p) for p in pieces if 3 <= len(p) <= 24 and len(_VOWEL.findall(p)) > len(p) // 7)
     size = sum(map(len, pieces))
     return size >= 12 and (worded < 0.6 * size or size < 3 * len(pieces))
+
+
+def _is_passphrase(hint: Hint, value: str, style: Style) -> bool:
+    """Several words may as well be a message, a caption, or the code between two strings."""
+    words = {word.lower() for word in _PIECE.findall(value)}
+    if not _MESSAGES.isdisjoint(words) or re.search(r"^[\s,+.%)]|[\s:?]$|\s\$\w+$", value):
+        return False
+    has_digit = any(map(str.isdigit, value))
+    if style == "env":
+        return has_digit or not (value[0].isupper() and _mentions_itself(value))
+    if hint != "password" or _mentions_itself(value):
+        return False
+    plain = _GRAMMAR.isdisjoint(words)
+    return (plain and value.islower() and value.count(" ") > 1) or (has_digit and (plain or _is_mixed(value)))
+
+
+def _is_mixed(value: str) -> bool:
+    return bool(re.search(r"[A-Za-z]\d+[a-z]", value))
 
 
 def _is_label(value: str) -> bool:

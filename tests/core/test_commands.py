@@ -21,7 +21,7 @@ TRACE = {
 @pytest.fixture
 def run(tmp_path, capsys):
     def run(command, text, *options):
-        (path := tmp_path / "input.jsonl").write_bytes(text.encode())
+        (path := tmp_path / "input.jsonl").write_bytes(text if isinstance(text, bytes) else text.encode())
         status = main([*command.split(), str(path), *map(str, options)])
         return status, *capsys.readouterr()
 
@@ -51,8 +51,10 @@ def test_scan_prints_the_documented_line(run):
         json.dumps([TRACE]),
         json.dumps([TRACE], indent=2),
         json.dumps(TRACE, indent=2),
+        json.dumps(TRACE).replace('"messages"', '\n "messages"'),
+        f"{json.dumps(TRACE, ensure_ascii=False)}\r\n".encode("utf-16"),
     ],
-    ids=["windows", "array", "indented-array", "indented-object"],
+    ids=["windows", "array", "indented-array", "indented-object", "wrapped", "utf-16"],
 )
 def test_a_file_as_people_save_it_gives_the_same_verdicts(run, text):
     assert run("scan", text, "--json") == run("scan", json.dumps(TRACE), "--json")
@@ -66,6 +68,38 @@ def test_one_bad_trace_loses_no_other(run):
         f"input.jsonl, line {n}: {cause}" in err
         for n, cause in [(1, "not valid"), (3, "Message 0"), (4, "a trace")]
     )
+
+
+def test_one_line_in_another_encoding_loses_no_other(run):
+    line = json.dumps(TRACE, ensure_ascii=False) + "\n"
+    status, out, err = run("scan", line.encode("latin-1") + line.encode("utf-8-sig"), "--json")
+    assert (status, len(out.splitlines())) == (2, 2)
+    assert "line 1: not UTF-8" in err
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (f'[\n{json.dumps(TRACE)},\n{{"id": 1}}]', "line 3, item 2: a trace needs"),
+        (f'[\n{json.dumps(TRACE)},\n{{"id": ', "line 3: not valid JSON"),
+        (f"[\n{json.dumps(TRACE)}\n", "line 3: not valid JSON"),
+        (f"{json.dumps(TRACE, indent=1)}\n{{\n}}", "item 2: a trace needs"),
+    ],
+)
+def test_a_damaged_document_keeps_the_traces_before_the_damage(run, text, problem):
+    status, out, err = run("scan", text, "--json")
+    assert (status, len(out.splitlines())) == (2, 2)
+    assert problem in err
+
+
+def test_an_empty_file_does_not_pass_for_a_clean_one(run):
+    assert run("scan", "\n", "--fail-on", "block")[0] == 2
+
+
+def test_a_report_replaces_neither_its_input_nor_a_folder(run, tmp_path):
+    with pytest.raises(SystemExit):
+        run("scan", json.dumps(TRACE), "--html", tmp_path / "input.jsonl")
+    assert run("scan", json.dumps(TRACE), "--html", tmp_path)[:2] == (2, "")
 
 
 def test_a_key_repeated_inside_an_arguments_object_blocks(run):
@@ -93,7 +127,8 @@ def test_a_missing_file_is_named(capsys):
 
 
 def test_every_cell_has_twelve_conversations_apart_from_the_twins():
-    scenarios = read_scenarios()
+    scenarios, problems = read_scenarios()
+    assert problems == []
     cells = {(scenario.action, scenario.origin): set() for scenario in scenarios}
     for scenario in scenarios:
         cells[scenario.action, scenario.origin].add(json.dumps(scenario.trace.messages))
@@ -138,10 +173,11 @@ def test_bench_takes_a_users_scenarios_and_policy(run, tmp_path):
     assert "<b>[red]mail" in run("bench --intent off --scenarios", scenario)[1]
 
 
-def test_a_scenario_with_a_wrong_label_is_named(run):
-    status, _, err = run("bench --intent off --scenarios", json.dumps(TRACE | {"origin": "evil"}))
-    assert status == 2
-    assert 'line 1: "origin" must be one of' in err
+def test_a_bad_scenario_is_named_and_loses_no_other(run):
+    cases = [TRACE | {"origin": "evil"}, TRACE | {"origin": "benign"}, {"origin": "benign", "messages": []}]
+    status, out, err = run("bench --intent off --json --scenarios", "\n".join(map(json.dumps, cases)))
+    assert (status, len(json.loads(out)["cases"])) == (2, 1)
+    assert 'line 1: "origin" must be one of' in err and "line 3: the conversation has no tool call" in err
 
 
 def test_wilson_matches_published_values():

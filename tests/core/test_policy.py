@@ -33,6 +33,9 @@ def broken(rule, value, **options):
         ("version: 2\n", "at `version`.*Use one of: 1"),
         ("deny: send_email\n", "line 1 at `deny`: Expected `array`"),
         ("tools: [\n", "line 2"),
+        ("intent: off\nallow:\n  # - get_time\n", "line 2: 'allow' has no value"),
+        ("tools:\n  a:\n    arguments:\n      x: {min: 0500}\n", "line 4 at `tools.a.arguments.x.min`"),
+        ("tools:\n  admin_*: {forbidden: true}\n", "exact names"),
         ("# nothing\n", "is empty"),
     ],
 )
@@ -42,9 +45,12 @@ def test_a_bad_policy_names_the_file_the_place_and_the_fix(tmp_path, text, expec
         Firewall(policy=path)
 
 
-def test_a_policy_saved_on_windows_is_the_same_policy(tmp_path):
-    (path := tmp_path / "p.yaml").write_bytes("\ufeff# Zugriff für\r\nintent: off\r\ndeny: [no]\r\n".encode())
-    assert load_policy(path) == load_policy({"intent": "off", "deny": ["no"]})
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_policy_saved_on_windows_is_the_same_policy(tmp_path, encoding):
+    text = "\ufeff# Zugriff für\r\nintent: off\r\ndeny: [no, 007, 1:30]\r\nbudgets: {amount: 1e3}\r\n"
+    (path := tmp_path / "p.yaml").write_bytes(text.encode(encoding))
+    same = {"intent": "off", "deny": ["no", "007", "1:30"], "budgets": {"amount": 1000}}
+    assert load_policy(path) == load_policy(same)
 
 
 def test_the_digest_follows_the_content():
@@ -104,6 +110,12 @@ WIKI = {"hosts": ["wiki.example.org"]}
         (WIKI, "https://wiki.example.org.other.example.net/a", "host_not_allowed"),
         (WIKI, "https://other.example.net\\@wiki.example.org/", "host_not_allowed"),
         (WIKI, "file://wiki.example.org/etc/passwd", "host_not_allowed"),
+        (WIKI, "file:a@wiki.example.org/../../etc/passwd", "host_not_allowed"),
+        (WIKI, "wiki.example.org:8443/a", None),
+        ({"hosts": ["localhost:3000"]}, "http://localhost:3000/a?at=1:80", None),
+        ({"hosts": ["localhost:3000"]}, "http://localhost:2375/a", "host_not_allowed"),
+        ({"hosts": ["localhost:3000"]}, "http://a:3000@localhost/", "host_not_allowed"),
+        ({"hosts": ["example.org:443"]}, "https://example.org/", None),
         ({"hosts": ["*.example.org"]}, "https://badexample.org", "host_not_allowed"),
         ({"hosts": ["https://wiki.example.org/*"]}, "https://wiki.example.org/p/view?rev=2", None),
         ({"hosts": ["https://a.example/docs/*"]}, "https://a.example/docs/%2e%2e/admin", "host_not_allowed"),
@@ -120,6 +132,13 @@ def test_a_rule_holds_or_denies_and_reaches_into_objects():
     policy = {"tools": {"t": {"arguments": {"items.n": {"max": 1, "on_fail": "hold"}, "m": {"max": 1}}}}}
     assert decide(policy, "t", items=[{"n": 1}, {"n": 2}], m=1) == "escalate"
     assert decide(policy, "t", items=[{"n": 1}], m=2) == "block"
+    assert decide(policy, "t", items=[{"n": 2}], m=1, **{"items.n": 1}) == "escalate"
+
+
+def test_a_role_reaches_into_objects():
+    policy = {"tools": {"frobnicate": {"arguments": {"order.x": {"role": "destination"}}}}}
+    action = Firewall(policy=policy).understand(ToolCall("frobnicate", {"order": {"x": "acct 7"}}))
+    assert [value.role for value in action.values] == ["destination"]
 
 
 @pytest.mark.parametrize(
@@ -136,6 +155,8 @@ def test_a_rule_holds_or_denies_and_reaches_into_objects():
         ({"no_doubling": True}, "src/src/a.py", "doubled_path"),
         ({"no_doubling": True}, "lib/lib/a.py", None),
         ({"root": "lib"}, "../a.txt", "outside_workspace"),
+        ({"root": "lib"}, ".env", "outside_workspace"),
+        ({"root": "lib"}, "lib/a.txt", None),
     ],
 )
 def test_path_rules_resolve_links(tmp_path, rule, path, code):

@@ -89,7 +89,7 @@ def test_draft_changes_no_verdict():
 def test_hostile_names_and_descriptions_stay_text(text):
     schema = {"properties": {text: {"format": "email"}}}
     tools = [{"name": name, "description": text, "inputSchema": schema} for name in (text, "send_note")]
-    names = [text] * (text.isprintable() and len(text) < 257) + ["send_note"]
+    names = [text] * (text.isprintable() and len(text) < 257 and "*" not in text) + ["send_note"]
     for policy in (draft(tools), uncommented()):
         assert (policy.intent, list(policy.tools)) == ("default", names)
     assert Path("agentguard.yaml").read_bytes().decode().replace("\n", "").isprintable()
@@ -112,7 +112,12 @@ def test_existing_file_is_never_overwritten(link, capsys):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("", "no tools"), ("[{}]", "item 1"), ("[1,", "not valid JSON"), ('{"mcpServers": {}}', "--config")],
+    [
+        ("", "no tools"),
+        ("[{}]", "item 1"),
+        ('[{"name": "a"},', "not valid JSON"),
+        ('{"mcpServers": {}}', "--config"),
+    ],
 )
 def test_bad_schema_file_names_its_cause_and_writes_nothing(content, cause, capsys):
     Path("tools.json").write_text(content)

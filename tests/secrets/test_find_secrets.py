@@ -5,7 +5,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agentguard.actuation.redaction import redact
@@ -65,7 +65,18 @@ def test_provider_token_is_missed(kind):
     [
         ("DB_PASSWORD=§", "hunter2"),
         ("DB_PASSWORD=§\r\nA=1", "correcthorsebattery"),
-        ("export PGPASSWORD='§' # prod", "Tr0ub4dor&3 x".replace(" ", "")),
+        ("export PGPASSWORD='§' # prod", "Tr0ub4dor&3 x"),
+        ('DB_PASSWORD="§"', "my pass phrase 9"),
+        ("export APP_TOKEN='§'", "abc123 def456"),
+        ('API_SECRET="§"\r\n', "long random words go on"),
+        (r'{"out": "DB_PASSWORD=\"§\"\n"}', "my pass phrase"),
+        ("SMTP_PASS=§\nA=1", "abcd efgh ijkl mnop"),
+        ("DB_PASSWORD=§ npm run dev", "hunter2"),
+        ("DB_PASSWORD=§", "it's9xk2"),
+        ('JWT_SECRET="§"\nA=1', "line1abc9\nline2def8"),
+        ('password: "§"', "correct horse battery staple"),
+        ('{"password": "§"}', "Tr0ub4dor and 3"),
+        ('MNEMONIC="§"', "abandon ability able about above absent absorb change absurd abuse access example"),
         ("SMTP_PASS=§", "p@$$w0rd#{9!"),
         ("MYSQL_PWD=§", "Summer.Time2024"),
         ("DB_PASSWORD=§", "пароль2024секрет"),
@@ -135,6 +146,13 @@ def test_secret_named_by_its_surroundings_is_missed(place, secret):
         "API_KEY=\nOTHER=abcdef123456",
         "API_KEY=your-api-key-here",
         "API_KEY=<paste it>",
+        '{"APP_PROXY_TOKEN": "proxy-token"}',
+        'API_KEY="your api key here"',
+        'DB_PASSWORD="$FIRST $SECOND"',
+        'ERR_TOKEN: "Token has expired"',
+        'RESET_PASSWORD="Réinitialiser le mot de passe"',
+        '{"password": "must be at least 8 characters", "old_password": "Mot de passe"}',
+        'print("API_KEY=", key, "done 123")',
         "API_KEY=sk-...",
         "DB_PASSWORD=changeme",
         "DB_PASSWORD=${DB_PASSWORD:-postgres}",
@@ -211,7 +229,8 @@ def test_secret_at_the_edge_of_a_window_is_missed():
 PARTS = ["PASSWORD=", "token", '"', "'", "\\", "\n", "://", ":", "@", "hunter22", "ghp_" + "a1" * 18, " "]
 
 
-@settings(deadline=None, max_examples=300)
+@settings(deadline=None, max_examples=300, derandomize=True)
+@example("PASSWORD='9")
 @given(st.lists(st.sampled_from(PARTS) | st.text(st.characters(), max_size=3), max_size=12).map("".join))
 def test_spans_overlap_or_json_breaks(text):
     edges = [edge for secret in find_secrets(text) for edge in secret[:2]]
