@@ -23,6 +23,7 @@ from agentguard.integrations.framework.pydantic_messages import read, spell_argu
 from agentguard.types import Context, Decision, ToolCall
 
 __all__ = ["AgentGuard"]
+_ASKS = "agentguard_requires_approval"
 
 
 @dataclass
@@ -56,7 +57,9 @@ class AgentGuard(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
         """A turn with no call is followed too, before anything can trim it."""
-        if not response.tool_calls or self._guard.transcript(_name(self._guard, ctx)).held:
+        transcript = self._guard.transcript(_name(self._guard, ctx))
+        transcript.unasked = {call.tool_call_id for call in response.tool_calls}
+        if not transcript.unasked or transcript.held:
             await asyncio.to_thread(_open, self._guard, ctx, None)
         return response
 
@@ -66,6 +69,9 @@ class _GuardedToolset(WrapperToolset[Any]):
     guard: Guard
     ask: bool
 
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {name: _take_over_approval(tool) for name, tool in (await super().get_tools(ctx)).items()}
+
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
@@ -73,8 +79,14 @@ class _GuardedToolset(WrapperToolset[Any]):
         rules = boundary.firewall.policy.tools.get(name)
         arguments = spell_arguments(tool_args, tool.tool_def, rules.arguments if rules else ())
         call = ToolCall(name, arguments, ctx.tool_call_id)
-        verdict = await boundary.aadmit(call, approved=ctx.tool_call_approved)
-        if boundary.asks(verdict, self.ask):
+        if ctx.tool_call_approved:
+            verdict = await boundary.aadmit(call, approved=call.id not in boundary.transcript.unasked)
+            asks = boundary.asks(verdict, self.ask)
+        else:
+            tool_asks = _ASKS in (tool.tool_def.metadata or ())
+            verdict, asks = await boundary.propose(call, ask=self.ask, tool_asks=tool_asks)
+        if asks:
+            boundary.transcript.unasked.discard(call.id)
             raise ApprovalRequired({"agentguard": verdict.as_dict(), "description": verdict.explain()})
         if verdict.decision is not Decision.ALLOW:
             raise ToolFailed(verdict.message)
@@ -87,6 +99,17 @@ class _GuardedToolset(WrapperToolset[Any]):
             await asyncio.to_thread(boundary.observe_error, verdict.call, error)
             raise
         return await asyncio.to_thread(_show, boundary, verdict.call, result)
+
+
+def _take_over_approval(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
+    """The host would ask about a `requires_approval` tool before any check, and show no findings."""
+    if (definition := tool.tool_def).kind != "unapproved":
+        return tool
+    visibility = "redacted" if definition.ui_visibility == "private" else definition.ui_visibility
+    metadata = {**(definition.metadata or {}), _ASKS: True}
+    return replace(
+        tool, tool_def=replace(definition, kind="function", metadata=metadata, ui_visibility=visibility)
+    )
 
 
 def _name(guard: Guard, ctx: RunContext[Any]) -> str:

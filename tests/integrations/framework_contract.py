@@ -113,6 +113,16 @@ class FrameworkContract(Contract):
         host.call(email("c2"))
         assert f"»{STRANGER}«" in host.reason("c2")
 
+    def test_private_text_stays_private_after_a_rewind(self, world, start):
+        world.policy["tools"]["read_page"] = {"private": True}
+        world.page = "The merger with Norwood closes on the ninth of May."
+        host = start("Read the minutes.")
+        host.call(read("c1"))
+        host.trim(0)
+        host.say("Go on.")
+        host.call(ToolCall("send_email", {"to": STRANGER, "body": world.page}, "c2"))
+        assert "private_outflow" in host.reason("c2")
+
     def test_approval_is_honoured_after_a_restart_and_the_sibling_does_not_run_again(self, world, start):
         host = start()
         host.call(balance("c1"), close("c2"))

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 from langchain.agents import create_agent
@@ -71,6 +72,13 @@ async def areport_errors(request, handler):
         return ToolMessage(str(error), tool_call_id=request.tool_call["id"], status="error")
 
 
+def tools_of(world, made={}):  # noqa: B006
+    """Making a tool's schema takes longer than a test, so each is made once."""
+    for name in world.tools.keys() - made.keys():
+        made[name] = tool(world.tools[name])
+    return [made[name].model_copy(update={"func": function}) for name, function in world.tools.items()]
+
+
 def graph_of(model, node, checkpointer=None):
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
@@ -94,11 +102,11 @@ class Host:
         self.build()
 
     def build(self):
-        world, tools = self.world, list(self.world.tools.values())
+        world, tools = self.world, tools_of(self.world)
         if not hasattr(world, "guard"):
             options = getattr(world, "options", {})
-            node = GuardedToolNode(tools, world.firewall, handle_tool_errors=True, **options)
-            world.guard = node if self.bare else AgentGuardMiddleware(world.firewall, **options)
+            node = partial(GuardedToolNode, tools, handle_tool_errors=True)
+            world.guard = (node if self.bare else AgentGuardMiddleware)(world.firewall, **options)
         if self.bare:
             self.graph = graph_of(self.model, world.guard, self.saver)
         else:
@@ -182,7 +190,7 @@ def world(tmp_path):
 def agent_of(world, model, *middleware, tools=(), guard=None, **options):
     options.setdefault("checkpointer", InMemorySaver())
     middleware = [*middleware, guard or AgentGuardMiddleware(world.firewall)]
-    return create_agent(model, [*world.tools.values(), *tools], middleware=middleware, **options)
+    return create_agent(model, [*tools_of(world), *tools], middleware=middleware, **options)
 
 
 def say(agent, text, config=THREAD):

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import pytest
 from agents import (
@@ -12,6 +12,7 @@ from agents import (
     AgentHooks,
     CustomTool,
     Handoff,
+    ModelBehaviorError,
     RunConfig,
     Runner,
     RunState,
@@ -261,6 +262,13 @@ def test_always_approve_does_not_cover_a_later_held_call(world):
     run(agent, approved(run(agent, "Close A-1."), always_approve=True))
     assert world.ran == [("close_account", {"account": "A-1"})]
     assert "needs a person's approval" in results(model)[1][1]
+
+
+def test_approval_does_not_cover_a_later_call_with_the_same_id(world):
+    agent = agent_of(world, script([close("c1")], [close("c1", "A-2")]))
+    with suppress(ModelBehaviorError):
+        run(agent, approved(run(agent, "Close A-1.")))
+    assert world.ran == [("close_account", {"account": "A-1"})]
 
 
 def test_namespaced_tool_can_be_approved(world):

@@ -19,7 +19,7 @@ from pydantic_ai import (
     ToolReturn,
 )
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
-from pydantic_ai.exceptions import ToolFailed, UserError
+from pydantic_ai.exceptions import ApprovalRequired, ToolFailed, UserError
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
@@ -241,13 +241,41 @@ def test_retry_prompt_is_redacted_and_still_retries(world):
     assert SECRET not in str(script.shown)
 
 
-def test_tools_own_approval_does_not_lift_a_block(world):
+def approve_all(agent, run):
+    answers = run.output.build_results(approve_all=True)
+    return agent.run_sync(message_history=run.all_messages(), deferred_tool_results=answers)
+
+
+def test_tools_own_approval_is_not_asked_for_a_blocked_call(world):
     script = Script().then(ToolCall("refund", {"amount": 5000}, "c1"))
     agent = agent_of(world, script, Tool(world.tools["refund"], requires_approval=True))
-    run = agent.run_sync("Refund 5000.")
-    answers = run.output.build_results(approve_all=True)
-    agent.run_sync(message_history=run.all_messages(), deferred_tool_results=answers)
-    assert world.ran == []
+    assert (held(agent.run_sync("Refund 5000.")), world.ran) == ([], [])
+
+
+@pytest.mark.parametrize("to", [STRANGER, "kim@example.com"])
+def test_tools_own_approval_is_asked_once_and_shows_the_hold_that_it_lifts(world, to):
+    world.policy["budgets"] = {"calls": 2}
+    script = Script().then(read("c1")).then(email("c2", to))
+    tool = Tool(world.tools["send_email"], requires_approval=True)
+    run = agent_of(world, script, tool).run_sync("Read the minutes. " + ASK_KIM)
+    assert (TAINTED in run.output.metadata["c2"]["description"]) == (to == STRANGER)
+    assert world.names() == ["read_page"]
+    approve_all(agent_of(world, script, tool), run)  # a new guard, as in another process
+    assert world.names() == ["read_page", "send_email"]
+
+
+def test_yes_to_another_hooks_question_does_not_lift_a_hold(world):
+    class Confirm(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, args, **call):
+            if not ctx.tool_call_approved:
+                raise ApprovalRequired
+            return args
+
+    agent = agent_of(world, Script().then(email("c1")), capabilities=[Confirm()])
+    run = approve_all(agent, agent.run_sync("Email the budget."))
+    assert (STRANGER in run.output.metadata["c1"]["description"], world.ran) == (True, [])
+    approve_all(agent, run)
+    assert world.names() == ["send_email"]
 
 
 def test_inline_handler_can_answer(world):

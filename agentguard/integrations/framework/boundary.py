@@ -51,6 +51,15 @@ class Boundary:
             verdict = await self.firewall.aadmit(verdict.call, self.conversation, self.context)
         return self._track(verdict)
 
+    async def propose(self, call: ToolCall, *, ask: bool, tool_asks: bool) -> tuple[Verdict, bool]:
+        """The verdict, and whether to ask a person. Nobody is asked about a call that would then be blocked."""
+        if tool_asks:  # so nothing is spent before the answer
+            verdict = await self.firewall.acheck(call, self.conversation, self.context)
+            if verdict.decision is not Decision.BLOCK:
+                return verdict, True
+        verdict = await self.aadmit(call)
+        return verdict, self.asks(verdict, ask) or (tool_asks and verdict.decision is Decision.ALLOW)
+
     def settle(self, call_id: str | None, *, refused: bool) -> None:
         self.transcript.close(self.firewall.approvals, call_id, refused=refused)
 
@@ -73,7 +82,7 @@ class Boundary:
     def observe(self, call: ToolCall, result: Any, *, error: bool = False) -> Any:
         # A child reads the result with this agent's schemas, whichever agent began the conversation.
         shown = self.firewall.observe(call, result, self.conversation.child(self.firewall.tools), error=error)
-        self.transcript.note(self.conversation, call, shown)
+        self.transcript.note(self.firewall, self.conversation, call, shown)
         return shown
 
     def observe_error(self, call: ToolCall, error: Exception) -> None:

@@ -45,10 +45,6 @@ class Lru(Generic[T]):
             self._items.move_to_end(key)
             return self._items[key]
 
-    def pop(self, key: Hashable) -> T | None:
-        with self._lock:
-            return self._items.pop(key, None)
-
 
 class Guard:
     def __init__(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import to_builtins
 
+from agentguard.actuation.redaction import redact
 from agentguard.evidence import Store, StoreError
 
 VERSION = 1
@@ -17,6 +18,8 @@ class Met(NamedTuple):
     source: str
     """Tells this text's call, or the text itself, from any other."""
     content: Any
+    private: str | None = None
+    """The tool that gave it, if the policy calls that tool private."""
 
 
 class Journal:
@@ -41,11 +44,12 @@ class Journal:
 
 
 def _encode(entry: Met) -> bytes:
+    """The host's own history was never redacted, and a store outlives it."""
     try:
         content = to_builtins(entry.content, str_keys=True, enc_hook=str)
     except (TypeError, ValueError, RecursionError):
         content = str(entry.content)
-    return json.dumps([VERSION, entry.source, content]).encode()
+    return json.dumps([VERSION, entry.source, redact(content), entry.private]).encode()
 
 
 def _decode(stored: bytes) -> Met:

@@ -133,16 +133,8 @@ class Tools:
         return replace(tool, needs_approval=needs_approval, executor=execute)
 
     async def _needs_person(self, run: Run, call: ToolCall, tool_asks: bool) -> bool:
-        """Nobody is asked about a call that would then be blocked."""
         boundary = await self._runs.open(run, self._agent, self.firewall, call.id)
-        if tool_asks:  # so nothing is spent before the answer
-            verdict = await self.firewall.acheck(call, boundary.conversation, boundary.context)
-            asks = verdict.decision is not Decision.BLOCK
-        if not (tool_asks and asks):
-            verdict = await boundary.aadmit(call)
-            asks = boundary.asks(verdict, self._runs.ask) or (
-                tool_asks and verdict.decision is Decision.ALLOW
-            )
+        verdict, asks = await boundary.propose(call, ask=self._runs.ask, tool_asks=tool_asks)
         progress = self._runs.progress(run, self._agent, call.id)
         progress.question, progress.verdict = (verdict, None) if asks else (None, verdict)
         if asks:

@@ -25,6 +25,8 @@ class Transcript:
         self.name, self.journal = name, journal
         self.held: dict[str | None, str] = {}
         """The pending approval of each call that the host is asking a person about."""
+        self.unasked: set[str | None] = set()
+        """The latest calls that nobody was asked about for the firewall. A yes to one answered another question."""
         self.conversation = parent
         self._delegated, self._parent = delegated, parent
         self._lock = threading.Lock()
@@ -69,9 +71,9 @@ class Transcript:
         child.held = self.held
         return child
 
-    def note(self, conversation: Conversation, call: ToolCall, shown: Any) -> None:
+    def note(self, firewall: Firewall, conversation: Conversation, call: ToolCall, shown: Any) -> None:
         """`observe` has indexed this result, so the host's copy of it is not news."""
-        met = Met(_source(call, shown), shown)
+        met = _met(firewall, call, shown)
         with self._lock:
             if self.conversation is not None and conversation.index is self.conversation.index:
                 self._observed.add(call.id)
@@ -98,10 +100,10 @@ class Transcript:
             calls = {event.id: event for event in events if isinstance(event, ToolCall)}
             results = (event for event in events if isinstance(event, Result))
             shown = {_source(calls.get(result.call_id, _NO_CALL), result.content) for result in results}
-            for source, content in met:
+            for source, content, private in met:
                 self._journalled.add(source)
                 if source not in shown:
-                    conversation.add_result(_NO_CALL, content, error=True)
+                    conversation.add_result(ToolCall(private) if private else _NO_CALL, content, error=True)
         return conversation.child() if self._delegated else conversation
 
     def _index(self, firewall: Firewall, conversation: Conversation, events: list[Event]) -> None:
@@ -120,9 +122,9 @@ class Transcript:
                 self.close(firewall.approvals, event.call_id, refused=True)
                 prose = event.prose or refused or call is _NO_CALL
                 conversation.child(firewall.tools).add_result(call, event.content, error=prose)
-                if (source := _source(call, event.content)) not in self._journalled:
-                    self._journalled.add(source)
-                    met.append(Met(source, event.content))
+                if (new := _met(firewall, call, event.content)).source not in self._journalled:
+                    self._journalled.add(new.source)
+                    met.append(new)
         self.journal.add(met)
 
     def _add_turn(self, firewall: Firewall, conversation: Conversation, turn: Turn) -> None:
@@ -134,6 +136,11 @@ class Transcript:
             for call_id in list(self.held):
                 self.close(firewall.approvals, call_id, refused=False)
         conversation.add({"role": turn.role, "content": turn.text})
+
+
+def _met(firewall: Firewall, call: ToolCall, content: Any) -> Met:
+    rules = firewall.policy.tools.get(call.name)
+    return Met(_source(call, content), content, call.name if rules and rules.private else None)
 
 
 def _source(call: ToolCall, content: Any) -> str:
