@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from importlib.util import find_spec
-from itertools import pairwise
 
 from agentguard.cli import common
 from agentguard.errors import AgentGuardError
@@ -60,7 +59,7 @@ def _facts(host: str, root: str, cwd: str, project: bool) -> Iterator[str]:
     if not (found := [path for path in paths if installed(host, path)]):
         raise Unprotected(f"The hook is not in {user}.")
     for path in found:
-        given = dict(pairwise(examine(host, path, cwd, own=project or path == user)))
+        given = examine(host, path, cwd, own=project or path == user)
         chosen = policies.choose(user_store(), root, cwd, given.get("--policy", ""))
         yield f"The hook in {path} denied a forbidden command."
         yield f"Policy: {chosen.path or 'built-in'}. {chosen.notice}".strip()

@@ -58,16 +58,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _hook_options(options: argparse.Namespace) -> list[str]:
+def _hook_options(options: argparse.Namespace) -> dict[str, str]:
     """Checked now, since a bad one would deny every call."""
-    extra = []
+    extra = {}
     if options.policy:
         load_policy(options.policy)
-        extra += ["--policy", os.path.abspath(options.policy)]
+        extra["--policy"] = os.path.abspath(options.policy)
     if intent := options.intent:
         if intent != "off":
             probe_path(intent)
-        extra += ["--intent", os.path.abspath(intent) if os.path.isfile(intent) else intent]
+        extra["--intent"] = os.path.abspath(intent) if os.path.isfile(intent) else intent
     return extra
 
 

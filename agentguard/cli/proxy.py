@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -21,8 +22,6 @@ def main(argv: list[str]) -> int:
     if options.changes or options.accept:
         return _accept(options.accept) if options.accept else _show_changes()
     targets = servers.read_servers(options)
-    import anyio
-
     from agentguard.integrations.mcp import Proxy, serve_http, serve_stdio
 
     servers.log_to_stderr()
@@ -34,11 +33,9 @@ def main(argv: list[str]) -> int:
     if options.policy is None and os.path.exists("agentguard.yaml"):
         _say("Using the built-in policy. To use the one in this folder, pass `--policy agentguard.yaml`.")
     proxy = Proxy(firewall, targets, conversation=options.conversation)
-    if options.http is None:
-        anyio.run(_until_terminated, serve_stdio(proxy))
-    else:
-        token = os.environ.get("AGENTGUARD_PROXY_TOKEN")
-        anyio.run(_until_terminated, serve_http(proxy, options.http, options.host, token))
+    serving = serve_stdio(proxy) if options.http is None else serve_http(proxy, options.http, options.host)
+    gc.freeze()  # so that no call waits while the collector walks all that is loaded
+    asyncio.run(_until_terminated(serving))
     return 0
 
 
@@ -47,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     servers.add_servers(parser, "a URL, or after `--` a command and its arguments")
     common.add_policy(parser)
     parser.add_argument("--http", type=int, metavar="PORT", help="serve streamable HTTP, not stdio")
-    parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, needs AGENTGUARD_PROXY_TOKEN")
+    parser.add_argument("--host", default="127.0.0.1", help="with --http (default: %(default)s)")
     parser.add_argument("--conversation", metavar="NAME", help="keep approvals and budgets across restarts")
     parser.add_argument("--changes", action="store_true", help="show changed tool definitions, and exit")
     parser.add_argument("--accept", metavar="ID", help="accept one of those changes; needs a terminal")

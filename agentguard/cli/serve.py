@@ -3,7 +3,6 @@
 import argparse
 import gc
 import os
-import socket
 import sys
 from typing import TYPE_CHECKING
 
@@ -25,7 +24,8 @@ def main(argv: list[str]) -> int:
     try:
         import uvicorn
 
-        from agentguard.service.access import Limits, Tokens
+        from agentguard.integrations.listening import LOOPBACK, listen, token_place
+        from agentguard.service.access import VARIABLES, Limits, Tokens
         from agentguard.service.app import create_app
     except ModuleNotFoundError as error:
         raise MissingExtra("server") from error
@@ -35,8 +35,13 @@ def main(argv: list[str]) -> int:
     firewall.warm()
     app = create_app(firewall, tokens, limits)
     gc.freeze()  # so that no request waits while the collector walks all that is loaded
-    with _listen(options.bind, options.port) as listener:
-        _announce(options.bind, listener.getsockname()[1])
+    listener, url = listen(options.host, options.port)
+    print(url, flush=True)
+    for role, variable in VARIABLES.items():
+        print(f"The {role}'s token is in {token_place(variable)}.", file=sys.stderr)
+    if options.host not in LOOPBACK:
+        print("Other machines may reach this port. Put a TLS proxy in front of it.", file=sys.stderr)
+    with listener:
         config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", server_header=False)
         uvicorn.Server(config).run([listener])
     return 0
@@ -46,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = common.parser("serve")
     add = parser.add_argument
     add("--stop", action="store_true", help="stop the resident that the hooks started, and exit")
-    add("--bind", "--host", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
+    add("--host", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
     add("--port", type=int, default=8470, help="0 takes a free one (default: %(default)s)")
     common.add_policy(parser)
     common.add_intent(parser)
@@ -76,24 +81,21 @@ def _firewall(options: argparse.Namespace) -> "Firewall":
 
     from agentguard.files import read_records
     from agentguard.firewall import Firewall
-    from agentguard.integrations.hooks.guard import protect
     from agentguard.policy import load_policy
 
     policy = load_policy(options.policy)
     if not (options.workspace or policy.workspace):  # a snapshot of our disk would not save a remote agent's
         policy = replace(policy, snapshots=replace(policy.snapshots, enabled=False))
     records = [record.read() for record in read_records(options.tools)] if options.tools else []
-    firewall = Firewall(
+    return Firewall(
         [tool for record in records for tool in record.get("tools", [record])],
         policy,
         options.intent,
         workspace=options.workspace,
         deadline=options.deadline,
         store=_store(options.store),
+        protected=[options.policy] if options.policy else [],
     )
-    if options.policy:
-        protect(firewall, options.policy)
-    return firewall
 
 
 def _store(place: str | None) -> "Store":
@@ -109,25 +111,3 @@ def _store(place: str | None) -> "Store":
     from agentguard.evidence.redis import RedisStore
 
     return RedisStore(place)
-
-
-def _listen(address: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    try:
-        return socket.create_server((address, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on {address}:{port}: {error}. Change --port or --bind.") from None
-
-
-def _announce(address: str, port: int) -> None:
-    from agentguard.files import state_folder
-
-    print(f"http://{f'[{address}]' if ':' in address else address}:{port}", flush=True)
-    for who, variable, name in (
-        ("agent", "AGENTGUARD_TOKEN", "token"),
-        ("approver", "AGENTGUARD_APPROVER_TOKEN", "approver-token"),
-    ):
-        place = variable if os.environ.get(variable) else state_folder() / name
-        print(f"The {who}'s token is in {place}.", file=sys.stderr)
-    if not (address.startswith("127.") or address in ("::1", "localhost")):
-        print("Other machines can reach this port. Put a TLS proxy in front of it.", file=sys.stderr)

@@ -8,16 +8,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from agentguard.actions.messages import read_message
+from agentguard.actuation.decision import Stop
+from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
 from agentguard.errors import InputError
 from agentguard.evidence import Store, StoreError
 from agentguard.firewall import Firewall
 from agentguard.policy.model import UserTrust
-from agentguard.types import ToolCall
+from agentguard.types import ToolCall, Turn
 
 VERSION = 1
-Keep = Callable[[ToolCall, Any], tuple[Any, Any]]
-"""From a call and its redacted result, the arguments and the result that are stored."""
+Keep = Callable[[ToolCall, Any], Any]
+"""From a call and the result that the model is shown, the result that is stored."""
+_SET_UP = "opened-"
+"""Starts the id of a conversation with terms of its own, which must not go on once those have expired."""
 
 
 class Conversations:
@@ -40,15 +44,15 @@ class Conversations:
         self._lock = threading.Lock()
         self._recent: OrderedDict[str, _Replay] = OrderedDict()
 
-    def add(self, id: str, messages: Sequence[Any], **setup: Any) -> None:
-        """All or nothing. `setup` may give the conversation its own `tools` and `user`."""
-        for number, message in enumerate(messages):
-            try:
-                read_message(message)
-            except InputError as error:
-                raise InputError(f"Message {number}: {error}") from None
-        entries = [{"setup": setup}] if setup else []
-        self._append(id, entries + [{"message": message} for message in messages])
+    def open(self, messages: Sequence[Any], **setup: Any) -> str:
+        """The new conversation's id. `setup` may give it its own `tools` and `user`."""
+        id = _SET_UP * bool(setup) + os.urandom(16).hex()
+        self._append(id, [{"setup": setup}, *_entries(messages)])
+        return id
+
+    def add(self, id: str, messages: Sequence[Any]) -> None:
+        """All or nothing."""
+        self._append(id, _entries(messages))
 
     def observe(
         self, firewall: Firewall, id: str, call: ToolCall, result: Any, error: bool, keep: Keep | None = None
@@ -56,10 +60,10 @@ class Conversations:
         """`Firewall.observe`, which withholds a result that the store cannot take."""
 
         def save(call: ToolCall, shown: Any, error: bool) -> None:
-            arguments, content = keep(call, shown) if keep else (call.arguments, shown)
-            self._append(id, [{"result": [call.name, arguments, content, error]}])
+            content = keep(call, shown) if keep else shown
+            self._append(id, [{"result": [call.name, redact(call.arguments), content, error]}])
 
-        return firewall.observe(call, result, _Recorder(firewall, id, save), error=error)
+        return firewall.observe(call, result, Recorder(firewall, id, save), error=error)
 
     def load(self, firewall: Firewall, id: str) -> tuple[Firewall, Conversation]:
         """The conversation as the store has it now, and the firewall for its tools."""
@@ -90,8 +94,8 @@ class Conversations:
                 size -= recent.popitem(last=False)[1].size
 
 
-class _Recorder(Conversation):
-    """Sends results to the store unread. They are indexed when a call next needs them."""
+class Recorder(Conversation):
+    """Hands each result from `observe` to `save`, unread, so that its reply need not wait for the index."""
 
     def __init__(self, firewall: Firewall, id: str, save: Callable[[ToolCall, Any, bool], None]) -> None:
         super().__init__(firewall.tools, firewall.policy.user, id)
@@ -126,10 +130,14 @@ class _Replay:
         self._index(entries, lines, 0)
 
     def _changes_terms(self, entry: dict[str, Any]) -> bool:
-        return "setup" in entry or (bool(self._silent) and not self._heard and _is_users(entry))
+        return bool(self._silent) and not self._heard and _is_users(entry)
 
     def _start(self, entries: list[dict[str, Any]]) -> None:
-        setup = {key: value for entry in entries for key, value in entry.get("setup", {}).items()}
+        setup = entries[0].get("setup", {}) if entries else {}
+        if self._id.startswith(_SET_UP) and not setup:
+            raise Stop(
+                "conversation_expired", "This conversation has expired. The application must open a new one."
+            )
         self._heard, self.size = any(map(_is_users, entries)), 0
         self.firewall = self.base.with_tools(setup["tools"]) if "tools" in setup else self.base
         user = setup.get("user") or (None if self._heard else self._silent)
@@ -145,6 +153,19 @@ class _Replay:
         if lines:
             self.size, self._last = self.size + sum(map(len, lines)), hash(lines[-1])
         self._count = count + len(lines)
+
+
+def _entries(messages: Sequence[Any]) -> list[dict[str, Any]]:
+    """A secret is kept only in words that authorise, since a call may have to be traced to it."""
+    entries = []
+    for number, message in enumerate(messages):
+        try:
+            events = read_message(message)
+        except InputError as error:
+            raise InputError(f"Message {number}: {error}") from None
+        authorises = all(isinstance(event, Turn) and event.role != "assistant" for event in events)
+        entries.append({"message": message if authorises else redact(message)})
+    return entries
 
 
 def _is_users(entry: dict[str, Any]) -> bool:

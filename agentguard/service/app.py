@@ -1,13 +1,12 @@
 """The HTTP service. It translates, and the firewall decides."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, FastAPI, HTTPException, Path, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -22,7 +21,7 @@ from agentguard.errors import AgentGuardError
 from agentguard.firewall import Firewall
 from agentguard.integrations.conversations import Conversations
 from agentguard.service import bodies, wire
-from agentguard.service.access import Access, Limits, Tokens
+from agentguard.service.access import Access, Limits, Tokens, approver_only
 from agentguard.service.metrics import Metrics
 from agentguard.service.wire import Json
 from agentguard.types import Context, Decision, Refused, ToolCall, Verdict
@@ -48,7 +47,9 @@ def create_app(firewall: Firewall, tokens: Tokens, limits: Limits | None = None)
     conversations = Conversations(firewall.store, limits.ttl)
     _add_decisions(app.router, firewall, conversations, metrics)
     _add_conversations(app.router, firewall, conversations)
-    _add_approvals(app.router, firewall)
+    people = APIRouter(route_class=wire.Route, dependencies=[Depends(approver_only)])
+    _add_approvers(people, firewall)
+    app.include_router(people)
     _add_operations(app.router, firewall, metrics)
     document = app.openapi()
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -118,10 +119,10 @@ def _add_conversations(api: APIRouter, firewall: Firewall, conversations: Conver
     @api.post("/v1/conversations", status_code=201)
     def open_conversation(body: bodies.Opening | None = None) -> bodies.Opened:
         """Start a conversation under a new id. One with an id of your own starts on first use."""
-        body, id = body or bodies.Opening(), os.urandom(16).hex()
+        body = body or bodies.Opening()
         read_schemas(body.tools)
-        conversations.add(id, body.messages, **body.model_dump(include={"tools", "user"}, exclude_none=True))
-        return bodies.Opened(id=id)
+        setup = body.model_dump(include={"tools", "user"}, exclude_none=True)
+        return bodies.Opened(id=conversations.open(body.messages, **setup))
 
     @api.post("/v1/conversations/{id}/messages", status_code=204)
     def add_messages(id: Id, body: bodies.Messages) -> None:
@@ -146,7 +147,7 @@ def _add_conversations(api: APIRouter, firewall: Firewall, conversations: Conver
         return bodies.Progress(id=found.id, status=found.status)
 
 
-def _add_approvals(api: APIRouter, firewall: Firewall) -> None:
+def _add_approvers(api: APIRouter, firewall: Firewall) -> None:
     approvals = firewall.approvals
 
     @api.get("/v1/approvals", response_model=list[bodies.Held])
@@ -165,14 +166,14 @@ def _add_approvals(api: APIRouter, firewall: Firewall) -> None:
         _find(firewall, id)
         return Json(bodies.held(approvals.approve(id) if answer == "approve" else approvals.deny(id)))
 
-
-def _add_operations(api: APIRouter, firewall: Firewall, metrics: Metrics) -> None:
     @api.get("/v1/ledger", response_class=StreamingResponse)
     def ledger() -> Response:
         """The hash chain, as JSON Lines. Needs the approver's token."""
         lines = (line + b"\n" for line in firewall.store.records())
         return StreamingResponse(lines, media_type="application/x-ndjson")
 
+
+def _add_operations(api: APIRouter, firewall: Firewall, metrics: Metrics) -> None:
     @api.get("/health", openapi_extra={"security": []})
     def health() -> dict[str, str]:
         """503 while the store is out of reach. It needs no token, and so says no more than that."""

@@ -8,9 +8,12 @@ import fcntl
 import marshal
 import os
 import socketserver
+import threading
 import time
+from collections.abc import Callable
 from contextlib import chdir, suppress
 from pathlib import Path
+from socket import SHUT_WR
 from typing import IO
 
 import agentguard
@@ -29,7 +32,7 @@ class _Resident(socketserver.ThreadingUnixStreamServer):
         self._state = socket.parent.parent
         from agentguard.integrations.hooks.guard import Guard
 
-        self.guard, self.greeting = Guard(warms=True), client.identity()
+        self.guard, self.greeting = Guard(), client.identity()
         _ = self.guard.store
         self._loaded, self._used, self._stale = self._stamps(), time.monotonic(), False
         while socket.exists() and not self._stale and time.monotonic() < self._used + idle:
@@ -53,9 +56,14 @@ class _Handler(socketserver.StreamRequestHandler):
     timeout = 30
 
     def handle(self) -> None:
+        later: list[Callable[[], None]] = []
         with suppress(OSError, EOFError):  # the hook has gone
             self.wfile.write(self.server.greeting)
-            self.wfile.write(marshal.dumps(self.server.guard.answer(marshal.loads(self.rfile.read()))))
+            reply = self.server.guard.answer(marshal.loads(self.rfile.read()), later.append)
+            self.wfile.write(marshal.dumps(reply))
+            self.request.shutdown(SHUT_WR)
+        for work in later:
+            threading.Thread(target=work, daemon=True).start()  # so that it never delays an exit
 
 
 def run() -> None:

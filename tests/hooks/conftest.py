@@ -13,11 +13,31 @@ def home(private_state, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     for name in ("CLAUDE_PROJECT_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME", "AGENTGUARD_KEY"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.delenv("AGENTGUARD_RESIDENT", raising=False)
+    for name in (
+        "AGENTGUARD_RESIDENT",
+        "PYTHONDONTWRITEBYTECODE",
+    ):  # or each process would compile the package
+        monkeypatch.delenv(name, raising=False)
     state = os.environ["AGENTGUARD_HOME"]
     yield folder
     monkeypatch.setenv("AGENTGUARD_HOME", state)
     stop()
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shared")
+    yield folder
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AGENTGUARD_HOME", str(folder / "state"))
+        stop()
+
+
+@pytest.fixture
+def one_resident(home, shared_home, monkeypatch):
+    """For tests that keep to conversations of their own, and need not start a resident each."""
+    monkeypatch.setenv("HOME", str(shared_home))
+    monkeypatch.setenv("AGENTGUARD_HOME", str(shared_home / "state"))
 
 
 @pytest.fixture

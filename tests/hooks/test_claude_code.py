@@ -29,6 +29,7 @@ def installed(workspace):
     assert main(["install", "--host", "claude-code"]) == 0
 
 
+@pytest.mark.usefixtures("one_resident")
 class TestClaudeCode(HookContract):
     replaces_errors = False
 

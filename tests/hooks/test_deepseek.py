@@ -13,6 +13,7 @@ from tests.hooks.test_published_contracts import HookContract
 from tests.integrations.contract import INJECTION, SECRET, STRANGER, World, balance, email, read, result
 
 HERE = Path(__file__).parent / "deepseek"
+pytestmark = pytest.mark.usefixtures("one_resident")
 
 
 class Harness:

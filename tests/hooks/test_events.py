@@ -191,6 +191,50 @@ def test_call_approved_in_the_host_cannot_be_approved_again(workspace):
     assert Approvals(user_store()).all() == []
 
 
+def test_call_approved_in_the_host_and_in_a_terminal_runs_once(workspace):
+    session = Session("claude-code", workspace)
+    Approvals(user_store()).approve(approval_in(session.ask("Bash", {"command": "git push -f"}, "t1")[1]))
+    session.report("Bash", {"command": "git push -f"}, {"stdout": ""}, "t1")
+    assert session.shell("git push -f") == "ask"
+
+
+def test_call_that_the_host_asks_about_has_its_snapshot_first(workspace):
+    verdict, reason = Session("claude-code", workspace).ask("Bash", {"command": "rm -r src && git push -f"})
+    (snapshot,) = Trash().list()
+    assert (verdict, snapshot.paths, snapshot.id in reason) == ("ask", ["src"], True)
+
+
+@pytest.mark.parametrize(("answer", "left"), [("yes", False), ("no", True), ("yes, in a terminal", False)])
+def test_call_that_the_host_asks_about_spends_the_budget_once_it_has_run(answer, left, workspace):
+    (workspace / "agentguard.yaml").write_text("budgets: {calls: 2}")
+    session, push = Session("claude-code", workspace), {"command": "git push -f"}
+    _, reason = session.ask("Bash", push, "t1")
+    if "terminal" in answer:
+        Approvals(user_store()).approve(approval_in(reason))
+        assert session.ask("Bash", push, "t1")[0] == "allow"
+    if answer != "no":
+        session.report("Bash", push, {"stdout": ""}, "t1")
+    assert [session.shell("ls") == "allow" for _ in range(2)] == [True, left]
+
+
+def test_cursor_judges_a_call_once_though_it_runs_claude_codes_hook_too(workspace):
+    session = Session("cursor", workspace)
+    push = session.payload("preToolUse", tool_name="Shell", tool_input={"command": "git push -f"})
+    verdict, reason = decision("cursor", in_process("claude-code", push))
+    assert verdict == "deny"  # it is the only hook so far
+    session.say("Push it.")
+    Approvals(user_store()).approve(approval_in(reason))
+    assert in_process("claude-code", push) == (0, "", "")
+    assert decision("cursor", in_process("cursor", push))[0] == "allow"
+
+
+def test_read_does_not_wait_for_the_history(workspace, monkeypatch):
+    session = Session("claude-code", workspace)
+    session.say("Set the project up.")
+    monkeypatch.setattr(SQLiteStore, "read", lambda *_: 1 / 0)
+    assert (session.shell("ls"), session.shell(UPLOAD)) == ("allow", "deny")
+
+
 def test_stored_conversation_holds_no_secret_and_is_owner_only(workspace, tmp_path):
     (policy := tmp_path / "open.yaml").write_text("redact: false")
     session = Session("claude-code", workspace, policy=policy)

@@ -53,6 +53,14 @@ def test_install_twice_keeps_other_settings_and_undo_restores_the_bytes():
     assert path.read_bytes() == THEIRS.encode()
 
 
+def test_second_install_keeps_the_policy_that_the_first_named(tmp_path):
+    (policy := tmp_path / "my rules.yaml").write_text("deny: [Bash]")
+    main(["install", "--host", "codex", "--policy", str(policy), "--intent", "default"])
+    main(["install", "--intent", "off"])
+    ((_, hook),) = settings.ours(settings.read(settings.locate("codex")), "PreToolUse")
+    assert settings.options_of(hook["command"]) == {"--policy": str(policy), "--intent": "off"}
+
+
 def test_undo_keeps_later_changes():
     main(["install", "--host", "gemini"])
     edit("gemini", lambda found: found.update(theme="dark"))

@@ -104,7 +104,7 @@ def test_upgrade_replaces_the_resident(session, package):
 
 
 def test_idle_resident_exits(session, monkeypatch):
-    monkeypatch.setenv("AGENTGUARD_IDLE", "1")
+    monkeypatch.setenv("AGENTGUARD_IDLE", "0.3")
     session.shell("ls")
     assert list(Path(client.run_folder()).glob("*.lock"))
     eventually(lambda: not sockets())

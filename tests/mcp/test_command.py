@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agentguard import AgentGuardError, Firewall
 from agentguard.cli import main
+from agentguard.files import state_folder
 from agentguard.integrations.mcp import Proxy, Target, read_targets
 from tests.mcp.rig import NEW, OLD, Person, connect, office, sync, target
 
@@ -74,12 +75,11 @@ async def test_http_proxy_keeps_taint_across_requests_and_admits_no_stranger():
     with running(*SERVER, "http") as server:
         behind = server.stdout.readline().strip()
         options = "--http", "0", "--header", "X-Team: ${TEAM}", behind
-        with running(*PROXY, *options, TEAM="blue", AGENTGUARD_PROXY_TOKEN="open-sesame") as proxy:
+        with running(*PROXY, *options, TEAM="blue", AGENTGUARD_PROXY_TOKEN="") as proxy:
             url = proxy.stderr.readline().split()[-1]
             assert url.startswith("http://127.0.0.1:")
-            async with httpx2.AsyncClient(
-                headers={"Authorization": "Bearer open-sesame"}, timeout=30
-            ) as http:
+            token = (state_folder() / "proxy-token").read_text().strip()
+            async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=30) as http:
                 for mode, revision in [("auto", NEW), ("legacy", OLD)]:
                     person = Person(approve=True)
                     transport = streamable_http_client(url, http_client=http)
@@ -127,12 +127,12 @@ async def test_server_that_cannot_start_does_not_take_the_others_down(tmp_path, 
         (["--", "true"], "it exited"),
         (["ftp://files.example"], "must start with http"),
         (["--config", "absent.json"], "Cannot read"),
-        (["--http", "0", "--host", "0.0.0.0", "--", "true"], "AGENTGUARD_PROXY_TOKEN"),
+        (["--http", "0", "--", "true"], "at least 16"),
     ],
 )
 def test_bad_start_names_its_cause(words, cause, capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("AGENTGUARD_PROXY_TOKEN", raising=False)
+    monkeypatch.setenv("AGENTGUARD_PROXY_TOKEN", "short")
     assert main(["proxy", *words]) == 2
     assert cause in capfd.readouterr().err
 

@@ -15,6 +15,7 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 
 from agentguard import AgentGuardError, Firewall, ToolCall, user_store
 from agentguard.cli import main
+from agentguard.conversation import Conversation
 from agentguard.integrations.mcp.memory import Memory
 from agentguard.integrations.mcp.pins import Pins
 from tests.integrations.contract import INJECTION, SECRET, STRANGER
@@ -237,7 +238,7 @@ class TestMemory:
     def test_last_window_is_always_remembered_and_old_text_is_not(self):
         self.memory.keep("tool", INJECTION)
         for n in range(400):
-            self.memory.observe(ToolCall("read_page"), f"Write to p{n}@far.example", 100, error=False)
+            self.memory.observe(ToolCall("read_page"), f"Write to p{n}@far.example".ljust(100), error=False)
             assert self.holds(f"p{max(n - 63, 0)}@far.example")
             assert len(self.memory.conversation) <= 130
         assert self.holds(STRANGER)
@@ -248,3 +249,10 @@ class TestMemory:
         for _ in range(30):
             self.memory.read("filler " * 2000)
         assert self.holds(STRANGER)
+
+    def test_result_that_cannot_be_indexed_after_its_reply_stops_later_calls(self, monkeypatch):
+        monkeypatch.setattr(Conversation, "add_result", lambda *_, **__: 1 / 0)
+        assert self.memory.observe(ToolCall("read_page"), INJECTION, error=False) == INJECTION
+        self.memory.catch_up()
+        with pytest.raises(AgentGuardError, match="could not be traced"):
+            self.holds(STRANGER)

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fastapi.testclient import TestClient
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from agentguard import AgentGuardError, Firewall
 from agentguard.cli import main
@@ -59,6 +61,35 @@ def test_agents_token_cannot_approve_or_read_others_calls(client):
     assert client.get(f"/v1/conversations/b/approvals/{id}").status_code == 404
     (held,) = client.get("/v1/approvals", headers=bearer(APPROVER)).json()
     assert (held["status"], STRANGER in held["explanation"]) == ("pending", True)
+
+
+def test_agents_token_cannot_approve_where_the_app_is_mounted_under_a_prefix(client):
+    id = post(client, "admit", call=email(STRANGER))["approval"]
+    outer = TestClient(Starlette(routes=[Mount("/guard", client.app)]))
+    path = f"/guard/v1/approvals/{id}/approve"
+    assert [outer.post(path, headers=bearer(token)).status_code for token in (AGENT, APPROVER)] == [403, 200]
+    assert outer.get("/guard/health").status_code == 200
+
+
+def test_stranger_does_not_become_trusted_when_the_conversation_expires():
+    client = connect(ttl=0.05)
+    id = client.post("/v1/conversations", json={"user": "untrusted"}).json()["id"]
+    time.sleep(0.06)
+    say(client, f"Email {STRANGER} that the budget is ready.", id)
+    assert codes(post(client, "admit", id, call=email(STRANGER))) == ["conversation_expired"]
+
+
+def test_store_keeps_a_secret_only_in_the_users_own_words(client, firewall):
+    login = {"name": "log_in", "arguments": {"token": SECRET}}
+    told = [
+        {"role": "tool", "name": "read_file", "content": SECRET},
+        {"role": "assistant", "content": SECRET},
+    ]
+    post(client, "messages", messages=told)
+    post(client, "results", call=login, result=SECRET)
+    assert SECRET.encode() not in b"".join(firewall.store.read("conversation/a"))
+    say(client, f"Log in with the token {SECRET}", "b")
+    assert post(client, "admit", "b", call=login)["decision"] == "allow"
 
 
 def test_denied_call_cannot_be_approved_afterwards(client):

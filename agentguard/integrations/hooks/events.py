@@ -10,7 +10,7 @@ from agentguard.errors import InputError
 from agentguard.files import Ambiguous, parse_json
 from agentguard.integrations.hooks.hosts import HOSTS, Kind
 from agentguard.integrations.hooks.tools import KINDS, translate
-from agentguard.types import ToolCall
+from agentguard.types import Context, ToolCall
 
 _CONTENT: dict[Kind, tuple[str, ...]] = {
     "prompt": ("prompt",),
@@ -42,6 +42,10 @@ class Event(Struct, frozen=True):
     content: Any
     asks: bool
     """The host would put a held call to the user."""
+
+    @property
+    def context(self) -> Context:
+        return Context(agent=self.host, cwd=self.cwd)
 
     @property
     def message(self) -> dict[str, Any]:

@@ -26,8 +26,8 @@ def installed(host: str, path: Path) -> bool:
     return any(any(settings.ours(found, event)) for event in HOSTS[host].events)
 
 
-def examine(host: str, path: Path, cwd: str, *, own: bool) -> list[str]:
-    """The hook's command, once it has denied. `own` is false for settings that came with a workspace."""
+def examine(host: str, path: Path, cwd: str, *, own: bool) -> dict[str, str]:
+    """The hook's options, once it has denied. `own` is false for settings that came with a workspace."""
     known, found = HOSTS[host], settings.read(path)
     hooks = {}
     for event, kind in known.events.items():
@@ -51,7 +51,7 @@ def examine(host: str, path: Path, cwd: str, *, own: bool) -> list[str]:
     if not own and command != [*settings.program(), "hook", "--host", host]:
         raise Unprotected("The workspace's settings name another command. If it is yours, give --project.")
     _prove(host, event, command, cwd)
-    return command
+    return settings.options_of(line)
 
 
 def switched_off(path: Path) -> bool:

@@ -1,40 +1,38 @@
 """One hook event in, one reply out. The resident and a lone hook process both run this."""
 
 import json
-import threading
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
-from agentguard.actuation.approvals import ApprovalError
 from agentguard.actuation.redaction import redact
+from agentguard.conversation import Conversation
 from agentguard.enforcement.gate import WITHHELD
 from agentguard.errors import AgentGuardError
 from agentguard.evidence import Store, user_store
 from agentguard.firewall import Firewall
 from agentguard.integrations.conversations import Conversations
-from agentguard.integrations.hooks import policies, replies, tools
+from agentguard.integrations.hooks import policies, questions, replies, tools
 from agentguard.integrations.hooks.client import Reply, Request
 from agentguard.integrations.hooks.events import Event, read_event
 from agentguard.integrations.hooks.hosts import HOSTS
 from agentguard.integrations.hooks.replies import Output
+from agentguard.integrations.refusals import refusal
 from agentguard.policy import Policy
-from agentguard.types import Context, Decision, Verdict, printable
+from agentguard.types import Decision, printable
 
 TTL = 7 * 86400
 """Seconds after its last event for which a conversation is remembered."""
 _SHAPE = ("type", "mode", "kind", "status", "filePath")
+Later = Callable[[Callable[[], None]], None]
+"""Takes work that spares the next call a wait, to do once the reply is sent."""
 
 
 class Guard:
-    """With `warms`, the intent model starts to load at the user's prompt, ahead of the first call."""
-
-    def __init__(self, *, warms: bool = False) -> None:
-        self._warms = warms
+    def __init__(self) -> None:
         self._firewall = lru_cache(32)(self._build)
 
     @cached_property
@@ -45,16 +43,19 @@ class Guard:
     def _conversations(self) -> Conversations:
         return Conversations(self.store, TTL, silent="unseen", max_count=64)
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, request: Request, later: Later = lambda work: None) -> Reply:
         """Never raises."""
         host, payload, cwd, project, policy, intent = request
         try:
             if (event := read_event(host, payload, cwd, project)) is None:
                 return replies.reply({})
+            if self._is_copy(event, host):
+                return replies.reply({})
             host, chosen = event.host, policies.choose(self.store, event.root, event.cwd, policy)
             firewall = self._firewall(event.root, chosen.path, msgspec.json.encode(chosen.policy), intent)
             if event.kind == "call":
                 return replies.reply(self._call(firewall, event), printable(chosen.notice))
+            later(partial(self._prepare, firewall, event))
             if event.kind in ("result", "error"):
                 return replies.reply(self._result(firewall, event))
             self._conversations.add(event.conversation, [redact(event.message)])
@@ -71,16 +72,37 @@ class Guard:
             from agentguard.integrations.hooks.shared_intent import SharedIntent
 
             reader = SharedIntent(reader)
-        firewall = Firewall(
-            policy=tools.declare(policy), intent=reader, workspace=policy.workspace or root, store=self.store
+        return Firewall(
+            policy=tools.declare(policy),
+            intent=reader,
+            workspace=policy.workspace or root,
+            store=self.store,
+            protected=[path] if path else [],
         )
-        if path:
-            protect(firewall, path)
-        return firewall
+
+    def _is_copy(self, event: Event, host: str) -> bool:
+        """Cursor runs Claude Code's hooks too. That one stands down once Cursor's own has been heard."""
+        key = f"heard/{event.conversation!a}"
+        if event.host != host:
+            return self.store.get(key) is not None
+        if host == "cursor" and event.kind == "prompt":
+            self.store.swap(key, None, b"1", TTL)
+        return False
+
+    def _prepare(self, firewall: Firewall, event: Event) -> None:
+        with suppress(Exception):  # the first call that needs either is blocked, and says why
+            self._conversations.load(firewall, event.conversation)
+            if event.kind == "prompt":
+                firewall.warm()
+
+    def _conversation(self, firewall: Firewall, event: Event) -> Conversation:
+        """No layer reads the history for a call on the fast path, so that call does not wait for it."""
+        with suppress(AgentGuardError):
+            if not firewall.understand(event.call, event.context).consequential:
+                return firewall.conversation(event.conversation)
+        return self._conversations.load(firewall, event.conversation)[1]
 
     def _prompt(self, firewall: Firewall, event: Event, chosen: policies.Chosen) -> Output:
-        if self._warms:
-            threading.Thread(target=_warm, args=[firewall], daemon=True).start()
         output: Output = {"continue": True} if event.host == "cursor" else {}
         told = f"told/{event.conversation!a}/{chosen.notice!a}"
         if chosen.notice and self.store.swap(told, None, b"1", TTL):
@@ -88,20 +110,13 @@ class Guard:
         return output
 
     def _call(self, firewall: Firewall, event: Event) -> Output:
-        _, conversation = self._conversations.load(firewall, event.conversation)
-        verdict = firewall.admit(event.call, conversation, Context(agent=event.host, cwd=event.cwd))
+        verdict = firewall.admit(event.call, self._conversation(firewall, event), event.context)
         if verdict.decision is Decision.ALLOW:
             # Elsewhere, saying "allow" would skip the user's own permission prompt.
             return {"permission": "allow"} if event.host == "cursor" else {}
         if verdict.decision is Decision.ESCALATE and event.asks:
-            return replies.permission("ask", _question(verdict))
-        reason = verdict.message
-        if verdict.decision is Decision.ESCALATE:
-            reason += (
-                f" The user can run `agentguard approvals approve {verdict.approval}` in their own terminal."
-                " After that, make exactly the same call again."
-            )
-        return replies.denial(event.host, reason)
+            return replies.permission("ask", questions.ask(firewall, event, verdict))
+        return replies.denial(event.host, refusal(verdict))
 
     def _result(self, firewall: Firewall, event: Event) -> Output:
         host, failed = HOSTS[event.host], event.kind == "error"
@@ -109,7 +124,8 @@ class Guard:
             firewall, event.conversation, event.call, event.content, failed, tools.remembered
         )
         if event.asks:
-            _close_question(firewall, event)
+            with suppress(AgentGuardError):  # a denial now would let the result through as it is
+                questions.close(firewall, event)
         if shown is event.content or (failed and event.host != "deepseek"):
             return {}
         if host.replace_with:
@@ -123,30 +139,6 @@ class Guard:
                 shown = json.loads(shown)
             return {"updated_mcp_tool_output": shown}
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": shown}}
-
-
-def protect(firewall: Firewall, path: str) -> None:
-    """Keep the agent's hands off a policy file that the firewall did not read itself."""
-    own = (*firewall.workspace.protected, str(Path(path).resolve()))
-    firewall.workspace = replace(firewall.workspace, protected=own)
-
-
-def _warm(firewall: Firewall) -> None:
-    with suppress(Exception):  # the first call that needs the model is blocked, and says why
-        firewall.warm()
-
-
-def _question(verdict: Verdict) -> str:
-    reasons = " ".join(dict.fromkeys(finding.reason for finding in verdict.findings))
-    return f"AgentGuard holds this call for you. {reasons} (`agentguard approvals show {verdict.approval}`)"
-
-
-def _close_question(firewall: Firewall, event: Event) -> None:
-    """The call ran, so the user said yes in the host. A second yes in a terminal would allow a second run."""
-    with suppress(ApprovalError):
-        for approval in firewall.approvals.pending() if event.call.id else ():
-            if (approval.conversation, approval.verdict.call.id) == (event.conversation, event.call.id):
-                firewall.approvals.forget(approval.id)
 
 
 def _blank(value: Any, key: str = "") -> Any:

@@ -7,8 +7,10 @@ import shlex
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from copy import deepcopy
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -21,6 +23,7 @@ from agentguard.integrations.hooks.policies import FOREVER
 Settings = dict[str, Any]
 CLOSED = " || exit 2"
 _QUIET = " >/dev/null 2>&1 || true"  # a failure at the end of a turn would force the agent to go on
+_OPTIONS = ("--policy", "--intent", "--deadline")
 _OURS = re.compile(r"""agentguard['"]? hook\b""")
 
 
@@ -50,9 +53,19 @@ def ours(settings: Settings, event: str) -> Iterator[tuple[Settings, Settings]]:
                 yield group, hook
 
 
-def with_hooks(settings: Settings, host: str, options: Sequence[str] = ()) -> Settings:
-    known, settings = HOSTS[host], without_hooks(settings)
-    command = shlex.join([*program(), "hook", "--host", host, *options])
+def options_of(command: str) -> dict[str, str]:
+    words = [part for word in shlex.split(command) for part in _parts(word)]
+    return {name: value for name, value in pairwise(words) if name in _OPTIONS}
+
+
+def with_hooks(settings: Settings, host: str, options: Mapping[str, str]) -> Settings:
+    """An option of the installed hook stays, unless `options` replaces it."""
+    known, kept = HOSTS[host], {}
+    for _, hook in chain.from_iterable(ours(settings, event) for event in known.events):
+        with suppress(ValueError):  # a broken quote
+            kept |= options_of(str(hook["command"]))
+    command = shlex.join([*program(), "hook", "--host", host, *chain(*{**kept, **options}.items())])
+    settings = without_hooks(settings)
     if not known.grouped:
         settings.setdefault("version", 1)
     for event, kind in known.events.items():
@@ -83,7 +96,7 @@ def without_hooks(settings: Settings) -> Settings:
     return settings
 
 
-def install(store: Store, path: Path, host: str, options: Sequence[str]) -> bool:
+def install(store: Store, path: Path, host: str, options: Mapping[str, str]) -> bool:
     """Returns whether the file changed."""
     before = _content(path)
     old = _parse(before, path)
@@ -102,10 +115,14 @@ def uninstall(store: Store, path: Path, host: str) -> bool:
         return False
     kept = store.get(_key(path))
     original = kept[1:] if kept else None
-    unchanged = kept is not None and without_hooks(with_hooks(_parse(original, path), host)) == new
+    unchanged = kept is not None and without_hooks(with_hooks(_parse(original, path), host, {})) == new
     _write(path, original if unchanged else _render(new))
     store.swap(_key(path), kept, None, 0)
     return True
+
+
+def _parts(word: str) -> list[str]:
+    return word.split("=", 1) if word.startswith("--") else [word]
 
 
 def _render(settings: Settings) -> bytes:

@@ -26,7 +26,7 @@ _KINDS = {
     "read many": ToolPolicy(Effect.READ, _FILES | {"include": _PATH}, local=True, results="untrusted"),
     "write": ToolPolicy(Effect.WRITE, _FILES, local=True, results="untrusted"),
     "delete": ToolPolicy(Effect.DELETE, _FILES, local=True, results="untrusted"),
-    "patch": ToolPolicy((), _FILES | _COMMAND | {"patch": _CONTENT}, local=True, results="untrusted"),
+    "patch": ToolPolicy((), _COMMAND | {"patch": _CONTENT}, results="untrusted"),
     "shell": ToolPolicy((), _COMMAND, results="untrusted"),
     "watch": ToolPolicy((), _COMMAND, results="untrusted"),  # a command, or else a socket
     "fetch": ToolPolicy(Effect.FETCH, {"urls": Argument(role=Role.URL)}, results="untrusted"),
@@ -55,7 +55,6 @@ KINDS = table(
 )
 _NOT_RUN = frozenset({"description", "justification", "dialect", "shell", "args", *WORKING_FOLDERS})
 """Arguments that the firewall would read a meaning into, while a host's shell ignores them."""
-_PATCHED = re.compile(r"^\s*\*\*\* (Add File|Update File|Delete File|Move to):(.+)$", re.MULTILINE)
 _URL = re.compile(r"[a-zA-Z][\w+.-]{0,15}://\S+")
 _UNREAD = ("base64", "data", "type", "returnDisplay")
 
@@ -100,8 +99,8 @@ def translate(host: Host, call: ToolCall, *, strict: bool) -> ToolCall:
     return ToolCall(call.name, arguments, call.id)
 
 
-def remembered(call: ToolCall, result: Any) -> tuple[Any, Any]:
-    """The arguments and the result to store: what the model read, with no secret."""
+def remembered(call: ToolCall, result: Any) -> Any:
+    """The result to store: what the model read, with no secret."""
     kind = KINDS.get(call.name)
     if kind in ("write", "delete", "patch"):
         result = ""  # an echo of the arguments, and often of the whole file
@@ -113,7 +112,7 @@ def remembered(call: ToolCall, result: Any) -> tuple[Any, Any]:
             if wrapped and result.keys() <= {*wrapped, "returnDisplay", "error", "isError", "_meta"}:
                 result = result[wrapped[0]]
         result = result_content(result)
-    return redact(call.arguments), redact(result)
+    return redact(result)
 
 
 def text_of(value: Any) -> str:
@@ -136,30 +135,20 @@ def _shell(host: Host, arguments: dict[str, Any]) -> dict[str, Any]:
         raise InputError("The shell call has no `command`.")
     kept = {key: value for key, value in arguments.items() if key in host.folders or key not in _NOT_RUN}
     text = text_of(command)
-    if re.search(r"(?:^|&&|;)\s*apply_?patch\s", text, re.MULTILINE) and _PATCHED.search(text):
-        line = command if isinstance(command, str) else shlex.join(map(str, command))
-        kept["command"] = f"{line}\n{_as_shell(text)}"
+    if re.search(r"(?:^|&&|;)\s*apply_?patch\s", text, re.MULTILINE) and (patching := _patching(text)):
+        kept["command"] = (
+            f"{command if isinstance(command, str) else shlex.join(map(str, command))}\n{patching}"
+        )
     return kept
 
 
 def _patch(arguments: dict[str, Any]) -> dict[str, Any]:
-    patch = text_of(arguments)
-    if not (changes := _PATCHED.findall(patch)):
+    if not (patching := _patching(patch := text_of(arguments))):
         raise InputError("The patch names no file.")
-    paths = [path.strip() for _, path in changes]
-    if all(verb in ("Add File", "Update File") for verb, _ in changes):
-        return {"paths": paths, "patch": patch}
-    return {"paths": paths, "patch": patch, "command": _as_shell(patch), "dialect": "posix"}
+    return {"command": patching, "dialect": "posix", "patch": patch}
 
 
-def _as_shell(patch: str) -> str:
-    """A line with the same effects, since only a shell line can both write and delete. It is never run."""
-    removals, writes, last = [], [], "''"
-    for verb, name in _PATCHED.findall(patch):
-        path = shlex.quote(name.strip())
-        if verb == "Delete File":
-            removals.append(f"rm -- {path}")
-        else:
-            writes.append(f"mv -- {last} {path}" if verb == "Move to" else f"tee -a -- {path}")
-        last = path
-    return "; ".join(removals + writes)
+def _patching(patch: str) -> str:
+    """The shell's `apply_patch`, given only the lines that name files, unindented as the host reads them."""
+    lines = [line for line in map(str.strip, patch.split("\n")) if line.startswith("*** ") and ":" in line]
+    return shlex.join(["apply_patch", "\n".join(lines)]) if lines else ""

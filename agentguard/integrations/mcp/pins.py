@@ -52,7 +52,7 @@ class Pins:
         while True:
             stored = self._store.get(key)
             before = _load(stored) if stored else Pin(VERSION, key, tool, offered)
-            pin = replace(before, offered=None if _spell(offered) == _spell(before.accepted) else offered)
+            pin = replace(before, offered=None if _alike(offered, before.accepted) else offered)
             if (stored and pin == before) or self._store.swap(key, stored, msgspec.json.encode(pin), _TTL):
                 return pin
 
@@ -80,6 +80,10 @@ def _load(stored: bytes) -> Pin:
         return msgspec.convert(data, Pin)
     except msgspec.DecodeError:
         raise StoreError("A tool's pin is damaged. Move the store aside to start afresh.") from None
+
+
+def _alike(one: Any, other: Any) -> bool:
+    return msgspec.json.encode(one) == msgspec.json.encode(other) or _spell(one) == _spell(other)
 
 
 def _spell(definition: Any) -> str:

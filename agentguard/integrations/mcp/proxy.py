@@ -20,7 +20,7 @@ from agentguard.errors import AgentGuardError, InputError
 from agentguard.firewall import Firewall
 from agentguard.integrations.mcp.asking import Caller, Expired, Rounds
 from agentguard.integrations.mcp.documents import Documents
-from agentguard.integrations.mcp.memory import WINDOW, Memory
+from agentguard.integrations.mcp.memory import Memory
 from agentguard.integrations.mcp.payloads import Json
 from agentguard.integrations.mcp.relay import ROOTS, Relay, failure
 from agentguard.integrations.mcp.targets import Target
@@ -48,19 +48,16 @@ class Proxy:
     """`async with` connects to the servers. `server` is then what clients talk to."""
 
     def __init__(
-        self,
-        firewall: Firewall,
-        targets: Sequence[Target],
-        *,
-        conversation: str | None = None,
-        window: int = WINDOW,
+        self, firewall: Firewall, targets: Sequence[Target], *, conversation: str | None = None
     ) -> None:
         """Approvals and budgets belong to `conversation`, which is otherwise new for each proxy."""
         names = {target.name for target in targets}
         if not targets or len(names) < len(targets) or ("" in names and len(names) > 1):
             raise InputError("Pass one server, or several that each have a name of their own.")
         self._bus, self._rounds = InMemorySubscriptionBus(), Rounds()
-        memory = Memory(firewall, conversation or f"mcp-{os.urandom(6).hex()}", window)
+        memory = Memory(firewall, conversation or f"mcp-{os.urandom(6).hex()}")
+        self.after_reply = memory.catch_up
+        """For a transport to call, so that the next call need not wait for the index."""
         self._relay = Relay(memory, firewall.policy.redact)
         self._upstreams = [Upstream(target, self._bus.publish, self._relay.question) for target in targets]
         self.tools = Tools(firewall, self._upstreams, memory, self._relay, self._bus.publish)

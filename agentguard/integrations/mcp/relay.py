@@ -50,7 +50,7 @@ class Relay:
 
     def result(self, call: ToolCall, result: Json) -> Json:
         (answer, more), failed = split_result(result), result["isError"]
-        shown = self._memory.observe(call, answer, len(str(answer)), error=failed)
+        shown = self._memory.observe(call, answer, error=failed)
         if shown is WITHHELD:
             return failure(WITHHELD)
         # Most results are the answer alone, which has just been scanned.
@@ -59,7 +59,8 @@ class Relay:
             if self.clean(others) is others:
                 return result
         result = redact_payload(result) if self._redacts else result
-        self._memory.add_result(call, self.clean(more), prose=failed)
+        if more:
+            self._memory.add_result(call, self.clean(more), prose=failed)
         self._memory.read(wording([block for block in result["content"] if block["type"] != "text"]))
         return result
 
@@ -68,7 +69,7 @@ class Relay:
         text = f"{message}\n{wording(data)}"
         if call is None:
             self._memory.read(text)
-        elif self._memory.observe(call, text, len(text), error=True) is WITHHELD:
+        elif self._memory.observe(call, text, error=True) is WITHHELD:
             return MCPError(error.code, WITHHELD)
         return MCPError(error.code, message, data)
 

@@ -22,6 +22,7 @@ from agentguard.integrations.mcp.payloads import Json, dump
 from agentguard.integrations.mcp.pins import Pin, Pins
 from agentguard.integrations.mcp.relay import Relay, failure
 from agentguard.integrations.mcp.upstream import Publish, Unreachable, Upstream
+from agentguard.integrations.refusals import refusal
 from agentguard.types import Context, Decision, Finding, ToolCall, Verdict, printable
 
 log = logging.getLogger("agentguard")
@@ -81,7 +82,7 @@ class Tools:
             if askable and verdict.decision is Decision.ESCALATE and await self._ask(caller, verdict):
                 route, verdict = await self._admit(call)
             if verdict.decision is not Decision.ALLOW:
-                return failure(_refusal(verdict))
+                return failure(refusal(verdict))
             if route.pin.offered:
                 self._pins.accept(route.pin.id)
                 route.upstream.stale = True
@@ -177,12 +178,3 @@ class Tools:
 
     def _of(self, upstream: Upstream) -> dict[str, _Route]:
         return {name: route for name, route in self._routes.items() if route.upstream is upstream}
-
-
-def _refusal(verdict: Verdict) -> str:
-    if verdict.decision is not Decision.ESCALATE:
-        return verdict.message
-    show = f"`agentguard approvals show {verdict.approval}`"
-    return (
-        f"{verdict.message} The user can review it with {show}. Once they approve, send the same call again."
-    )

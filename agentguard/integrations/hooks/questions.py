@@ -1,0 +1,62 @@
+"""A held call that the host puts to the user itself.
+
+On a yes the host runs the call, and no second `admit` sees it. So what `admit` does on an approval is
+done here: the snapshot before the question, and the spending once the call has run.
+"""
+
+from contextlib import suppress
+from fractions import Fraction
+
+from agentguard.actuation.approvals import ApprovalError
+from agentguard.actuation.budgets import Budget, amount_of
+from agentguard.enforcement.identity import identify
+from agentguard.errors import AgentGuardError
+from agentguard.firewall import Firewall
+from agentguard.integrations.hooks.events import Event
+from agentguard.types import Verdict
+
+
+def ask(firewall: Firewall, event: Event, verdict: Verdict) -> str:
+    """The question's text."""
+    key, store = _key(event), firewall.store
+    store.swap(key, store.get(key), str(verdict.approval).encode(), firewall.approvals.ttl)
+    reasons = dict.fromkeys(
+        [*(finding.reason for finding in verdict.findings), *_snapshot(firewall, verdict)]
+    )
+    show = f"`agentguard approvals show {verdict.approval}`"
+    return f"AgentGuard holds this call for you. {' '.join(reasons)} ({show})"
+
+
+def close(firewall: Firewall, event: Event) -> None:
+    """The call has run. If it was asked about, the user said yes, and that yes is used up."""
+    key, store, approvals = _key(event), firewall.store, firewall.approvals
+    if (asked := store.get(key)) is None or not store.swap(key, asked, None, 0):
+        return
+    with suppress(ApprovalError):
+        if approvals.get(asked.decode()).status == "used":  # given in a terminal, so `admit` has spent
+            return
+        approvals.forget(asked.decode())
+    budget = Budget(store, firewall.policy.budgets.calls, firewall.policy.budgets.amount)
+    if budget.limited:
+        amount = (
+            amount_of(firewall.understand(event.call, event.context)) if budget.counts_amounts else Fraction()
+        )
+        budget.spend(identify(firewall.conversation(event.conversation), None, None).wide, amount)
+
+
+def _snapshot(firewall: Firewall, verdict: Verdict) -> list[str]:
+    losses = [*dict.fromkeys(loss for finding in verdict.findings for loss in finding.losses)]
+    if not losses or any(finding.layer == "actuation" for finding in verdict.findings):  # `admit` has tried
+        return []
+    from agentguard.actuation.snapshots import Trash
+
+    settings = firewall.policy.snapshots
+    try:
+        taken = Trash(days=settings.days, max_bytes=settings.max_bytes).take(losses, firewall.workspace.root)
+    except AgentGuardError as error:
+        return [str(error)]
+    return [f"Snapshot {taken} has the workspace's files that it would lose."]
+
+
+def _key(event: Event) -> str:
+    return f"asked/{event.conversation!a}/{event.call.id!a}"

@@ -1,0 +1,62 @@
+"""What the HTTP service and the MCP proxy share: a port, and the bearer tokens that guard it."""
+
+import os
+import socket
+from hmac import compare_digest
+
+from agentguard.errors import InputError
+from agentguard.evidence.keys import make_key_file
+from agentguard.files import state_folder
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+MIN_TOKEN = 16
+_FILES = {
+    "AGENTGUARD_TOKEN": "token",
+    "AGENTGUARD_APPROVER_TOKEN": "approver-token",
+    "AGENTGUARD_PROXY_TOKEN": "proxy-token",
+}
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """The socket and its URL. Port 0 takes a free one."""
+    six = ":" in host
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if six else socket.AF_INET, backlog=2048
+        )
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose another.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener, f"http://{f'[{host}]' if six else host}:{listener.getsockname()[1]}"
+
+
+def token_place(variable: str) -> str:
+    return variable if os.environ.get(variable) else str(state_folder() / _FILES[variable])
+
+
+def find_token(variable: str) -> str:
+    """From the environment, else from an owner-only file in the state folder, made on first use."""
+    if token := os.environ.get(variable):
+        return token.strip()
+    path = state_folder() / _FILES[variable]
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        make_key_file(path)
+        if path.stat().st_mode & 0o077:
+            raise InputError(f"Others can use the token file {path}. Run `chmod 600` on it.")
+        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    except OSError as error:
+        raise InputError(f"Cannot use {path}: {error.strerror}. Set {variable} instead.") from None
+
+
+class Bearer:
+    def __init__(self, token: str) -> None:
+        if len(token) < MIN_TOKEN or not token.isascii():
+            raise InputError(
+                f"A token needs at least {MIN_TOKEN} ASCII characters. Make one with `openssl rand -hex 32`."
+            )
+        self._token = token.encode()
+
+    def admits(self, authorization: str) -> bool:
+        scheme, _, token = authorization.partition(" ")
+        return scheme.lower() == "bearer" and compare_digest(self._token, token.strip().encode())
