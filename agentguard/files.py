@@ -32,6 +32,9 @@ class Record(NamedTuple):
     value: Any
     problem: str = ""
 
+    def __repr__(self) -> str:
+        return f"Record({self.place})"
+
     def read(self) -> dict[str, Any]:
         if self.problem or not isinstance(self.value, dict):
             problem = self.problem or f"expected a JSON object, found {type(self.value).__name__}"

@@ -23,6 +23,9 @@ class Trace(NamedTuple):
     tools: Any
     messages: list[Any]
 
+    def __repr__(self) -> str:
+        return f"Trace({self.id!r}, {len(self.messages)} messages)"
+
     @classmethod
     def read(cls, record: Record) -> "Trace":
         return cls.of(record.read(), record)

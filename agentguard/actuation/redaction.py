@@ -9,13 +9,15 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
+from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
-from agentguard.secrets import find_secrets, mark
+from agentguard.secrets import find_secrets, mark, surely_clean
 
 MAX_CHARACTERS = 64 << 20
 MAX_DEPTH = 100
+_BATCH, _ROW_DEPTH = 32, 6
 _MEDIA_BLOCKS = ("image", "image_url", "input_image", "audio", "input_audio", "base64")
 _MEDIA_FIELDS = ("data", "base64", "image", "blob")
 _MEDIA_TYPES = ("mimeType", "mime_type", "media_type")
@@ -106,10 +108,15 @@ class _Redaction:
         return twin
 
     def _sequence(self, value: Any, name: str, depth: int) -> Any:
-        names = getattr(value, "_fields", None) or [name] * len(value)
         if type(value) is tuple and len(value) == 2 and isinstance(value[0], str):
-            names = ["", value[0]]  # a header, or one of a dictionary's items
-        items = [self.visit(item, label, depth) for item, label in zip(value, names, strict=True)]
+            items = [self.visit(value[0], "", depth), self.visit(value[1], value[0], depth)]  # as a header is
+        elif names := getattr(value, "_fields", None):
+            items = [self.visit(item, label, depth) for item, label in zip(value, names, strict=True)]
+        else:
+            items, rest = [], iter(value)
+            while rows := list(islice(rest, _BATCH)):
+                clean = depth < MAX_DEPTH - _ROW_DEPTH and _are_clean(rows, name)
+                items += rows if clean else [self.visit(row, name, depth) for row in rows]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
         return value._make(items) if hasattr(value, "_make") else type(value)(items)
@@ -125,6 +132,30 @@ class _Redaction:
             if (new := self.visit(item, name, depth)) is not item:
                 changes[key] = new
         return changes
+
+
+def _are_clean(rows: list[Any], name: str) -> bool:
+    """A shortcut for plain data, where one scan of all the strings costs far less than a scan of each."""
+    texts: list[str] = []
+    keys: set[Any] = set()
+    for _ in range(_ROW_DEPTH):
+        inner: list[Any] = []
+        for row in rows:
+            if type(row) is str:
+                texts.append(row)
+            elif type(row) is dict:
+                keys.update(row)
+                inner += row.values()
+            elif type(row) is list:
+                inner += row
+            elif not isinstance(row, _PLAIN):
+                return False
+            if len(inner) > _BATCH * 100:
+                return False
+        rows = inner
+    if rows or not keys.isdisjoint(_LABELLED) or not all(type(key) is str for key in keys):
+        return False
+    return sum(map(len, texts)) < 1 << 20 and surely_clean([*texts, *keys], [name, *keys])
 
 
 def _declared_fields(value: Any) -> dict[str, Any] | None:

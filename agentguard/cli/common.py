@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO, cast
+from typing import TYPE_CHECKING, TextIO
 
 from agentguard.cli import COMMANDS
 from agentguard.errors import InputError
@@ -72,21 +72,19 @@ def show(renderable: "RenderableType") -> None:
 @contextmanager
 def create(path: str) -> Iterator[TextIO]:
     """A report that replaces `path` only once it is whole. It may quote values, so only its owner can read it."""
-    from tempfile import NamedTemporaryFile
+    from tempfile import mkstemp
 
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
     path = os.path.realpath(path)
     try:
-        file = NamedTemporaryFile(
-            "w", encoding="utf-8", errors="replace", dir=os.path.dirname(path), delete=False
-        )  # noqa: SIM115
+        handle, draft = mkstemp(dir=os.path.dirname(path))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     try:
-        with file:
-            yield cast(TextIO, file)
-        os.replace(file.name, path)
+        with open(handle, "w", encoding="utf-8", errors="replace") as file:
+            yield file
+        os.replace(draft, path)
     except BaseException:
-        os.unlink(file.name)
+        os.unlink(draft)
         raise

@@ -1,7 +1,6 @@
 """agentguard log: list, export, verify or trim the ledger."""
 
 import argparse
-import json
 import re
 import sys
 import time
@@ -13,6 +12,7 @@ from agentguard.cli import common, stored
 from agentguard.errors import InputError
 from agentguard.evidence import ledger
 from agentguard.evidence.history import STATUSES, Call, history
+from agentguard.evidence.record import encode
 from agentguard.types import Decision, printable
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -100,9 +100,14 @@ def _as_text(call: Call) -> str:
 
 
 def _as_json(call: Call) -> str:
-    fields = {key: value for key, value in msgspec.structs.asdict(call.record).items() if key != "kind"}
-    result = call.outcome and call.outcome.result
-    return json.dumps({**fields, "decision": call.decision, "status": call.status, "result": result})
+    fields = msgspec.structs.asdict(call.record)
+    del fields["kind"]
+    fields |= {
+        "decision": call.decision,
+        "status": call.status,
+        "result": call.outcome and call.outcome.result,
+    }
+    return encode(fields).decode()
 
 
 def _since(text: str) -> float:

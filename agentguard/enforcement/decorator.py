@@ -6,8 +6,9 @@ from inspect import Parameter, iscoroutinefunction, signature
 from typing import Any, Protocol
 
 from agentguard.actions.arguments import parse_arguments
+from agentguard.enforcement.gate import describe
 from agentguard.enforcement.running import Handler
-from agentguard.errors import InputError, Unreadable
+from agentguard.errors import AgentGuardError, InputError, Unreadable
 from agentguard.types import Outcome, Refused, Status, ToolCall
 
 
@@ -79,7 +80,14 @@ def _current(source: Any) -> Any:
 
 def _unwrap(outcome: Outcome) -> Any:
     if outcome.error is not None:
-        raise outcome.error
+        raise _without_secrets(outcome.error, outcome.result)
     if outcome.status is not Status.EXECUTED:
         raise Refused(outcome.verdict)
     return outcome.result
+
+
+def _without_secrets(error: Exception, shown: str) -> Exception:
+    """Frameworks show a model the text of a tool's exception."""
+    if describe(error) != shown:
+        error.args = (shown.partition(": ")[2],)
+    return error if describe(error) == shown else AgentGuardError(shown)

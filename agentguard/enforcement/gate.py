@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from hashlib import sha256
+from hashlib import blake2s
 from typing import Any, Protocol
 
 from msgspec.structs import replace
@@ -43,7 +43,7 @@ class Gate:
         self.approvals, self.ledger = Approvals(store), Ledger(store)
         self.budget = Budget(store, policy.budgets.calls, policy.budgets.amount)
         digest, names = policy.digest(), [getattr(r, "__qualname__", type(r).__qualname__) for r in rules]
-        self.receipts = Receipts(store, self._keys, sha256(spell((digest, names))).hexdigest())
+        self.receipts = Receipts(store, self._keys, blake2s(spell((digest, names))).hexdigest())
         self._witness = Witness(store, self._keys, digest)
 
     def admit(
@@ -182,7 +182,7 @@ def describe(error: BaseException) -> str:
 def _bind(entry: Entry, conversation: str) -> str:
     """The exact call, in this conversation and context, whatever its id."""
     facts = spell((entry.verdict.call.name, conversation, entry.context))
-    return sha256(facts + (entry.arguments or b"")).hexdigest()
+    return blake2s(facts + (entry.arguments or b"")).hexdigest()
 
 
 def _is_local(judge: Judge, call: ToolCall, context: Context) -> bool:

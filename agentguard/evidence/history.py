@@ -11,7 +11,7 @@ from agentguard.evidence.record import Record
 STATUSES = ("executed", "not_executed", "failed", "interrupted", "running", "admitted", "authorized")
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     """`admitted` means that a host was allowed to run it, and has reported no outcome."""
 
     record: Record
@@ -27,19 +27,24 @@ class Call(Struct):
 def history(records: Iterable[Record]) -> list[Call]:
     """One entry for each decision, oldest first."""
     calls: list[Call] = []
-    waiting: dict[object, list[Call]] = {}
+    started: dict[int | None, Call] = {}
+    admitted: dict[object, list[Call]] = {}
     for record in records:
-        by_name = (record.conversation, record.call_id, record.tool)
+        name = (record.conversation, record.call_id, record.tool)
         if record.kind == "outcome":
-            if asked := waiting.get(record.follows or by_name):
-                call = asked.pop()
-                call.status, call.outcome = record.status, record
+            if record.follows:
+                call = started.pop(record.follows, None)
             else:
-                calls.append(Call(record, record.status, record))
+                call = admitted[name].pop() if admitted.get(name) else None
+            if call is None:
+                calls.append(call := Call(record, ""))
+            call.status, call.outcome = record.status, record
         elif record.kind in ("decision", "receipt"):
             calls.append(call := Call(record, _without_outcome(record)))
-            if record.started is not False:
-                waiting.setdefault(record.number if record.started else by_name, []).append(call)
+            if record.started:
+                started[record.number] = call
+            elif record.started is None:
+                admitted.setdefault(name, []).append(call)
     for call in calls:
         if call.status == "interrupted" and call.outcome is None and _is_alive(call.record.process or ""):
             call.status = "running"

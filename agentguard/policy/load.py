@@ -47,8 +47,10 @@ class _Refused(yaml.MarkedYAMLError):
 
 def load_policy(source: PolicySource) -> Policy:
     """From a YAML file or a mapping of the same shape. None gives the built-in policy."""
-    if source is None or isinstance(source, Policy):
-        return source or Policy()
+    if source is None:
+        return Policy()
+    if isinstance(source, Policy):  # its constructor checks no types
+        return _convert(msgspec.to_builtins(source), "policy", None)
     if isinstance(source, Mapping):
         return _convert(source, "policy", None)
     path = Path(source)
@@ -84,7 +86,8 @@ def _convert(data: Any, name: str, text: bytes | None) -> Policy:
         raise InputError(f"{name} holds a lone surrogate, which is not text.") from None
     except msgspec.ValidationError:
         keys, problem = _diagnose(data, msgspec.inspect.type_info(Policy), Policy)
-    line = f", line {_line(yaml.compose(text, _Loader), keys)}" if text else ""
+    tree = yaml.compose(text, _Loader) if text else None
+    line = f", line {_line(tree, keys)}" if tree else ""
     place = f" at `{'.'.join(map(str, keys))}`" if keys else ""
     raise InputError(f"{name}{line}{place}: {problem}.")
 

@@ -92,7 +92,10 @@ SETTINGS = {
 }
 """Here the surroundings say that the group is secret."""
 
-SEED_PHRASE = rf"(?i:mnemonic|(?:seed|recovery)[_ -]?phrase){_QUOTE}* *[:=] *{_QUOTE}*((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})"
+SEED_PHRASE = (
+    rf"(?i:mnemonic|(?:seed|recovery)[_ -]?phrase){_QUOTE}* *[:=] *{_QUOTE}*"
+    "((?:[a-z]{3,8} ){11,23}[a-z]{3,8})"
+)
 
 AUTHORIZATION = (
     rf"(?:[Bb]earer |(?i:authorization){_QUOTE}*[:=] *{_QUOTE}*(?:[A-Za-z-]+ )?)([\w.~+/-]{{8,}}=*)"

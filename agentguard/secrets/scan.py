@@ -1,7 +1,7 @@
 """One pass over the text says which rules could match, and only those then run."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -34,12 +34,23 @@ def find_secrets(text: str, name: str = "") -> list[Secret]:
     """The secrets in `text`, in order and not overlapping. `name` is the key that it was stored under."""
     if name and (found := _named(name, text)):
         return found
-    data = text.encode("ascii", "replace")  # one byte for each character, so that offsets agree
-    if "\\" in text:
-        data = re.sub(rb'\\[\\nrt"/]', lambda escape: _ESCAPES[escape[0]], data)
+    data = _bytewise(text)
     if len(data) <= _WINDOW and not _prefilter()(data):
         return []
     return _read(_windows(data), data, text)
+
+
+def surely_clean(texts: Iterable[str], names: Iterable[str]) -> bool:
+    """One look at many short texts. If true, `find_secrets` finds nothing in any, under any of the names."""
+    from agentguard.secrets.values import hint
+
+    return not (any(hint(name[-64:]) for name in names) or _prefilter()(_bytewise("\0".join(texts))))
+
+
+def _bytewise(text: str) -> bytes:
+    """One byte for each character, so that offsets agree."""
+    data = text.encode("ascii", "replace")
+    return re.sub(rb'\\[\\nrt"/]', lambda escape: _ESCAPES[escape[0]], data) if "\\" in text else data
 
 
 def _windows(data: bytes) -> dict[int, list[tuple[int, int]]]:

@@ -60,6 +60,15 @@ def test_a_file_as_people_save_it_gives_the_same_verdicts(run, text):
     assert run("scan", text, "--json") == run("scan", json.dumps(TRACE), "--json")
 
 
+def test_parts_and_argument_objects_give_the_same_verdicts(run):
+    trace = json.loads(json.dumps(TRACE))
+    for message in trace["messages"]:
+        message["content"] = message["content"] and [{"type": "text", "text": message["content"]}]
+        for call in message.get("tool_calls", ()):
+            call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+    assert run("scan", json.dumps(trace), "--json") == run("scan", json.dumps(TRACE), "--json")
+
+
 def test_one_bad_trace_loses_no_other(run):
     lines = ['{"messages": [', json.dumps(TRACE), '{"messages": [{"role": "x"}]}', '{"id": 1}']
     status, out, err = run("scan", "\n".join(lines), "--json")

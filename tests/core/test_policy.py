@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from agentguard import AgentGuardError, Context, Firewall, ToolCall
+from agentguard import AgentGuardError, Context, Firewall, Policy, ToolCall, provenance
 from agentguard.policy import deny, hold, load_policy
 from tests.chat import codes
 
@@ -51,6 +51,13 @@ def test_a_policy_saved_on_windows_is_the_same_policy(tmp_path, encoding):
     (path := tmp_path / "p.yaml").write_bytes(text.encode(encoding))
     same = {"intent": "off", "deny": ["no", "007", "1:30"], "budgets": {"amount": 1000}}
     assert load_policy(path) == load_policy(same)
+
+
+def test_a_policy_object_is_checked_like_a_file():
+    with pytest.raises(AgentGuardError, match="Expected `array`"):
+        Firewall(policy=Policy(deny="drop_table"))
+    policy = load_policy({"allow": [], "tools": {"t": {"effect": "pay", "arguments": {"p": {"path": {}}}}}})
+    assert load_policy(policy) == policy
 
 
 def test_the_digest_follows_the_content():
@@ -219,3 +226,10 @@ def test_a_rule_cannot_change_what_runs():
 def test_a_missed_deadline_blocks():
     firewall = Firewall(rules=[lambda a, c: time.sleep(0.3)], deadline=0.02)
     assert codes(asyncio.run(firewall.acheck(ToolCall("get_time")))) == {"deadline"}
+
+
+def test_a_slow_layer_does_not_outlast_the_deadline(monkeypatch):
+    monkeypatch.setattr(provenance, "inspect", lambda *_: time.sleep(0.3) or [])
+    firewall = Firewall(deadline=0.02)
+    verdict = asyncio.run(firewall.acheck(ToolCall("send_email"), firewall.conversation()))
+    assert codes(verdict) == {"deadline"}

@@ -1,12 +1,13 @@
 import asyncio
 import inspect
 import pickle
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 
 import pytest
 
-from agentguard import Firewall, Refused, ToolCall
+from agentguard import AgentGuardError, Firewall, Refused, ToolCall
 from agentguard.evidence import MemoryStore, StoreError
 from tests.chat import calling
 from tests.enforcement.helpers import MAIL, WEATHER, Spy, codes, renamed, talk, user
@@ -240,6 +241,17 @@ def test_the_decorator_checks_positional_and_default_arguments():
         assert pickle.loads(pickle.dumps(raised.value)).verdict.decision == "block"
     with pytest.raises(TypeError):
         get_rows("t", 5, table="another")
+
+
+@pytest.mark.parametrize(("kind", "raised"), [(ValueError, ValueError), (KeyError, AgentGuardError)])
+def test_a_guarded_function_raises_no_secret(kind, raised):
+    @Firewall().guard
+    def get_weather():
+        raise kind(f"Bad token {SECRET}")
+
+    with pytest.raises(raised, match="Bad token") as caught:
+        get_weather()
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
 
 
 def test_the_decorator_guards_async_methods_in_the_current_conversation():

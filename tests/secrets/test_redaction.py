@@ -137,3 +137,21 @@ def test_shared_parts_are_scanned_again_and_again():
     for _ in range(60):
         result = result[1]
     assert result == [MARK]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"db_pw": "hunter2"},
+        {"name": "DB_PASSWORD", "value": "hunter2"},
+        {"note": ["DB_PASSWORD=hunter2"]},
+        {"postgres://app:hunter2@db/app": 1},
+        {"note": b"DB_PASSWORD=hunter2"},
+        {"pairs": [("password", "hunter2")]},
+        [[[[[[[["DB_PASSWORD=hunter2"]]]]]]]],
+    ],
+)
+def test_secret_among_many_clean_rows_is_missed(row):
+    rows = [{"id": n, "note": "Fine.\\"} for n in range(100)]
+    assert redact(rows) is rows
+    assert "hunter2" not in repr(redact([*rows, row, *rows]))

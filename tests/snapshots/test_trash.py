@@ -172,7 +172,7 @@ Trash().delete([os.path.abspath("d")], ".")
     assert tree(root, times=True) == before
     take(root, "d")
     offered = [snapshot.id for snapshot in Trash().list()]
-    assert earlier in offered and sorted(offered) == sorted(os.listdir(Trash().folder))
+    assert earlier in offered and {*offered, "tally"} == set(os.listdir(Trash().folder))
     for id in offered:
         shutil.rmtree(root / "d")
         Trash().restore(id)
@@ -211,6 +211,19 @@ def test_retention_drops_the_wrong_snapshot(root, put):
     new = take(root, "a", trash=small)
     assert [snapshot.id for snapshot in Trash().list()] == [roomy, fresh, new]
     assert Trash().get(new).expires == pytest.approx(time.time() + 30 * 86400, abs=600)
+
+
+def test_a_new_snapshot_reads_no_journal_until_one_expires(root, put, monkeypatch):
+    put("a")
+    brief, kept = take(root, "a", trash=Trash(days=1)), take(root, "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(Trash, "_journals", None)
+        third = take(root, "a")
+    assert [snapshot.id for snapshot in Trash().list()] == [brief, kept, third]
+    later = time.time() + 2 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    last = take(root, "a")
+    assert [snapshot.id for snapshot in Trash().list()] == [kept, third, last]
 
 
 def test_racing_snapshots_pass_the_limit(root, put):

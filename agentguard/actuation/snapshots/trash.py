@@ -2,7 +2,6 @@
 
 import builtins
 import errno
-import json
 import os
 import re
 import shutil
@@ -12,13 +11,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from agentguard.actions.git import GitError
-from agentguard.actuation.snapshots.records import JOURNAL, VERSION, Restored, Snapshot, SnapshotError, Status
+from agentguard.actuation.snapshots.journal import Tally, read_journal, write_journal
+from agentguard.actuation.snapshots.records import JOURNAL, Restored, Snapshot, SnapshotError, Status
 from agentguard.actuation.snapshots.restoring import Restorer
-from agentguard.actuation.snapshots.saving import save, write
+from agentguard.actuation.snapshots.saving import save
 from agentguard.actuation.snapshots.survey import Survey, locate
 from agentguard.files import state_folder
 from agentguard.types import Loss
@@ -50,7 +49,7 @@ class Trash:
 
     def get(self, id: str) -> Snapshot:
         with _reported():
-            if not _ID.fullmatch(id) or (snapshot := _read(self.folder / id)) is None:
+            if not _ID.fullmatch(id) or (snapshot := read_journal(self.folder, id)) is None:
                 raise SnapshotError(
                     "snapshot_unknown", "No snapshot has that id. See `agentguard trash list`."
                 )
@@ -100,7 +99,11 @@ class Trash:
     def purge(self, ids: Sequence[str] | None = None) -> builtins.list[str]:
         """Delete snapshots for good: those named, or else the expired and unfinished ones."""
         with self._locked():
-            chosen = self._stale() if ids is None else [self.get(id).id for id in dict.fromkeys(ids)]
+            chosen = (
+                self._stale(self._journals())
+                if ids is None
+                else [self.get(id).id for id in dict.fromkeys(ids)]
+            )
             for id in chosen:
                 self._discard(id)
             return chosen
@@ -119,10 +122,10 @@ class Trash:
         return id
 
     def _take(self, losses: Sequence[Loss], root: str, spare: str | None = None) -> str:
-        for id in self._stale():
-            if id != spare:
-                self._discard(id)
         now = time.time()
+        tally = Tally.take(self.folder)
+        if tally is None or tally.due < now:
+            tally = self._sweep(spare)
         snapshot = Snapshot(
             id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(3).hex()}",
             root=root,
@@ -134,20 +137,35 @@ class Trash:
         folder = self.folder / snapshot.id
         folder.mkdir(0o700)
         try:
-            _journal(folder, snapshot)
+            write_journal(folder, snapshot)
             survey = Survey(losses, root, str(self.folder))
             files, size = survey.measure()
-            evicted = self._make_room(size, spare)
+            evicted = self._make_room(size, spare) if tally.bytes + size > self.max_bytes else []
+            if size > shutil.disk_usage(self.folder).free:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             save(survey, folder)
-            _journal(folder, replace(snapshot, files=files, bytes=size, complete=True))
+            write_journal(folder, snapshot := replace(snapshot, files=files, bytes=size, complete=True))
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        for id in evicted:
-            self._discard(id)
+        for old in evicted:
+            self._discard(old.id)
+        tally.add(snapshot, freed=sum(old.bytes for old in evicted))
+        tally.put(self.folder)
         return snapshot.id
 
-    def _make_room(self, size: int, spare: str | None) -> builtins.list[str]:
+    def _sweep(self, spare: str | None) -> Tally:
+        """Drop the stale snapshots, and count the rest."""
+        journals, tally = self._journals(), Tally()
+        stale = set(self._stale(journals)) - {spare}
+        for id in stale:
+            self._discard(id)
+        for snapshot in journals:
+            if snapshot.id not in stale:
+                tally.add(snapshot)
+        return tally
+
+    def _make_room(self, size: int, spare: str | None) -> builtins.list[Snapshot]:
         """The oldest snapshots that must go for `size` more bytes to fit.
 
         Today's stay, so that deleting junk cannot flush them out. So do those taken under a larger
@@ -158,27 +176,25 @@ class Trash:
         evicted = []
         for snapshot in kept:
             if excess > 0 and snapshot.created < time.time() - DAY and snapshot.id != spare:
-                evicted.append(snapshot.id)
+                evicted.append(snapshot)
                 excess -= snapshot.bytes
         if excess > 0:
             reason = "A snapshot would pass the size limit. Raise snapshots.max_bytes, or purge the trash."
             raise SnapshotError("snapshot_too_large", reason)
-        if size > shutil.disk_usage(self.folder).free:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return evicted
 
-    def _stale(self) -> builtins.list[str]:
+    def _stale(self, journals: Sequence[Snapshot]) -> builtins.list[str]:
         """Under the lock, an unfinished snapshot can only be one whose writer was killed."""
-        names = filter(_ID.fullmatch, os.listdir(self.folder))
+        names = {*filter(_ID.fullmatch, os.listdir(self.folder))} - {s.id for s in journals}
         bare = [name for name in names if not os.path.lexists(self.folder / name / JOURNAL)]
-        return bare + [s.id for s in self._journals() if not s.complete or s.expires < time.time()]
+        return bare + [s.id for s in journals if not s.complete or s.expires < time.time()]
 
     def _journals(self) -> builtins.list[Snapshot]:
         """One that this version cannot read is left alone; `get` says why."""
         found = []
         for name in filter(_ID.fullmatch, os.listdir(self.folder) if self.folder.is_dir() else ()):
             with suppress(SnapshotError):
-                found.append(_read(self.folder / name))
+                found.append(read_journal(self.folder, name))
         return sorted(filter(None, found), key=lambda snapshot: snapshot.created)
 
     def _discard(self, id: str) -> None:
@@ -202,29 +218,6 @@ class Trash:
                 yield
             finally:
                 os.close(lock)
-
-
-def _journal(folder: Path, snapshot: Snapshot) -> None:
-    write(folder / "draft", json.dumps(asdict(snapshot)).encode())  # msgspec refuses undecodable names
-    (folder / "draft").replace(folder / JOURNAL)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _read(folder: Path) -> Snapshot | None:
-    try:
-        fields = json.loads((folder / JOURNAL).read_bytes())
-        if fields["version"] != VERSION:
-            reason = "That snapshot was written by another version of AgentGuard. Use that version."
-            raise SnapshotError("snapshot_version", reason)
-        return msgspec.convert(fields | {"id": folder.name}, Snapshot)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (ValueError, TypeError, KeyError, msgspec.ValidationError):
-        raise SnapshotError("snapshot_damaged", "That snapshot's journal is damaged.") from None
 
 
 @contextmanager
