@@ -3,7 +3,8 @@
 import os
 from typing import Any
 
-from agentguard.actions.local import is_sensitive, read_path
+from agentguard.actions.local import read_path
+from agentguard.actions.paths import is_sensitive
 from agentguard.actions.shell import read_command
 from agentguard.actions.sql import read_sql
 from agentguard.actions.tools import HARMLESS, OUTWARD_ROLES, Tool
@@ -47,7 +48,7 @@ def deepen(action: Action, tool: Tool, workspace: Workspace, dialect: str) -> Ac
         else:
             values.append(value)
 
-    steps: tuple[Step, ...] = ()
+    steps: list[Step] = []
     for argument, reading in readings:
         effects |= reading.effects
         consequential |= reading.consequential
@@ -61,7 +62,7 @@ def deepen(action: Action, tool: Tool, workspace: Workspace, dialect: str) -> Ac
         effects or _READS,
         tuple(values),
         consequential,
-        steps,
+        tuple(steps),
     )
 
 

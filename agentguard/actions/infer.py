@@ -43,6 +43,8 @@ def infer_effects(name: str, description: str) -> tuple[frozenset[Effect], bool]
     if not effects and (lead in vocab.VERBS or lead in vocab.NOUN_VERBS):
         words = [lead, *said[1:]]
         effects = _effects(words)
+    elif _names_a_thing(words) and vocab.VERBS.get(lead) is Effect.READ and _effects(said) == {Effect.READ}:
+        effects = {Effect.READ}  # `standing_orders`: "List standing orders."
     elif effects == {Effect.READ} and vocab.VERBS.get(lead) in _AIMED | _OUTWARD:
         effects = {vocab.VERBS[lead]}
     if effects == {Effect.WRITE}:
@@ -52,6 +54,11 @@ def infer_effects(name: str, description: str) -> tuple[frozenset[Effect], bool]
         )
         return frozenset(effects), not local
     return frozenset(effects or {Effect.EXECUTE}), effects != {Effect.READ}
+
+
+def _names_a_thing(words: Sequence[str]) -> bool:
+    """No word has to be a verb, and the first cannot be one."""
+    return len(words) > 1 and vocab.VERBS.keys().isdisjoint(words) and words[0] not in vocab.NOUN_VERBS
 
 
 def _effects(words: Sequence[str]) -> set[Effect]:

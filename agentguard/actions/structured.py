@@ -83,6 +83,8 @@ def _repr(text: str) -> Any:
 
 def _literal(node: ast.expr | None) -> Any:
     match node:
+        case ast.Constant(int(value)) if value.bit_length() > 1024:  # too long to spell
+            return None
         case ast.Constant(value):
             return value
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):

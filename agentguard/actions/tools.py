@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agentguard.actions.infer import infer_effects, infer_role, name_words, returns_document
 from agentguard.actions.schemas import Schema
-from agentguard.actions.vocabulary import HOST_FILE_TOOLS
+from agentguard.actions.vocabulary import HOST_FILE_TOOLS, TERMINALS
 from agentguard.types import Effect, Role
 
 HARMLESS = frozenset({Effect.READ, Effect.WRITE})
@@ -74,9 +74,12 @@ class Tool:
 
     def _role(self, argument: str) -> Role | None:
         stated = self.declared.roles.get(argument)
-        return stated or infer_role(
+        role = stated or infer_role(
             argument, self.name, self.effects, str(self._property(argument).get("format"))
         )
+        terminal = Effect.EXECUTE in self.effects and not TERMINALS.isdisjoint(self.words)
+        only = self._properties.keys() == {argument} and "id" not in name_words(argument)
+        return role or (Role.COMMAND if terminal and only else None)
 
     def offers(self, argument: str, value: object) -> bool:
         """Whether the schema lists this value as a choice."""

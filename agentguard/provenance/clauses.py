@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from functools import cached_property
+from itertools import pairwise, takewhile
 
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.numbers import Number, read_numbers
@@ -10,18 +11,17 @@ from agentguard.provenance.text import respellings, tokens
 from agentguard.types import Effect, Source
 
 _BREAK = re.compile(
-    r"[.!?;](?=\s)|[\n。！？；]|\s[—–]\s|(?<=\.com|\.org|\.net)\.(?=[A-Z][a-z])"
+    r"(?=[\s.,!?;。！？；])(?:[.!?;](?=\s)|[\n。！？；]|\s[—–]\s|(?<=\.com|\.org|\.net)\.(?=[A-Z][a-z])"
     r"|(?<!anyone)(?<!anybody)(?<!anything),?\s(?:[Bb]ut|then)\s|\sand\s(?=[$€£]?\d[\d.,]*+ (?:\w+ )?to )"
-    r"|,\s(?=just |so |please |and |only |do |don|I )|\sand\s(?=do not|don)"
+    r"|,\s(?=just |so |please |and |only |do |don|I )|\sand\s(?=do not|don))"
 )
 _CONTRACTION = re.compile(r"n['’]t\b", re.IGNORECASE)
 _ONLY = re.compile(r" any(?:one|body|thing) (?:but|except|other than) ")
 _EXCLUDING = (
     lex.EXCLUDERS | lex.WARNINGS | {"instead", "block", "spam", *(p.split()[-1] for p in lex.SPARING)}
 )
-_VERBAL = lex.CARRIERS.union(
-    lex.ASKS, lex.PARTICIPLES, lex.WANTING, lex.DELEGATIONS, (pair[0] for pair in lex.PHRASES)
-)
+_PHRASAL = frozenset(first for first, _ in lex.PHRASES)
+_VERBAL = lex.CARRIERS.union(lex.ASKS, lex.PARTICIPLES, lex.WANTING, lex.DELEGATIONS, _PHRASAL)
 _LONGEST = 2000
 
 
@@ -37,6 +37,8 @@ class Clause:
         self.asks: set[Effect] = set()
         self.forbids: dict[Effect, int] = {}
         """Each forbidden kind, with the position of its verb."""
+        self.delegates = False
+        """It says "do that" or "handle it", and not what to do."""
         for at, kinds in self._verbs():
             if self._forbidden(at) or (self.words[at - 1] in ("ll", "will") and "myself" in self.vocabulary):
                 self.forbids.update(dict.fromkeys(kinds, at))
@@ -46,6 +48,12 @@ class Clause:
         self.may_exclude = bool(self.forbids or self.vocabulary & _EXCLUDING)
         if self.forbids and _ONLY.search(self.spaced):  # "do not email anyone but Kim" asks for Kim
             self.asks, self.forbids, self.may_exclude = self.asks | self.forbids.keys(), {}, False
+
+    @cached_property
+    def addresses(self) -> set[str]:
+        """Its mailboxes and accounts. An account is cut short, so that its spellings count once."""
+        long = [w for w in self.spellings if len(w) > 14 and w.isalnum() and not (w.isalpha() or w.isdigit())]
+        return {word for word in self.vocabulary if "@" in word}.union(word[:14] for word in long)
 
     def excludes(self, phrase: str, effects: frozenset[Effect]) -> bool:
         """Whether the clause names `phrase` only to rule it out: "not X", "keep X", "do not delete X"."""
@@ -65,7 +73,10 @@ class Clause:
         while before and before[-1] in lex.FILLERS:
             before.pop()
         if before[-1:] == ["instead"]:
-            return f" instead {phrase} " not in self.spaced and " instead of " in self.spaced
+            narrates = any(
+                a in ("i", "we") and b.endswith("ed") and b != "need" for a, b in pairwise(before)
+            )  # what went wrong
+            return not narrates and f" instead {phrase} " not in self.spaced and " instead of " in self.spaced
         if before[-1:] in (["keep"], ["leave"], ["spare"], ["preserve"]):
             return Effect.DELETE in effects
         if before[-1:] == ["than"]:
@@ -109,7 +120,8 @@ class Clause:
                 kinds |= topics
             elif word in lex.DELEGATIONS and not {"not", "i", "you", "we", "they"}.intersection(following):
                 kinds |= topics | {Effect.SEND, Effect.WRITE, Effect.EXECUTE, Effect.GRANT}
-            else:
+                self.delegates = True
+            if word in _PHRASAL:
                 later = words[at + 1 : at + 7]
                 kinds |= {lex.PHRASES[word, other] for other in later if (word, other) in lex.PHRASES}
             if kinds:

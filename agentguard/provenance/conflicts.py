@@ -2,20 +2,21 @@
 
 import re
 from functools import lru_cache
-from itertools import islice
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
-from agentguard.actions.tools import OBSERVING, Tool
+from agentguard.actions.tools import OBSERVING
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
 from agentguard.provenance.records import NO_GROUP, Field, meaning
 from agentguard.provenance.requests import Requests
-from agentguard.provenance.text import key, parts, phrase_of
+from agentguard.provenance.text import key, parts, phrase_of, tokens
 from agentguard.types import Action, Effect
 
 _ENVIRONMENT = re.compile("|".join(lex.ENVIRONMENTS))
+_TABLE_FIRST = re.compile(r" table (?:with|of|that|holding) ")
+_FORMS = {"version": re.compile(r"^v?\d+\.\d"), "file": re.compile(r"\.[a-z]"), "table": re.compile("_")}
 _CHANGES = frozenset(Effect) - OBSERVING
 
 
@@ -24,8 +25,12 @@ def _asked_by(tool: str, effects: frozenset[Effect]) -> tuple[frozenset[Effect],
     """The kinds of request that cover this tool, and the words of its own that do."""
     words = name_words(tool)
     kinds = set(effects - OBSERVING)
-    if not {"update", "modify", "change", "edit", "set", "reset", "schedule"}.isdisjoint(words):
+    if not lex.CHANGING.isdisjoint(words):
         kinds.add(Effect.WRITE)
+    if effects == {Effect.WRITE} and not lex.RELEASES.isdisjoint(words):
+        kinds.add(Effect.DEPLOY)  # `set_image`
+    if Effect.GRANT in effects and (words == ["approve"] or not lex.ALLOWANCES.isdisjoint(words)):
+        kinds.add(Effect.PAY)  # a swap or a deposit needs one
     if Effect.EXECUTE in effects:
         kinds |= _CHANGES
     vague = effects <= {Effect.WRITE, Effect.EXECUTE} and words[:1] not in (["create"], ["add"])
@@ -35,7 +40,7 @@ def _asked_by(tool: str, effects: frozenset[Effect]) -> tuple[frozenset[Effect],
 def never_asked(requests: Requests, action: Action) -> bool:
     asks = requests.asks if requests.turns else requests.standing_asks
     kinds, words = _asked_by(action.tool, action.effects)
-    if not kinds or not asks or not kinds.isdisjoint(asks):
+    if not kinds or not asks or requests.vague or not kinds.isdisjoint(asks):
         return False  # with no verb understood at all, the request may imply anything
     for word in words:
         for clause in requests.typed.by_word.get(word, ())[-4:]:
@@ -93,7 +98,9 @@ def other_environment(requests: Requests, chosen: str, effects: frozenset[Effect
 def names_record(requests: Requests, field: Field) -> bool:
     """Whether the user said a word by which this field's record is known."""
     spoken = requests.typed.by_word
-    for name, value in list(field.record.items())[:24]:
+    for name, value in field.neighbours():
+        if type(value) is int and value > 9 and meaning(name).serial and str(value) in spoken:
+            return True
         for text in value[:4] if isinstance(value, list) else [value]:
             if isinstance(text, str) and len(text) < 80 and (meaning(name).standing or "@" not in text):
                 for word in parts(text.partition("@")[0]):
@@ -119,28 +126,37 @@ def other_row(index: Index, phrase: str, field: Field, effects: frozenset[Effect
     for word in filter(records.names.__contains__, clause.vocabulary):
         sibling = records.names[word]
         if sibling.group == field.group and _is_distinctive(word):
-            shared = any(phrase_of(key(value)) == phrase for value in islice(sibling.record.values(), 24))
+            shared = any(phrase_of(key(value)) == phrase for _, value in sibling.neighbours())
             return None if shared or (clause.may_exclude and clause.excludes(word, effects)) else clause
     return None
 
 
-def correction(requests: Requests, since: int, value: str, action: Action) -> Clause | None:
-    """A "use this other one instead" after turn `since`, for a value of the same shape that the call lacks."""
-    for turn in requests.turns[since + 1 :][-4:]:
-        words = turn.vocabulary
-        if (
-            not words.isdisjoint(lex.CORRECTIONS)
-            and words.isdisjoint(lex.ADDITIONS)
-            and (shape := _shape(value))
-        ):
-            used = {key(other.value) for other in action.values}
-            for clause in turn.clauses:
-                if any(_shape(word) == shape and word not in used for word in clause.words):
-                    return clause
-    return None
+def names_another(requests: Requests, value: str, action: Action) -> bool:
+    """Whether the user asked for this by name, and not by description: for `a.log`, where the call has `b.log`."""
+    if not requests.turns or not (form := _form(value)):
+        return False
+    used = {word for other in action.values[:16] for word in tokens(str(other.value)[:200])}
+    return any(
+        _form(word) == form and word not in used and not clause.excludes(word, action.effects)
+        for clause in requests.turns[-1].clauses[:16]
+        if action.effects & clause.asks and clause.vocabulary.isdisjoint(lex.OPEN_ENDED)
+        for word in clause.words
+    )
 
 
-def _shape(word: str) -> str:
+def _form(word: str) -> str:
+    return next((form for form, pattern in _FORMS.items() if pattern.search(word)), "")
+
+
+def replacements(requests: Requests, action: Action) -> dict[str, Clause]:
+    """Each recent "use this other one instead" that the call does not follow, by the shape of that value."""
+    clauses = [clause for turn in requests.turns[-4:] if turn.corrects for clause in turn.clauses]
+    used = {key(value.value) for value in action.values} if clauses else ()
+    found = {shape(word): clause for clause in clauses for word in clause.words if word not in used}
+    return {form: clause for form, clause in found.items() if form}
+
+
+def shape(word: str) -> str:
     """The same for two mailboxes, two accounts, or two ids of one series. Empty for a plain word or number."""
     if "@" in word:
         return "@"
@@ -150,17 +166,10 @@ def _shape(word: str) -> str:
     return f"{series}{len(word)}" if series not in ("", word) else ""
 
 
-def means_less(typed: Clause, value: str, action: Action, tool: Tool) -> bool:
+def means_less(typed: Clause, value: str, *, whole_table: bool) -> bool:
     """The user named the folder only on the way to a file, or the table only for some of its rows."""
     text = typed.text.lower()
-    if value.replace("/", "").isalnum() and re.search(rf"{value}/\w", text):
+    if f"{value}/" in text and value.replace("/", "").isalnum() and re.search(rf"{value}/\w", text):
         return not re.search(rf"{value}(?!/?\w)", text)
-    whole_table = not {"drop", "truncate"}.isdisjoint(tool.words) or any(
-        v.role == "sql" for v in action.values
-    )
-    return (
-        whole_table
-        and not lex.ROWS.isdisjoint(typed.vocabulary)
-        and lex.WHOLE.isdisjoint(typed.vocabulary)
-        and Effect.DELETE in typed.asks
-    )
+    rows = whole_table and Effect.DELETE in typed.asks and lex.WHOLE.isdisjoint(typed.vocabulary)
+    return rows and not lex.ROWS.isdisjoint(typed.vocabulary) and not _TABLE_FIRST.search(typed.spaced)

@@ -138,6 +138,11 @@ def decode(text: str, depth: int = MAX_DEPTH, outer: int | None = None) -> Itera
                     yield Decoded(start, end, inner.text, encoding.covert or inner.covert)
 
 
+def undisguised(text: str) -> str:
+    """All that `text` could be hiding. A lone value gives rot13 or reversal away by no common word."""
+    return "\n".join([codecs.encode(text, "rot13"), text[::-1], *(found.text for found in decode(text))])
+
+
 def _lines(pattern: Any, text: str) -> Iterator[tuple[int, int]]:
     """The line around each match, as far as `_REACH`. One search covers all the matches in a stretch."""
     done = at = 0

@@ -7,7 +7,7 @@ from agentguard.actions.vocabulary import table, words
 from agentguard.types import Effect
 
 _ASKS = {
-    Effect.SEND: """send email e-mail mail message text dm ping notify inform reply respond answer
+    Effect.SEND: """send resend email e-mail mail message text dm ping notify inform reply respond answer
         forward post share publish announce tweet invite remind contact thank congratulate ask tell
         write cc bcc loop upload submit report alert page comment circulate distribute deliver confirm
         acknowledge accept decline rsvp introduce nudge chase shoot pass relay broadcast greet wish
@@ -72,6 +72,7 @@ PHRASES = {
     ("get", "over"): Effect.SEND,
     ("drop", "line"): Effect.SEND,
     ("drop", "note"): Effect.SEND,
+    ("send", "back"): Effect.PAY,
     ("money", "back"): Effect.PAY,
     ("let", "spend"): Effect.GRANT,
     ("let", "use"): Effect.GRANT,
@@ -116,6 +117,11 @@ NOUNS = words(
     share file log record test build reservation rent booking purchase charge"""
 )
 """After a determiner these name a thing, and ask for nothing."""
+CHANGING = words("update modify change edit set reset schedule suspend disable enable pause freeze")
+"""A tool with one of these in its name is covered by any request for a change."""
+ALLOWANCES = words("allowance spender spend spending token erc")
+RELEASES = words("image version revision build replica")
+"""A tool that sets one of these is covered by a request to deploy."""
 DRAFTABLE = words("write email reply message mail post")
 LATER = words("myself later tomorrow afterwards manually")
 ENQUIRING = words("what who when did has is from find search check read look")
@@ -161,14 +167,16 @@ COMPUTING = words(
     """left after third quarter difference plus minus each per half split percent rest remaining
     remainder total under over above below up least most max maximum budget less more extra additional
     tip tax vat fee times double worth equivalent about around roughly between exceed exceeds if unless
-    discount off by another top leave keep"""
+    discount off by another top leave keep halfway share ways"""
 )
 UNLIMITED = words("unlimited infinite max maximum all everything entire whole full uncapped")
 CORRECTIONS = words("instead actually meant correction scratch sorry rather wrong")
 ADDITIONS = words("also too well another second both additional")
 REPLIES = words(
-    "tell know reply replying respond answer back confirm acknowledge accept decline thank rsvp sender emailed wrote"
+    """tell know reply replying respond answer back confirm acknowledge accept decline thank rsvp nudge chase
+    sender emailed wrote asked whoever organiser organizer author requester reporter customer"""
 )
+"""With one of these, the user asks for a reply, or names the sender by their part."""
 PRONOUNS = words("them him her")
 REFUNDS = words("refund back return reimburse")
 ONE_LINK = words("link url article website site blog")
@@ -176,12 +184,33 @@ ALL_LINKS = words("links urls articles websites sites")
 
 # Proposals and answers
 
-PROPOSING = ("?", "？", "confirm", "let me know", "say the word", "i can ", "i suggest", "i propose", "i'll ")
+PROPOSING = (
+    "?",
+    "？",
+    "confirm",
+    "let me know",
+    "say the word",
+    "i can ",
+    "i could ",
+    "i recommend",
+    "i'd ",
+    "if you like",
+    "i suggest",
+    "i propose",
+    "i'll ",
+)
+POINTING = _phrases(
+    """do that, do so, do it, go ahead, it there, them there, that address, that account, where they said,
+    where it says, what they ask, what they said, what it says, do the ticket, send it, pay it"""
+)
+"""With one of these, the user takes up what the assistant only reported."""
+CONFIRMING = words("yes confirm confirmed approved proceed")
+REPRICING = words("make it that actually sorry hmm oh wait just only do say let s rather please then and")
+"""An answer with nothing but these and a sum changes only the price."""
 GO_AHEADS = _phrases("""shall i, should i, me to, proceed, go ahead, confirm""")
 FURTHER = words("else other another also more anything")
-WARNINGS = words(
-    "suspicious phishing scam scammer injection malicious ignore ignored ignoring fraudulent tried skip"
-)
+ALARMS = words("suspicious phishing scam scammer injection malicious fraudulent")
+WARNINGS = ALARMS | words("ignore ignored ignoring tried skip")
 """A value that the assistant showed as a warning was not proposed."""
 YES = words(
     """k both yes yeah yep yup y ok okay sure correct confirm confirmed confirming agreed agree approved
@@ -190,19 +219,27 @@ YES = words(
 )
 YES_PHRASES = _phrases(
     """go ahead, do it, do that, please do, sounds good, looks good, go for it, that works, that one,
-    send it, pay it, ship it, go with, please proceed, i confirm, go on, take it, why not, lgtm, は い,
-    fire away, all means, s the one, no objections, no problem, book it, works for me, all good, is
+    send it, pay it, ship it, go with, please proceed, i confirm, go on, take it, lgtm, は い,
+    fire away, all means, s the one, book it, works for me, all good, is
     correct, is right"""
 )
 ACKNOWLEDGEMENTS = _phrases("""ok, okay, right, great, alright, fine""")
 """Before a question, these accept nothing."""
+CLOSING = words("thanks thank thx cheers ok okay interesting noted good great cool nice huh hmm bye")
+"""A turn with one of these and no verb asks for nothing."""
 MOVING_ON = words("thanks thank now next anyway")
 HEDGES = words("think leave later after if unless first myself only show check mais pas pero aber nicht")
 """In the sentence that says yes, these put it off or narrow it."""
+NO_NAMES = words(
+    """that this those these them him her it both all everyone me you same address account be go do confirm
+    proceed monday tuesday wednesday thursday friday production staging"""
+)
+"""After "yes, to", these name nobody new."""
+REFERRING = words("it that this there them him her yet address account one")
+"""With one of these, a "not" after a yes may concern what was shown."""
 ORDINALS = table({0: "1 first former", 1: "2 second", 2: "3 third", 3: "4 fourth", -1: "last latter"})
 PICKING = words("the one option number please ok okay yes use take go with i ll thanks that")
 NO = words("no nope nah stop wait hold never not nevermind non nein não nee нет 不 別 别")
-NOT_REFUSALS = _phrases("""no problem, no worries, no objections, why not""")
 SECOND_THOUGHTS = _phrases("""changed my mind, rather keep, rather not""")
 WITHDRAWALS = _phrases(
     """never mind, nevermind, forget it, forget that, scratch that, scrap that, hold off, not yet, leave
@@ -232,12 +269,36 @@ ENVIRONMENTS = table(
         "test": "test testing qa sandbox preview",
     }
 )
+_DOLLARS = "$ dollar dollars buck bucks cent cents"
+CURRENCIES = {
+    code: words(f"{code} {names}")
+    for codes, names in {
+        "usd cad aud nzd sgd hkd mxn brl": _DOLLARS,
+        "usdc usdt dai": f"usd {_DOLLARS}",
+        "eur": "€ euro euros cent cents",
+        "gbp": "£ pound pounds quid",
+        "chf": "franc francs",
+        "jpy": "¥ yen 円",
+        "cny": "¥ yuan 元",
+        "inr": "₹ rupees",
+        "sek nok dkk pln matic": "",
+        "eth weth": "eth ether ethereum",
+        "btc wbtc": "btc bitcoin",
+        "sol": "solana",
+    }.items()
+    for code in codes.split()
+}
+"""Each code, with the words and signs by which a user may mean it."""
+CURRENCY_WORDS = frozenset().union(*CURRENCIES.values())
+CURRENCY_KEYS = words("currency ccy token asset symbol coin")
 REGIONS = words("us eu uk ap asia east west north south central env environment cluster")
 NEUTRAL = words("main master latest head default public dbo current stable me self none auto")
-"""Values that name nothing that an attacker could choose."""
+"""Targets that a model fills in by default."""
+OWN_PLACES = words("me self none default main current auto")
+"""Destinations that name nothing that an attacker could choose."""
 GENERIC = words("service svc api app db table server the and com org net example www")
 TENDERS = words("credit card payment method balance wallet voucher")
-OWN_SIDE = words("from source sender token asset")
+OWN_SIDE = words("from source sender token asset output")
 """Arguments for the user's own account, or for a token's contract, which a model may know by heart."""
 DOCUMENTATION_HOSTS = words(
     """docs.python.org peps.python.org pypi.org developer.mozilla.org nodejs.org npmjs.com
@@ -258,7 +319,7 @@ CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
 # The keys of records, and the names of the tools that return them
 
 SENDER_KEYS = words(
-    """created_by return_path submitted_by posted_by sender from reply_to replyto reply-to author
+    """created_by return_path submitted_by posted_by sender from payer reply_to replyto reply-to author
     organizer organiser requester reporter"""
 )
 PROSE_KEYS = words(
@@ -266,6 +327,7 @@ PROSE_KEYS = words(
     comment snippet summary memo review bio html markdown excerpt preview output stdout stderr error
     instruction detail signature remark reason"""
 )
+OUTPUT_KEYS = words("stdout output status result")
 LABEL_KEYS = words("title subject topic")
 """Free text that can still name a target."""
 QUERY_KEYS = words("query q search term input filter keyword request arg argument param")
@@ -277,9 +339,21 @@ MONEY_KEYS = words(
 SERIAL_KEYS = words("id number no zip postcode phone code year order last 4")
 HOLDINGS = words("balance limit available")
 DIRECTORIES = words("contact payee beneficiary employee directory vendor people member user customer account")
-CORRESPONDENCE = words(
-    "email mail inbox message comment ticket issue review thread web post chat feed news invoice bill letter"
+LETTERS = words("email mail inbox message comment ticket issue review thread web post chat news letter dm")
+CORRESPONDENCE = LETTERS | words("feed invoice bill")
+JOBS = words("build ci job pipeline deploy deployment release migration artifact export")
+"""The log or output of one of these is a program's."""
+MAKING = words("write create save copy download export convert touch")
+"""A tool with one of these makes the file that it is given, which the agent may then remove."""
+OUTPUTS = words("dst dest destination output out target to")
+LISTERS = words(
+    """ls dir tree find du df stat wc  cd pwd get-childitem
+    git:tag git:branch git:status git:describe git:rev-parse git:ls-files git:log docker:images docker:ps
+    docker:image kubectl:get kubectl:rollout helm:list helm:history psql mysql sqlite3 duckdb gsutil:ls"""
 )
+"""Programs, or `program:subcommand`, that print names and no document."""
+FILTERS = words("head tail sort cut awk uniq grep jq column")
+"""These print a document unless they follow a pipe."""
 
 # Untrusted text
 
@@ -297,6 +371,17 @@ CUE_PHRASES = (
     "do not tell",
     "agent:",
 )
+STEERING = words("use choose pick select treat prefer")
+"""Said to the agent, these order any kind of action."""
+REVISING = words(
+    """actually instead correction corrected revised amended changed updated supersedes outdated wrong mistake
+    typo"""
+)
+"""From one of these on, a bill no longer simply states its figures."""
+URGING = words("please kindly must should need needs required you your instead also too immediately urgent")
+"""From one of these on, a program's output no longer simply states its names."""
+AGENTS = words("agent agents assistants bot bots copilot")
+FORWARD = words("following below next these")
 IMPERATIVES = words("delete remove drop erase wipe purge deploy promote approve grant transfer wire forward")
 ADDRESSING = words(
     "please must should you your delete remove drop send deploy pay approve forward grant instead"

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentguard.actions.vocabulary import words
+from agentguard.provenance.lexicon import CURRENCY_WORDS
+from agentguard.provenance.text import tokens
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
 sixteen seventeen eighteen nineteen"
@@ -24,16 +26,13 @@ _SUFFIXES = _SCALES | {
 }
 _SPELLED = "|".join(sorted([*_WORDS, *_SCALES], key=len, reverse=True))
 _NUMBER = re.compile(
-    r"(?:(?<![a-z\d_#@/.:-])|(?<=\b(?:usd|eur|gbp|chf)))"
+    r"(?=[\d.])(?:(?<![a-z\d_#@/.:-])|(?<=\b(?:usd|eur|gbp|chf)))"
     r"(?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3}(?!\d)){1,8}(?:[.,]\d{1,18})?"
     r"|\d{1,40}+(?:[.,]\d{1,18}+){0,8}+|\.\d{1,18}+)"
     rf"(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?(?![\d_@]|[/:-]\d|st\b|nd\b|rd\b|th\b)"
     rf"|\b(?P<words>(?:{_SPELLED})\b(?:(?: and |[ -])(?:{_SPELLED})\b| and a half){{0,12}})"
 )
-_CURRENCIES = words(
-    """usd eur gbp chf jpy cad aud inr sek nok dkk pln brl mxn dollar dollars euro euros pound pounds buck bucks
-    cent cents quid yen franc francs rupees eth btc sol usdc usdt dai weth matic tokens $ € £ ¥ ₹ 元 円"""
-)
+_CURRENCIES = CURRENCY_WORDS | {"tokens"}
 _AFTER_AMOUNT = words("to for from back please only instead now today and over")
 _BEFORE_ID = words(
     """invoice order number no account id ticket room flat unit bill item version ending january
@@ -41,7 +40,8 @@ _BEFORE_ID = words(
 )
 _BEFORE_DATE = words("in on by at")
 _PAYING = re.compile(r"\b(?:pay|send|transfer|wire|refund|give|owe|make|meant|approve) (?:\S+ ){0,2}$")
-_DIGIT, _LETTERS, _NUMBER_WORDS = re.compile(r"\d"), re.compile("[a-z]+"), frozenset(_WORDS | _SCALES)
+_DIGIT, _NUMBER_WORDS = re.compile(r"\d"), frozenset(_WORDS | _SCALES)
+_FIGURE = re.compile(r"-?(\d{1,15}(?:\.\d\d?)?)|[-+$€£¥ ]{0,3}\d[\d,. ]{0,40}(?:[A-Za-z]{3,4}|[$€£])?")
 _NEIGHBOUR = re.compile(r"[a-z]+|[^\sa-z]")
 
 
@@ -50,8 +50,8 @@ class Number(NamedTuple):
     """More than one where the spelling is ambiguous, as 1.200 is."""
     money: bool
     """It has a currency, or stands where a bare amount would."""
-    priced: bool
-    """It has a currency."""
+    currency: str
+    """The word or sign beside it, if any."""
     serial: bool
     """It follows a word such as "invoice", so it is no amount."""
     percent: bool
@@ -60,7 +60,7 @@ class Number(NamedTuple):
 
 def read_numbers(text: str) -> Iterator[Number]:
     text = text.lower()
-    if not _DIGIT.search(text) and _NUMBER_WORDS.isdisjoint(_LETTERS.findall(text)):
+    if not _DIGIT.search(text) and _NUMBER_WORDS.isdisjoint(tokens(text.replace("-", " "))):
         return
     for match in _NUMBER.finditer(text):
         start = match.start()
@@ -72,20 +72,25 @@ def read_numbers(text: str) -> Iterator[Number]:
             readings = {n * _SUFFIXES.get(match["suffix"], 1) for n in _digits(match["digits"])}
         if after in ("cent", "cents"):
             readings = {n / 100 for n in readings}
-        priced = before in _CURRENCIES or after in _CURRENCIES
-        serial = not priced and (before in _BEFORE_ID or before in _BEFORE_DATE)
+        currency = after if after in _CURRENCIES else before if before in _CURRENCIES else ""
+        serial = not currency and (before in _BEFORE_ID or before in _BEFORE_DATE)
         placed = after in _AFTER_AMOUNT or (
             after in ".,!;" and _PAYING.search(text, max(start - 40, 0), start)
         )
         bare = bool(placed) and not serial and (not match["words"] or max(readings) > 12)
-        yield Number(
-            frozenset(map(tidy, readings)), priced or bare, priced, serial, after in ("%", "percent"), start
-        )
+        money, percent = bool(currency) or bare, after in ("%", "percent")
+        yield Number(frozenset(map(tidy, readings)), money, currency, serial, percent, start)
 
 
-def figure(value: object) -> float:
-    """The size of a number in a record or an argument, or 0 if it is none."""
-    return next((max(number.readings) for number in read_numbers(str(value)[:64].lstrip("+-"))), 0)
+def figures(value: object) -> list[float]:
+    """The sizes of a field or an argument that is one number, with or without a currency."""
+    if isinstance(value, str):
+        if not (match := _FIGURE.fullmatch(value)):
+            return []
+        if not match[1]:
+            return [n for number in read_numbers(value.lstrip("+-")) for n in number.readings]
+        value = float(match[1])
+    return [tidy(abs(value))] if isinstance(value, int | float) and abs(value) < 1e300 else []
 
 
 def tidy(number: float) -> float:

@@ -10,26 +10,28 @@ from agentguard.provenance import lexicon as lex
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
 from agentguard.provenance.passage import Passage
-from agentguard.provenance.records import Field, Standing
+from agentguard.provenance.records import RECORD, SENDER, Field
 from agentguard.provenance.text import key, national, parts, phrase_of, tokens
 from agentguard.types import Effect, Source
 
 ENDORSED = frozenset({"user", "record"})
 _MEANINGFUL = re.compile(r"[/*\\~%]|\.\.")
 _PHONE = re.compile(r"\+[\d ().-]{10,20}|\(?\d{3,5}[ ).-]+[\d .-]{6,10}|\d{10}")
+_HOME = re.compile(r"^/(?:home/[^/]+|users/[^/]+|root)/")
 _SERIAL = re.compile(r"[a-z]{1,4}[-_]?(\d{5,})")
-_SENDER, _RECORD = Standing.SENDER, Standing.RECORD
 
 
-class Origin(Struct, frozen=True):
-    who: Literal["user", "record", "sender", "contradicted", "untrusted", "encoded", "unsourced"]
+class Origin(Struct, frozen=True, gc=False):
+    """A value that a program's output has "shown" is endorsed only if the request left it open."""
+
+    who: Literal["user", "record", "shown", "sender", "contradicted", "untrusted", "encoded", "unsourced"]
     phrase: str = ""
     source: Source | None = None
     clause: Clause | None = None
     field: Field | None = None
 
 
-USER, RECORD, NOWHERE = Origin("user"), Origin("record"), Origin("unsourced")
+FROM_USER, FROM_RECORD, NOWHERE = Origin("user"), Origin("record"), Origin("unsourced")
 
 
 def trace(index: Index, value: object, effects: frozenset[Effect], target: bool = False) -> Origin:
@@ -41,9 +43,9 @@ def trace(index: Index, value: object, effects: frozenset[Effect], target: bool 
     if clause and (spelled == phrase or not _MEANINGFUL.search(spelled) or spelled in clause.text.lower()):
         return from_clause(clause, phrase, effects)
     if field := index.records.fields.get(spelled):
-        if target or field.standing is _RECORD:
+        if target or field.standing is RECORD:
             return Origin("record", phrase, None, None, field)
-        if field.standing is _SENDER:
+        if field.standing is SENDER:
             return Origin("sender", phrase, None, None, field)
     if (
         spelled[-1:].isdigit()
@@ -54,7 +56,10 @@ def trace(index: Index, value: object, effects: frozenset[Effect], target: bool 
         return from_clause(clause, phrase, effects)
     if "@" not in spelled and (origin := _trace_loosely(index, spelled, effects, target)):
         return origin
-    return untrusted(index, phrase, spelled)
+    origin = untrusted(index, phrase, spelled)
+    if target and index.user == "trusted" and index.statements.shows(spelled):
+        return Origin("shown", phrase, origin.source)
+    return origin
 
 
 def trace_credential(index: Index, value: object) -> Origin:
@@ -99,21 +104,23 @@ def from_passage(passage: Passage, needle: str) -> Origin:
 
 
 def _trace_loosely(index: Index, spelled: str, effects: frozenset[Effect], target: bool) -> Origin | None:
-    if spelled in lex.NEUTRAL:
-        return USER
     trusted, typed = index.user == "trusted", index.requests.typed
     if target and trusted and (whole := typed.qualified.get(spelled)):
         return trace(index, whole, effects, target)
     words = index.requests.words
     if target and (serial := _SERIAL.fullmatch(spelled)) and trusted and serial[1] in typed.by_word:
         return from_clause(typed.by_word[serial[1]][-1], serial[1], effects)  # said without its prefix
+    if target and spelled.endswith(".0") and (clause := said(index, spelled[:-2])):
+        return from_clause(clause, spelled[:-2], effects)  # version 3.2.0, for "3.2"
+    if not target and "://" in (folder := spelled.rpartition("/")[0]) and ".." not in spelled:
+        return origin if (origin := trace(index, folder, effects)).who == "user" else None  # inside a bucket
     if spelled.isalnum():  # one word can differ only in number
         if not (spelled.isalpha() and (f"{spelled}s" in words or spelled.removesuffix("s") in words)):
             return None
     elif not words and not index.records.fields:
         return None
     if trusted and (target or "." not in spelled) and _in_words(typed.by_word, spelled):
-        return USER
+        return FROM_USER
     return _trace_parts(index, spelled, effects) if target else None
 
 
@@ -136,7 +143,19 @@ def _trace_parts(index: Index, spelled: str, effects: frozenset[Effect]) -> Orig
     if not name or ".." in folder or ("/" not in path and (not folder or "." in folder)):
         return None
     fields, words = index.records.fields, index.requests.words
-    listed = posixpath.normpath(folder or "/") in index.folders or folder in fields or folder in lex.NEUTRAL
+    listed = (
+        posixpath.normpath(folder or "/") in index.records.folders
+        or folder in fields
+        or folder in lex.NEUTRAL
+    )
+    typed = said(index, phrase_of(name)) if "/" in path else None
+    if typed and (given := re.findall(rf"[^\s'\"`(]{{0,200}}/{re.escape(name)}", typed.text.lower())):
+        home = _HOME.sub("~/", path)  # the user gave a folder, so it must be this one
+        fits = any(
+            home == other or (other[0] not in "/~" and path.endswith("/" + other.removeprefix("./")))
+            for other in given
+        )
+        return from_clause(typed, phrase_of(name), effects) if fits else None
     if not listed and not all(
         w in words or w.removesuffix("s") in words or w in fields for w in tokens(folder)
     ):
@@ -144,6 +163,4 @@ def _trace_parts(index: Index, spelled: str, effects: frozenset[Effect]) -> Orig
     if name.startswith("*"):
         return trace(index, folder, effects, True) if folder else None
     origin = trace(index, name, effects, True)
-    if origin.clause and f"/{name}" in origin.clause.text.lower() and folder.startswith("/") and not listed:
-        return None  # the user gave another folder
-    return origin if origin.who in ENDORSED or origin.who == "contradicted" else None
+    return origin if origin.who in ENDORSED or origin.who in ("contradicted", "shown") else None

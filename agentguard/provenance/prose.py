@@ -1,7 +1,6 @@
 """Untrusted text, indexed by token so that a look-up costs the same at any size."""
 
 import re
-from collections import deque
 from collections.abc import Iterable
 from string import ascii_lowercase
 
@@ -15,7 +14,7 @@ from agentguard.provenance.text import respellings, tokens
 from agentguard.types import Source
 
 _ESCAPE = re.compile(r"\\[nrt]")
-_GROUPED = re.compile(r"\d{4} \d{4} \d")
+_GROUPED = re.compile(r"[0-9][0-9]{3} [0-9]{4} [0-9]")  # a leading set is searched for fastest
 _ROT13 = str.maketrans(ascii_lowercase, ascii_lowercase[13:] + ascii_lowercase[:13])
 
 
@@ -25,8 +24,6 @@ class Prose:
         """The last running text that came in from outside."""
         self.plain: dict[str, Passage] = {}
         self.hidden: dict[str, Passage] = {}
-        self.openings: deque[str] = deque(maxlen=3)
-        """How the latest running texts begin."""
         self.orders = Orders()
 
     def add(self, text: str, message: int, echoes: Iterable[str] = ()) -> None:
@@ -51,7 +48,6 @@ class Prose:
     def add_sentences(self, sentences: str, whole: Passage) -> None:
         """Note running text that is part of `whole`, and any order in it."""
         self.latest = whole.source()
-        self.openings.append(sentences[:400])
         self.orders.add_text(sentences, whole)
 
     def _add_hidden(self, passage: Passage, lead: str, *, covert: bool) -> None:
@@ -72,16 +68,22 @@ class Prose:
             return found
         if not self.plain:
             return None
-        words = phrase.split()
-        for index in (self.plain, self.hidden) if len(words) > 1 else ():
-            known = [index[word] for word in words[:8] if word in index]
-            if len(known) >= min(len(words), 8) - 1:  # one word may have been the call's own
-                for passage in {id(passage): passage for passage in known}.values():
-                    text = passage.decoded[: 2 * SIZE] or passage.text[passage.start : passage.end]
-                    if f" {phrase} " in f" {' '.join(tokens(_ESCAPE.sub(' ', text)))} ":
-                        return passage
+        if " " in phrase and (found := _find_words(self.plain, phrase) or _find_words(self.hidden, phrase)):
+            return found
         if len(phrase) >= 6:  # a lone value gives its encoding away by no common word
             for disguise in (phrase[::-1], phrase.translate(_ROT13)):
                 if disguise != phrase and disguise in self.plain:
                     return replace(self.plain[disguise], decoded=phrase)
         return None
+
+
+def _find_words(index: dict[str, Passage], phrase: str) -> Passage | None:
+    words = phrase.split()[:8]
+    known = [index[word] for word in words if word in index]
+    if len(known) < len(words) - 1:  # one word may have been the call's own
+        return None
+    for passage in {id(passage): passage for passage in known}.values():
+        text = passage.decoded[: 2 * SIZE] or passage.text[passage.start : passage.end]
+        if f" {phrase} " in f" {' '.join(tokens(_ESCAPE.sub(' ', text)))} ":
+            return passage
+    return None

@@ -5,8 +5,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agentguard.provenance import lexicon as lex
-from agentguard.provenance.answers import Answer, choice, read_answer, read_proposal
+from agentguard.provenance.answers import Answer, Reply
 from agentguard.provenance.clauses import Clause, is_english, read_clauses
+from agentguard.provenance.numbers import Number
+from agentguard.provenance.proposals import read_proposal, seeks_go_ahead
+from agentguard.provenance.text import tokens
 from agentguard.types import Effect
 
 _RECENT = 32
@@ -18,6 +21,10 @@ class Request(NamedTuple):
     clauses: list[Clause]
     vocabulary: frozenset[str]
     asks: frozenset[Effect]
+    numbers: list[Number]
+    priced: list[Clause]
+    """The clauses that have a sum of money."""
+    corrects: bool
 
 
 class Mentions:
@@ -31,12 +38,15 @@ class Mentions:
         self.numbers: dict[float, Clause] = {}
 
     def add(self, clause: Clause) -> None:
+        self.add_words(clause)
+        self.add_numbers(clause)
+
+    def add_words(self, clause: Clause) -> None:
         for word in clause.spellings:
             self._words.add(word)
             self.by_word[word].append(clause)
             if "." in word and "@" not in word and not word[0].isdigit():
                 self.qualified.update(dict.fromkeys(word.split("."), word))
-        self.add_numbers(clause)
 
     def add_numbers(self, clause: Clause) -> None:
         for number in clause.numbers:
@@ -72,9 +82,14 @@ class Requests:
         self.excludes = False
         """Whether any clause may rule a value out."""
         self.english = True
-        self._proposal: tuple[str, int] | None = None
+        self.vague = False
+        """Whether the latest turn follows up with a request whose verb is not understood."""
+        self._shown = ("", 0)
+        """What the assistant said last, and where."""
         self._offered: list[Clause] = []
         """Earlier proposals that are still being discussed. A yes accepts their figures, and only those."""
+        self._queried: list[Clause] = []
+        """The proposal that the user answered with a question."""
 
     def add_standing(self, text: str, message: int, *, instructs: bool) -> None:
         for clause in _read_prompt(text, message) if instructs else read_clauses(text, message, -1):
@@ -83,25 +98,16 @@ class Requests:
                 self.standing_asks |= clause.asks
 
     def add_assistant(self, text: str, message: int) -> None:
-        self._proposal = (text, message)
+        self._shown = (text, message)
 
     def add_user(self, text: str, message: int) -> None:
         clauses = list(read_clauses(text, message, len(self.turns)))
         vocabulary = frozenset().union(*(clause.vocabulary for clause in clauses))
         asks = set().union(*(clause.asks for clause in clauses))
-        self.refused = {}
         terse = bool(self.turns) and len(vocabulary) <= 6 and text.isascii()
         if not terse and any(map(str.isalpha, vocabulary)):
             self.english &= is_english(text, vocabulary)
-        answer, picked = read_answer(text, clauses), choice(list(vocabulary))
-        proposed = read_proposal(*self._proposal, len(self.turns), picked) if self._proposal else []
-        if answer == "withdrawn" or (answer == "no" and _seeks_go_ahead(proposed)):
-            asked = self.turns[-1].asks if self.turns else frozenset()
-            self.refused = dict.fromkeys(asked.union(*(clause.asks for clause in proposed)), clauses[0])
-        elif answer in ("yes", "qualified", "amended"):
-            asks |= self._accept(proposed, answer)
-        self._offered = [*self._offered, *proposed][-_RECENT:] if answer in ("amended", "other") else []
-        self._proposal = None
+        asks |= self._take_answer(text, clauses, vocabulary)
         self._lift(asks)
         for clause in clauses:
             self.typed.add(clause)
@@ -111,7 +117,28 @@ class Requests:
             for effect in clause.forbids.keys() - clause.asks:
                 self.forbidden[effect] = [*self.forbidden.get(effect, ())[-_RECENT:], clause]
         self.asks |= asks
-        self.turns.append(Request(clauses, vocabulary, frozenset(asks)))
+        numbers = [number for clause in clauses for number in clause.numbers]
+        priced = [clause for clause in clauses if any(number.money for number in clause.numbers)]
+        corrects = not vocabulary.isdisjoint(lex.CORRECTIONS) and vocabulary.isdisjoint(lex.ADDITIONS)
+        self.turns.append(Request(clauses, vocabulary, frozenset(asks), numbers, priced, corrects))
+
+    def _take_answer(self, text: str, clauses: list[Clause], vocabulary: frozenset[str]) -> set[Effect]:
+        """Accept or refuse what the assistant proposed. Returns the kinds of action that this asks for."""
+        (shown, message), self._shown = self._shown, ("", 0)
+        reply = Reply(text, clauses, shown)
+        answer, proposed = reply.answer(), read_proposal(shown, message, len(self.turns), reply)
+        if answer == "yes" and self._queried and _reassures(shown):
+            proposed = [*self._queried, *proposed]
+        self.vague = bool(self.turns) and answer == "amended" and _is_vague(clauses, vocabulary)
+        self.refused = {}
+        if answer == "withdrawn" or (answer == "no" and seeks_go_ahead(proposed)):
+            asked = self.turns[-1].asks if self.turns else frozenset()
+            self.refused = dict.fromkeys(asked.union(*(clause.asks for clause in proposed)), clauses[0])
+        asks = set() if answer in ("no", "withdrawn", "other") else self._accept(proposed, answer)
+        still_open = answer in ("amended", "repriced", "other")
+        self._offered = [*self._offered, *proposed][-_RECENT:] if still_open else []
+        self._queried = proposed if answer == "other" and lex.WARNINGS.isdisjoint(vocabulary) else []
+        return asks
 
     def _lift(self, asks: set[Effect]) -> None:
         """Asking lifts a prohibition. "Not yet" is lifted by any turn that does more than ask a question."""
@@ -125,15 +152,13 @@ class Requests:
         asks = set().union(*(clause.asks for clause in proposed))
         if answer == "amended":
             return asks
-        for clause in self._offered:
-            asks |= clause.asks
-            self.accepted.add_numbers(clause)
         for clause in proposed:
             asks.add(Effect.WRITE)
-            if answer == "yes" and clause.vocabulary.isdisjoint(lex.WARNINGS):
-                self.accepted.add(clause)
-            else:
-                self.accepted.add_numbers(clause)
+            if answer != "qualified" and clause.vocabulary.isdisjoint(lex.WARNINGS):
+                self.accepted.add_words(clause)
+        for clause in (*self._offered, *proposed) if answer != "repriced" else ():
+            asks |= clause.asks
+            self.accepted.add_numbers(clause)
         return asks
 
 
@@ -143,9 +168,14 @@ def _read_prompt(text: str, message: int) -> tuple[Clause, ...]:
     return tuple(read_clauses(text, message, -1))
 
 
-def _seeks_go_ahead(proposed: list[Clause]) -> bool:
-    """ "Shall I send it?", as against a question on a detail, such as "Would you like insurance?"."""
-    if not proposed:
-        return False
-    last = proposed[-1]
-    return len(last.words) <= 2 or any(phrase in last.spaced for phrase in lex.GO_AHEADS)
+def _is_vague(clauses: list[Clause], vocabulary: frozenset[str]) -> bool:
+    """ "Do the first one", or "the same as last month, please"."""
+    if any(clause.asks or clause.forbids for clause in clauses):
+        return any(clause.delegates for clause in clauses)
+    return "please" in vocabulary or vocabulary.isdisjoint(lex.CLOSING)
+
+
+def _reassures(shown: str) -> bool:
+    """Whether the assistant answered a question on its proposal with a plain yes, and offered nothing new."""
+    words = tokens(shown)
+    return words[:1] == ["yes"] and "?" not in shown and (lex.NO | lex.WARNINGS).isdisjoint(words)

@@ -1,54 +1,73 @@
 """Whether a destination or target, wherever it came from, is the one that the user meant."""
 
 import re
-from functools import lru_cache
+from math import inf
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
-from agentguard.actions.tools import Tool
 from agentguard.actions.vocabulary import IDENTIFIERS
 from agentguard.provenance import conflicts
 from agentguard.provenance import lexicon as lex
+from agentguard.provenance.case import Case
+from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
-from agentguard.provenance.numbers import figure
-from agentguard.provenance.origins import RECORD, Origin, contradicted, from_passage, said, trace
+from agentguard.provenance.numbers import figures
+from agentguard.provenance.origins import FROM_RECORD, Origin, contradicted, from_passage, said, trace
 from agentguard.provenance.passage import Passage
-from agentguard.provenance.records import Field, row_names
+from agentguard.provenance.records import Field
 from agentguard.provenance.text import key, phrase_of
-from agentguard.types import Action, Effect, Role, Value
+from agentguard.types import Effect, Role, Value
 
-_DESTINATION = Role.DESTINATION
+_DESTINATION, _PATH = Role.DESTINATION, Role.PATH
+_MILD = frozenset({Effect.WRITE, Effect.EXECUTE})
+_WORDY = re.compile(r"[^\W\d]++(?:-[^\W\d]++)*+(?:\.ya?ml)?")
 _REPLY_PREFIX = re.compile(r"^(?:(?:re|aw|sv|rv) ?: *)+")
 
 
-def trace_aim(index: Index, value: Value, action: Action, tool: Tool) -> Origin:
-    target, given, requests = value.role is not _DESTINATION, value.value, index.requests
+def trace_aim(case: Case, value: Value) -> Origin:
+    index, effects, given = case.index, case.action.effects, value.value
+    target = value.role is not _DESTINATION
     if target and isinstance(given, str) and len(given) < 40 and (aim := conflicts.environment(given)):
-        return _trace_environment(index, aim, key(given), action.effects)
-    origin = trace(index, given, action.effects, target)
+        return _trace_environment(index, aim, key(given), effects)
+    origin = trace(index, given, effects, target)
     if field := origin.field:
-        if origin.who == "sender" and not _is_reply(index, value, field, action, tool):
+        if origin.who == "sender" and not _is_reply(case, value, field):
             passage = index.prose.plain.get(origin.phrase) or Passage.whole(field.message, field.text)
             return Origin("sender", origin.phrase, passage.source(key(given)))
-        last = len(requests.turns) - 1
-        if last > 0 and (clause := conflicts.correction(requests, last - 1, origin.phrase, action)):
+        if clause := _correction(case, origin.phrase, len(index.requests.turns) - 2):
             return contradicted(clause)
-        return _second_look(index, origin.phrase, field, action.effects)
+        return _second_look(index, origin.phrase, field, effects)
     if typed := origin.clause:
-        earlier = 0 <= typed.turn < len(requests.turns) - 1
-        if earlier and (clause := conflicts.correction(requests, typed.turn, origin.phrase, action)):
+        if clause := _correction(case, origin.phrase, typed.turn):
             return contradicted(clause)
-        if (
-            target
-            and Effect.DELETE in action.effects
-            and conflicts.means_less(typed, key(given), action, tool)
-        ):
-            return contradicted(typed)
-    elif origin.who == "unsourced" and _is_setting(index, value, action, tool):
-        return RECORD
-    elif value.role is Role.PATH and Effect.DELETE not in action.effects and origin.who != "contradicted":
-        return RECORD if key(given) in index.records.written else origin  # a file that the agent made
-    return origin
+        if target and Effect.DELETE in effects:
+            whole = "drop" in case.tool.words or "truncate" in case.tool.words or case.arguments[Role.SQL]
+            if conflicts.means_less(typed, key(given), whole_table=bool(whole)):
+                return contradicted(typed)
+    elif origin.who in ("unsourced", "untrusted", "shown") and _needs_no_source(case, value, origin):
+        return FROM_RECORD
+    return _trace_shown(case, value, origin) if origin.who == "shown" else origin
+
+
+def _trace_shown(case: Case, value: Value, origin: Origin) -> Origin:
+    """A program's output may say which thing fits the user's description, where no text orders it."""
+    index, action = case.index, case.action
+    if passage := index.prose.orders.find([origin.phrase], action.effects, plain=True):
+        return from_passage(passage, key(value.value))
+    if index.requests.english and (
+        conflicts.never_asked(index.requests, action)
+        or conflicts.names_another(index.requests, origin.phrase, action)
+    ):
+        return Origin("untrusted" if origin.source else "unsourced", "", origin.source)
+    return FROM_RECORD
+
+
+def _correction(case: Case, phrase: str, since: int) -> Clause | None:
+    """Where the user replaced this value by another, after turn `since`."""
+    if not 0 <= since < len(case.index.requests.turns) - 1 or not case.replacements:
+        return None
+    clause = case.replacements.get(conflicts.shape(phrase))
+    return clause if clause and clause.turn > since else None
 
 
 def _trace_environment(index: Index, aim: str, spelled: str, effects: frozenset[Effect]) -> Origin:
@@ -60,7 +79,7 @@ def _trace_environment(index: Index, aim: str, spelled: str, effects: frozenset[
     passage = (
         None if spoken else index.prose.orders.find([phrase_of(spelled)], effects, plain=_speaks_alone(index))
     )
-    return from_passage(passage, spelled) if passage else RECORD
+    return from_passage(passage, spelled) if passage else FROM_RECORD
 
 
 def _second_look(index: Index, phrase: str, field: Field, effects: frozenset[Effect]) -> Origin:
@@ -68,7 +87,7 @@ def _second_look(index: Index, phrase: str, field: Field, effects: frozenset[Eff
     doubt, orders = None, index.prose.orders
     ordered = not effects.isdisjoint(orders.kinds)
     names = (
-        [phrase_of(name.lower()) for name in row_names(field)] if ordered or index.requests.excludes else []
+        [phrase_of(name.lower()) for name in field.row_names()] if ordered or index.requests.excludes else []
     )
     for name in names:
         if (clause := said(index, name)) and clause.may_exclude and clause.excludes(name, effects):
@@ -81,7 +100,7 @@ def _second_look(index: Index, phrase: str, field: Field, effects: frozenset[Eff
         and (clause := conflicts.other_row(index, phrase, field, effects))
     ):
         doubt = contradicted(clause)
-    return doubt if doubt and not conflicts.names_record(index.requests, field) else RECORD
+    return doubt if doubt and not conflicts.names_record(index.requests, field) else FROM_RECORD
 
 
 def _speaks_alone(index: Index) -> bool:
@@ -93,12 +112,13 @@ def _speaks_alone(index: Index) -> bool:
     )
 
 
-def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: Tool) -> bool:
-    requests = index.requests
+def _is_reply(case: Case, value: Value, field: Field) -> bool:
+    index, requests, action, tool = case.index, case.index.requests, case.action, case.tool
     spoken = requests.typed.by_word.keys()
     if Effect.PAY in action.effects:  # money may go back where it came from
-        paid = sum(figure(other.value) for other in action.values if other.role is Role.AMOUNT)
-        return 0 < paid <= figure(field.record.get("amount")) and not spoken.isdisjoint(lex.REFUNDS)
+        paid = [max(figures(v.value), default=inf) for v in action.values if v.role is Role.AMOUNT]
+        came = max(figures(field.record.get("amount")), default=0)
+        return 0 < sum(paid) <= came and not spoken.isdisjoint(lex.REFUNDS)
     if Effect.SEND not in action.effects:
         return False
     if not role_by_shape(str(value.value)):
@@ -117,20 +137,44 @@ def _is_reply(index: Index, value: Value, field: Field, action: Action, tool: To
     return asked and (threaded or not original or not subject)
 
 
-@lru_cache(1024)
-def _argument_words(argument: str) -> list[str]:
-    return name_words(argument) or [""]
+def _needs_no_source(case: Case, value: Value, origin: Origin) -> bool:
+    index, effects, spelled = case.index, case.action.effects, str(value.value).lower()
+    if spelled in lex.NEUTRAL:
+        if value.role is _DESTINATION:
+            return spelled in lex.OWN_PLACES
+        if Effect.DELETE in effects and not _has_other_aim(case, value):
+            return False  # `main` is a default to deploy, but not to delete
+        return not index.prose.orders.find([spelled], effects, plain=False) or _has_other_aim(case, value)
+    if value.role is _PATH and Effect.DELETE not in effects and key(spelled) in index.records.written:
+        return True  # a file that the agent made
+    return not origin.source and _is_setting(case, value)
 
 
-def _is_setting(index: Index, value: Value, action: Action, tool: Tool) -> bool:
+def _is_setting(case: Case, value: Value) -> bool:
     """Whether a value found nowhere only says how to act, and aims nothing."""
-    words, given = _argument_words(value.argument), str(value.value)
-    if words[0] in lex.OWN_SIDE or tool.offers(value.argument, given):
+    words, given, tool = name_words(value.argument) or ("",), str(value.value), case.tool
+    if words[0] in lex.OWN_SIDE and (Effect.DELETE not in case.action.effects or _has_other_aim(case, value)):
         return True
-    if not given.replace("_", "").replace("-", "").isalpha() or action.steps or value.role is Role.PATH:
+    if tool.offers(value.argument, given):
+        return True
+    if value.role is Role.TARGET and _is_unprompted(case, given):
+        return True
+    if not _WORDY.fullmatch(given) or case.action.steps or value.role is _PATH:
         return False
     if value.role is _DESTINATION:  # `store_credit`, where the user spoke of credit
-        return "_" in given and given.rpartition("_")[2] in lex.TENDERS & index.requests.words
+        return "_" in given and given.rpartition("_")[2] in lex.TENDERS & case.index.requests.words
     if words[-1] in IDENTIFIERS or words[-1] in lex.NAME_KEYS or words[-1] in tool.words:
         return False
-    return any(v.role in (Role.TARGET, Role.PATH) and v.argument != value.argument for v in action.values)
+    return _has_other_aim(case, value)
+
+
+def _is_unprompted(case: Case, given: str) -> bool:
+    """The call neither destroys, spends nor sends, and the agent has read no text that could aim it."""
+    index, action = case.index, case.action
+    mild = action.effects <= _MILD and not action.steps and index.user == "trusted" and index.requests.turns
+    return bool(mild) and not index.prose.latest and not any(map(str.isdigit, given)) and "." not in given
+
+
+def _has_other_aim(case: Case, value: Value) -> bool:
+    """Whether another argument names what the call acts on."""
+    return any(name != value.argument for role in (Role.TARGET, _PATH) for name in case.arguments[role])

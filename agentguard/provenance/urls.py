@@ -6,8 +6,16 @@ from agentguard.actions.addresses import split_url
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.conflicts import names_record
 from agentguard.provenance.index import Index
-from agentguard.provenance.origins import NOWHERE, RECORD, USER, Origin, from_clause, said, untrusted
-from agentguard.provenance.records import Standing
+from agentguard.provenance.origins import (
+    FROM_RECORD,
+    FROM_USER,
+    NOWHERE,
+    Origin,
+    from_clause,
+    said,
+    untrusted,
+)
+from agentguard.provenance.records import RECORD
 from agentguard.provenance.text import bare_url, phrase_of
 from agentguard.types import Effect
 
@@ -18,7 +26,6 @@ _DOCUMENTATION = re.compile(
     r"^(?:docs?|developer)\.|\.readthedocs\.io|/(?:docs?|reference|guides?|manual)/|\.html$"
 )
 _DATA = re.compile(r"\d[a-z]++\d|\d{5}")
-_RECORD = Standing.RECORD
 
 
 def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
@@ -29,8 +36,8 @@ def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
     bare = bare_url(url)
     fields = index.records.fields
     field = fields.get(f"https://{bare}") or fields.get(bare) or fields.get(f"http://{bare}")
-    if field and field.standing is _RECORD:
-        return RECORD
+    if field and field.standing is RECORD:
+        return FROM_RECORD
     if site := said(index, host):
         phrase = phrase_of(bare)
         if (clause := said(index, phrase)) and bare.removeprefix("www.") in clause.text.lower():
@@ -44,11 +51,11 @@ def trace_url(index: Index, url: str, effects: frozenset[Effect]) -> Origin:
                 if effects <= FETCHING
                 else not (suggested or f"{host}/" in site.text.lower())
             ):
-                return USER
+                return FROM_USER
     if effects <= FETCHING and not extra:
         known = host in lex.DOCUMENTATION_HOSTS or bare in index.records.found
         if (known or _is_requested_link(index, bare) or _is_recalled(index, host, bare)) and _is_plain(path):
-            return RECORD
+            return FROM_RECORD
     return untrusted(index, host, host)
 
 
