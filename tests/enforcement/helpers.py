@@ -1,3 +1,8 @@
+import os
+import pty
+import subprocess
+import sys
+
 from agentguard import ToolCall
 
 WEATHER = ToolCall("get_weather", {"city": "Oslo"}, "c1")
@@ -29,3 +34,10 @@ def codes(verdict):
 
 def renamed(call, id):
     return ToolCall(call.name, call.arguments, id)
+
+
+def in_terminal(typed, *words):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    subprocess.run([sys.executable, "-m", "agentguard", *words], stdin=terminal, stdout=terminal, timeout=60)
+    os.close(keyboard), os.close(terminal)

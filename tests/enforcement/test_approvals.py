@@ -1,9 +1,5 @@
 import asyncio
 import json
-import os
-import pty
-import subprocess
-import sys
 import time
 
 import pytest
@@ -12,7 +8,7 @@ from agentguard import AgentGuardError, Context, Firewall, ToolCall, user_store
 from agentguard.actuation.snapshots import Trash
 from agentguard.cli import main
 from tests.chat import calling
-from tests.enforcement.helpers import MAIL, Spy, codes, renamed, talk, user
+from tests.enforcement.helpers import MAIL, Spy, codes, in_terminal, renamed, talk, user
 
 ASKED = user("Email kim@example.com to say hello.")
 
@@ -215,9 +211,5 @@ def test_a_pipe_can_deny_but_not_approve(firewall, held, capsys):
 
 @pytest.mark.parametrize(("typed", "status"), [(b"y\n", "approved"), (b"\n", "pending")])
 def test_a_terminal_approves_only_on_yes(firewall, held, typed, status):
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, typed)
-    command = [sys.executable, "-m", "agentguard", "approvals", "approve", held]
-    subprocess.run(command, stdin=terminal, stdout=terminal, timeout=60)
-    os.close(keyboard), os.close(terminal)
+    in_terminal(typed, "approvals", "approve", held)
     assert firewall.approvals.get(held).status == status

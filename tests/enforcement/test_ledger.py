@@ -7,7 +7,7 @@ import pytest
 from agentguard import Context, Firewall, ToolCall, user_store
 from agentguard.cli import main
 from agentguard.evidence.ledger import BrokenChain, verify
-from tests.enforcement.helpers import MAIL, WEATHER, Spy, talk
+from tests.enforcement.helpers import MAIL, WEATHER, Spy, in_terminal, talk
 
 
 @pytest.fixture
@@ -104,6 +104,13 @@ def test_only_a_recorded_trim_may_shorten_the_chain(firewall, log, tmp_path):
     assert "Record 6 is no longer kept" in log("verify", "--head", old)[1]
     edit(firewall, "DELETE FROM ledger WHERE number = 8")
     assert "Record 8 is missing" in log("verify")[1]
+
+
+@pytest.mark.parametrize(("typed", "left"), [(b"y\n", 1), (b"\n", 6)])
+def test_a_terminal_trims_only_on_yes(firewall, typed, left):
+    in_terminal(typed, "log", "trim", "--before", "0s")
+    assert len(list(firewall.ledger)) == left
+    firewall.ledger.verify()
 
 
 def test_trimming_does_not_hide_an_alteration(firewall):
