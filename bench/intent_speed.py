@@ -102,6 +102,15 @@ def readers(model, layers):
     return rivals
 
 
+def difference(model, read, depth):
+    """Speed counts only if the activations are right: alone, after a cached prefix and in a batch."""
+    stem = tokens(200).ids
+    batch = [tokens(60, stem) for _ in range(3)]
+    wanted = torch.stack([Reader(model, [depth]).read_plainly(item)[0] for item in batch]).repeat(2, 1, 1)
+    found = torch.cat([*(read([item]) for item in batch), read(batch)])[:, -1]
+    print(f"Activations differ from the plain pass by {(found - wanted).norm() / wanted.norm():.2%}")
+
+
 def capture(title, rivals, make, rounds):
     count = sum(len(item.ids) for item in make())
     medians = race(f"Capture of {count:,} tokens {title}", rivals, make, rounds)
@@ -155,6 +164,8 @@ def main():
         model = random_model(options.model, device)
     if {"view", "prefix"} & set(options.work):
         rivals = readers(model, range(depth - 2, depth + 1))
+        if gpu:
+            difference(model, rivals["agentguard"], depth)
     if "view" in options.work:
         race("One view of 100 tokens, none cached", rivals, lambda: [tokens(100)], options.rounds)
     if "prefix" in options.work:

@@ -20,7 +20,9 @@ class Graphed:
         for example in examples:
             step(example)  # loads the kernels, which a recording cannot
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+            recording = torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local")
+            # A recording that began in inference mode would break the application's own graphs.
+            with torch.inference_mode(False), recording, torch.inference_mode():
                 self._recordings[len(example)] = graph, example, step(example)
 
     def __call__(self, numbers: Tensor) -> Tensor:

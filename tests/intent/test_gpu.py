@@ -211,6 +211,16 @@ def test_a_full_gpu_halves_the_batch(graphs):
 
 
 @gpu
+def test_the_application_can_still_record_graphs_of_its_own():
+    reader, graph, count = Reader(on_gpu(), LAYERS, graphs=True), torch.cuda.CUDAGraph(), torch.ones(1).cuda()
+    with torch.cuda.graph(graph):
+        count += 1
+    graph.replay()
+    assert count.item() == 2
+    assert_each_close(reader.read([long(40)]), reference(model_of(), LAYERS, [long(40)]), BFLOAT16)
+
+
+@gpu
 def test_a_dropped_reader_does_not_hold_its_weights_until_a_collection():
     model = on_gpu()
     weight = weakref.ref(model.model.embed_tokens.weight)
