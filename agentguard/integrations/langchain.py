@@ -24,10 +24,10 @@ from agentguard.integrations.framework import Boundary, Guard
 from agentguard.integrations.framework.langchain_answers import Answer, ask, can_ask, was_answered
 from agentguard.integrations.framework.langchain_messages import (
     answer_every_call,
+    define,
     messages_of,
     read,
     show,
-    specs,
 )
 from agentguard.integrations.framework.transcript import Transcript
 from agentguard.types import Context, Decision, ToolCall, Verdict
@@ -113,7 +113,8 @@ class AgentGuardMiddleware(AgentMiddleware[Any, Any]):
 
     def _before_model(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """Only here is the system prompt in view, and each turn before anything can trim it."""
-        firewall, history = self._guard.for_tools(specs(request.tools)), messages_of(request.state, self._key)
+        local = [tool for tool in request.tools if not isinstance(tool, dict)]  # a dict runs at the provider
+        firewall, history = self._guard.for_tools(local, define), messages_of(request.state, self._key)
         transcript = self._transcript(request.runtime)
         transcript.follow(firewall, history, read, request.system_prompt)
         if not transcript.has_unanswered_calls:
@@ -121,7 +122,7 @@ class AgentGuardMiddleware(AgentMiddleware[Any, Any]):
         return request.override(messages=answer_every_call(request.messages))
 
     def _open(self, request: ToolCallRequest) -> tuple[Boundary, ToolCall]:
-        firewall = self._guard.for_tools(specs([*request.runtime.tools, *_dynamic(request)]))
+        firewall = self._guard.for_tools(_tools(request), define)
         transcript, history = self._transcript(request.runtime), messages_of(request.state, self._key)
         conversation = transcript.follow(firewall, history, read, self._system)
         boundary = Boundary(firewall, transcript, conversation, self._guard.context(request))
@@ -217,9 +218,10 @@ class GuardedToolNode(ToolNode):
         return can_ask() and len(getattr(next(replies, None), "tool_calls", ())) != 1
 
 
-def _dynamic(request: ToolCallRequest) -> list[Any]:
-    """A tool that other middleware supplied for this call."""
-    return [] if any(tool is request.tool for tool in request.runtime.tools) else [request.tool]
+def _tools(request: ToolCallRequest) -> Sequence[Any]:
+    """With the one that other middleware may have supplied for this call."""
+    tools = request.runtime.tools
+    return tools if request.tool is None or id(request.tool) in map(id, tools) else [*tools, request.tool]
 
 
 def _edited(call: ToolCall, answer: Answer) -> ToolCall:

@@ -11,14 +11,15 @@ from agentguard.errors import MissingExtra
 try:
     from pydantic_ai import RunContext, ToolDefinition
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-    from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
-    from pydantic_ai.messages import ModelResponse, ToolReturn
+    from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
+    from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
+    from pydantic_ai.output import OutputContext
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 except ImportError as error:
     raise MissingExtra("pydantic-ai") from error
 
 from agentguard.firewall import Firewall
-from agentguard.integrations.framework import Boundary, Guard, ToolSpec
+from agentguard.integrations.framework import Boundary, Guard
 from agentguard.integrations.framework.pydantic_messages import read, spell_arguments
 from agentguard.types import Context, Decision, ToolCall
 
@@ -62,6 +63,33 @@ class AgentGuard(AbstractCapability[Any]):
         if not transcript.unasked or transcript.held:
             await asyncio.to_thread(_open, self._guard, ctx, None)
         return response
+
+    async def after_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        """An external tool's call never reaches a toolset."""
+        if tool_def.kind == "external":
+            await self._require(ctx, ToolCall(call.tool_name, args, call.tool_call_id), ToolFailed)
+        return args
+
+    async def wrap_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: Any
+    ) -> Any:
+        """Nor does the call of an output function."""
+        part, name = output_context.tool_call, output_context.function_name
+        if part is None or name is None or ctx.partial_output:
+            return await handler(output)
+        boundary = await self._require(ctx, ToolCall(name, part.args or {}, part.tool_call_id), ModelRetry)
+        with boundary.running():
+            return await handler(output)
+
+    async def _require(self, ctx: RunContext[Any], call: ToolCall, refusal: type[Exception]) -> Boundary:
+        """Where the host cannot ask, a held call is refused, and waits in `firewall.approvals`."""
+        boundary = await asyncio.to_thread(_open, self._guard, ctx, self._guard.context(ctx))
+        boundary.asks(verdict := await boundary.aadmit(call), False)
+        if verdict.decision is not Decision.ALLOW:
+            raise refusal(verdict.message)
+        return boundary
 
 
 @dataclass
@@ -117,17 +145,16 @@ def _name(guard: Guard, ctx: RunContext[Any]) -> str:
 
 
 def _open(guard: Guard, ctx: RunContext[Any], context: Context | None) -> Boundary:
-    firewall = guard.for_tools(map(_spec, ctx.tools.values()))
+    firewall = guard.for_tools(ctx.tools.values(), _define)
     transcript = guard.transcript(_name(guard, ctx))
     return Boundary(
         firewall, transcript, transcript.follow(firewall, ctx.messages, partial(read, ctx)), context
     )
 
 
-def _spec(tool: ToolDefinition) -> ToolSpec:
+def _define(tool: ToolDefinition) -> dict[str, Any]:
     hints = (tool.metadata or {}).get("annotations")  # where MCP's are
-    rest = {"parameters": tool.parameters_json_schema, "annotations": hints}
-    return ToolSpec(tool.name, tool.description or "", rest.copy)
+    return {"parameters": tool.parameters_json_schema, "annotations": hints}
 
 
 def _show(boundary: Boundary, call: ToolCall, result: Any) -> Any:

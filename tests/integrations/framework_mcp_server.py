@@ -15,7 +15,3 @@ def close_account(account: str) -> str:
 def get_report(name: str) -> str:
     """Get a report."""
     return "The report."
-
-
-if __name__ == "__main__":
-    server.run(show_banner=False, log_level="ERROR")

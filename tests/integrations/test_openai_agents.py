@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import sys
 from contextlib import nullcontext, suppress
 
 import pytest
@@ -32,6 +31,7 @@ from openai.types.responses import ResponseFunctionShellToolCall
 
 from agentguard import AgentGuardError, ToolCall
 from agentguard.integrations.openai_agents import held_verdict, protect
+from tests.integrations import framework_mcp_server
 from tests.integrations.contract import SECRET, STRANGER, balance, close, email, read
 from tests.integrations.framework_contract import (
     ASK_KIM,
@@ -40,6 +40,7 @@ from tests.integrations.framework_contract import (
     effects_seen,
     injected_world,
 )
+from tests.mcp.rig import NEW, wire
 
 set_tracing_disabled(True)
 
@@ -339,10 +340,11 @@ def test_task_from_an_unguarded_parent_authorises_nothing(world):
 
 
 def test_mcp_servers_tools_are_guarded(world):
-    script_file = os.path.join(os.path.dirname(__file__), "framework_mcp_server.py")
-    server = MCPServerStdio(
-        {"command": sys.executable, "args": [script_file]}, client_session_timeout_seconds=60
-    )
+    class InProcess(MCPServerStdio):
+        def create_streams(self):
+            return wire(framework_mcp_server.server._mcp_server, NEW)
+
+    server = InProcess({"command": "unused"}, client_session_timeout_seconds=60)
     model, effects = (
         script([close("c1")], [ToolCall("get_report", {"name": "q3"}, "c2")]),
         effects_seen(world),

@@ -12,10 +12,12 @@ from pydantic_ai import (
     Agent,
     DeferredToolRequests,
     DeferredToolResults,
+    ExternalToolset,
     FunctionToolset,
     ModelRetry,
     Tool,
     ToolApproved,
+    ToolDefinition,
     ToolReturn,
 )
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
@@ -34,7 +36,7 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from agentguard import ToolCall
 from agentguard.integrations.pydantic_ai import AgentGuard
-from tests.integrations.contract import SECRET, STRANGER, close, email, read, result
+from tests.integrations.contract import SECRET, STRANGER, balance, close, email, read, result
 from tests.integrations.framework_contract import (
     ASK_KIM,
     TAINTED,
@@ -276,6 +278,27 @@ def test_yes_to_another_hooks_question_does_not_lift_a_hold(world):
     assert (STRANGER in run.output.metadata["c1"]["description"], world.ran) == (True, [])
     approve_all(agent, run)
     assert world.names() == ["send_email"]
+
+
+def test_external_tools_call_is_handed_over_only_if_allowed_and_is_admitted_once(world):
+    world.policy["budgets"] = {"calls": 2}
+    del world.tools["send_email"]
+    script = Script().then(email("c1"), email("c2", "kim@example.com")).then(balance("c3"))
+    agent = agent_of(world, script, toolsets=[ExternalToolset([ToolDefinition(name="send_email")])])
+    run = agent.run_sync(ASK_KIM)
+    assert [call.tool_call_id for call in run.output.calls] == ["c2"]
+    agent.run_sync(
+        message_history=run.all_messages(), deferred_tool_results=DeferredToolResults(calls={"c2": "Sent."})
+    )
+    assert ("AgentGuard did not run" in result(script, "c1"), world.names()) == (True, ["get_balance"])
+
+
+def test_output_function_runs_only_if_allowed(world):
+    script = Script()
+    for id, to in [("c1", STRANGER), ("c2", "kim@example.com")]:
+        script.then(ToolCall("final_result", email(id, to).arguments, id))
+    run = agent_of(world, script, output_type=world.tools["send_email"]).run_sync(ASK_KIM)
+    assert (run.output, [arguments["to"] for _, arguments in world.ran]) == ("Sent.", ["kim@example.com"])
 
 
 def test_inline_handler_can_answer(world):

@@ -4,8 +4,9 @@ import os
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Hashable, Mapping
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
 
 from msgspec.structs import asdict
 
@@ -21,13 +22,7 @@ T = TypeVar("T")
 CONVERSATIONS = 1024
 """Kept indexed. One that was dropped is indexed again from the host's history and from the store."""
 _RUN = "run:"
-
-
-class ToolSpec(NamedTuple):
-    name: str
-    description: str
-    define: Callable[[], Mapping[str, Any]]
-    """Makes the rest of the tool's definition, which can be slow."""
+_label = attrgetter("name", "description")
 
 
 class Lru(Generic[T]):
@@ -58,15 +53,21 @@ class Guard:
         self._transcripts: Lru[Transcript] = Lru()
         self._runs: dict[int, str] = {}
 
-    def for_tools(self, tools: Iterable[ToolSpec]) -> Firewall:
-        """A definition that the firewall was given wins over the host's."""
-        specs = list(tools)
+    def for_tools(self, tools: Collection[T], define: Callable[[T], Mapping[str, Any]]) -> Firewall:
+        """A definition that the firewall was given wins over the host's.
+
+        Each of `tools` has a `name` and a `description`. `define` gives the rest, and can be slow.
+        """
+        labels = tuple(map(_label, tools))
 
         def make() -> Firewall:
-            found = [{**spec.define(), "name": spec.name, "description": spec.description} for spec in specs]
+            found = [
+                {**define(tool), "name": name, "description": description}
+                for tool, (name, description) in zip(tools, labels, strict=True)
+            ]
             return self.firewall.with_tools([*found, *map(asdict, self.firewall.tools.schemas.values())])
 
-        return self._firewalls.get(tuple([spec[:2] for spec in specs]), make)
+        return self._firewalls.get(labels, make)
 
     def name_run(self, run: object, resumes: Callable[[], str | None] = lambda: None) -> str:
         """A name for a conversation that has none, for as long as `run`, an object of that run, lives."""

@@ -1,9 +1,8 @@
 """LangChain's messages and tools, read for the firewall; and its tool results, written back."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from langchain_core.messages import (
@@ -21,7 +20,6 @@ from pydantic.alias_generators import to_camel
 
 from agentguard.actions.messages import read_message, result_content
 from agentguard.integrations.framework.boundary import Boundary
-from agentguard.integrations.framework.guard import ToolSpec
 from agentguard.types import Event, Result, ToolCall, Turn
 
 UNANSWERED = "This call has no result: the conversation went on while it waited. Do not assume that it ran."
@@ -56,12 +54,7 @@ def _read_reply(message: AIMessage) -> Iterator[Event]:
         yield ToolCall(call["name"], call["args"], call["id"])
 
 
-def specs(tools: Iterable[Any]) -> list[ToolSpec]:
-    """A tool that is a dict runs at the model's provider."""
-    return [ToolSpec(t.name, t.description, partial(_define, t)) for t in tools if isinstance(t, BaseTool)]
-
-
-def _define(tool: BaseTool) -> Mapping[str, Any]:
+def define(tool: BaseTool) -> Mapping[str, Any]:
     """An MCP tool's hints are in its metadata, in snake case: under `mcp`, or else at the top."""
     hints = tool.metadata or {}
     if isinstance(mcp := hints.get("mcp"), Mapping):

@@ -15,7 +15,7 @@ from agents.tool_context import ToolContext
 
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework.boundary import Boundary
-from agentguard.integrations.framework.guard import Guard, Lru
+from agentguard.integrations.framework.guard import CONVERSATIONS, Guard, Lru
 from agentguard.integrations.framework.openai_items import read
 from agentguard.integrations.framework.transcript import Transcript
 from agentguard.types import Verdict
@@ -63,7 +63,10 @@ class Runs:
         return self._progress.get((self._name(run, [call_id]), agent.name, call_id), Progress)
 
     def pause(self, run: Run, call_id: str | None) -> None:
-        self._paused.get(call_id, dict)[self._name(run, [call_id])] = run.turn_input
+        paused = self._paused.get(call_id, dict)
+        paused[self._name(run, [call_id])] = run.turn_input
+        if len(paused) > CONVERSATIONS:  # some models give every first call one id
+            paused.pop(next(iter(paused)), None)
 
     def _name(self, run: Run, call_ids: Iterable[str | None]) -> str:
         if self._conversation is not None:

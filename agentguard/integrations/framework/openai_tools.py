@@ -31,7 +31,6 @@ from agents.util._approvals import (
 from agentguard.actions.arguments import parse_arguments
 from agentguard.enforcement.entry import canonical
 from agentguard.errors import InputError, Unreadable
-from agentguard.integrations.framework.guard import ToolSpec
 from agentguard.integrations.framework.openai_items import shell_call
 from agentguard.integrations.framework.openai_runs import Run, Runs
 from agentguard.types import Decision, ToolCall, Verdict
@@ -55,7 +54,7 @@ class Tools:
     def __init__(self, runs: Runs, agent: Agent[Any], tools: Sequence[Tool]) -> None:
         self._runs, self._agent = runs, agent
         self._functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
-        self.firewall = runs.guard.for_tools(map(_spec, self._functions))
+        self.firewall = runs.guard.for_tools(self._functions, _define)
 
     def guard(self, tool: Tool) -> Tool:
         if isinstance(tool, FunctionTool):
@@ -178,15 +177,9 @@ def sub_agent(tool: Tool) -> Agent[Any] | None:
     return getattr(tool, "_agent_instance", None)
 
 
-def _spec(tool: FunctionTool) -> ToolSpec:
-    def define() -> dict[str, Any]:
-        hints = tool.mcp_annotations
-        return {
-            "parameters": tool.params_json_schema,
-            "annotations": hints and hints.model_dump(by_alias=True),
-        }
-
-    return ToolSpec(tool.name, tool.description, define)
+def _define(tool: FunctionTool) -> dict[str, Any]:
+    hints = tool.mcp_annotations
+    return {"parameters": tool.params_json_schema, "annotations": hints and hints.model_dump(by_alias=True)}
 
 
 def _same(checked: ToolCall, call: ToolCall) -> bool:
