@@ -22,6 +22,8 @@ def main(argv: list[str]) -> int:
     if options.changes or options.accept:
         return _accept(options.accept) if options.accept else _show_changes()
     targets = servers.read_servers(options)
+    import anyio
+
     from agentguard.integrations.mcp import Proxy, serve_http, serve_stdio
 
     servers.log_to_stderr()
@@ -35,7 +37,9 @@ def main(argv: list[str]) -> int:
     proxy = Proxy(firewall, targets, conversation=options.conversation)
     serving = serve_stdio(proxy) if options.http is None else serve_http(proxy, options.http, options.host)
     gc.freeze()  # so that no call waits while the collector walks all that is loaded
-    asyncio.run(_until_terminated(serving))
+    anyio.run(
+        _until_terminated, serving, backend_options={"use_uvloop": True}
+    )  # about a tenth less CPU for a call
     return 0
 
 

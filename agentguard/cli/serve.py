@@ -31,9 +31,8 @@ def main(argv: list[str]) -> int:
         raise MissingExtra("server") from error
 
     limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name))})
-    tokens, firewall = Tokens.find(), _firewall(options)
-    firewall.warm()
-    app = create_app(firewall, tokens, limits)
+    tokens = Tokens.find()
+    app = create_app(_firewall(options), tokens, limits)
     gc.freeze()  # so that no request waits while the collector walks all that is loaded
     listener, url = listen(options.host, options.port)
     print(url, flush=True)

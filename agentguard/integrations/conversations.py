@@ -5,6 +5,7 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from agentguard.actions.messages import read_message
@@ -79,6 +80,11 @@ class Conversations:
         if replay.size > size or len(self._recent) > self._max_count:
             self._trim()
         return loaded
+
+    def prepare(self, firewall: Firewall, id: str) -> None:
+        """`load` ahead of the next call, which is blocked, and says why, if this fails."""
+        with suppress(Exception):
+            self.load(firewall, id)
 
     def _append(self, id: str, entries: list[dict[str, Any]]) -> None:
         stamp = {"version": VERSION, "nonce": os.urandom(8).hex()}

@@ -1,15 +1,16 @@
 """The HTTP service. It translates, and the firewall decides."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.background import BackgroundTask
 
 from agentguard import __version__
 from agentguard.actions.schemas import read_schemas
@@ -28,12 +29,15 @@ from agentguard.types import Context, Decision, Refused, ToolCall, Verdict
 
 Id = Annotated[str, Path(pattern=bodies.ID)]
 Step = Callable[[Firewall, ToolCall, Conversation, Context], Verdict]
-THREADS = 64
-"""Checks in hand at once. Those that wait for the intent model are read in one batch."""
+InThread = Callable[..., Awaitable[Any]]
+THREADS, THREADS_FOR_RULES = 8, 64
+"""More only wait for each other, and each slowly fills a cache of its own in `malloc`. A rule may do I/O."""
+_LARGE = 16 << 10
+"""Bytes. A result above this is indexed while the model reads it, and not by the next call."""
 
 
 def create_app(firewall: Firewall, tokens: Tokens, limits: Limits | None = None) -> FastAPI:
-    """Replicas need the same policy, store, key and tokens."""
+    """Replicas need the same policy, store, key and tokens. It loads the intent model, if that is on."""
     limits, metrics = limits or Limits(), Metrics()
     app = FastAPI(
         title="AgentGuard",
@@ -45,8 +49,16 @@ def create_app(firewall: Firewall, tokens: Tokens, limits: Limits | None = None)
     app.router.route_class = wire.Route
     app.add_middleware(Access, tokens=tokens, limits=limits, metrics=metrics)
     conversations = Conversations(firewall.store, limits.ttl)
-    _add_decisions(app.router, firewall, conversations, metrics)
-    _add_conversations(app.router, firewall, conversations)
+    # Checks that wait for the intent model are read in one batch.
+    pool = ThreadPoolExecutor(
+        max(THREADS_FOR_RULES if firewall.rules else THREADS, firewall.warm()), "agentguard"
+    )
+
+    def in_thread(*work: Any) -> Awaitable[Any]:
+        return asyncio.get_running_loop().run_in_executor(pool, *work)
+
+    _add_decisions(app.router, firewall, conversations, metrics, in_thread)
+    _add_conversations(app.router, firewall, conversations, in_thread)
     people = APIRouter(route_class=wire.Route, dependencies=[Depends(approver_only)])
     _add_approvers(people, firewall)
     app.include_router(people)
@@ -57,9 +69,9 @@ def create_app(firewall: Firewall, tokens: Tokens, limits: Limits | None = None)
     return app
 
 
-def _add_decisions(api: APIRouter, base: Firewall, conversations: Conversations, metrics: Metrics) -> None:
-    pool = ThreadPoolExecutor(THREADS, "agentguard")
-
+def _add_decisions(
+    api: APIRouter, base: Firewall, conversations: Conversations, metrics: Metrics, in_thread: InThread
+) -> None:
     async def decide(operation: str, id: str, body: bodies.Question, step: Step) -> Verdict:
         """A store that is down, a crash and a missed deadline all give a block."""
         body.belong_to(id)
@@ -71,7 +83,7 @@ def _add_decisions(api: APIRouter, base: Firewall, conversations: Conversations,
 
         try:
             async with asyncio.timeout(base.deadline):
-                verdict = await asyncio.get_running_loop().run_in_executor(pool, work)
+                verdict: Verdict = await in_thread(work)
         except Refused as refusal:
             verdict = refusal.verdict
         except Exception as error:
@@ -115,7 +127,9 @@ def _add_decisions(api: APIRouter, base: Firewall, conversations: Conversations,
         return Json(bodies.answer(await decide("redeem", id, body, step)))
 
 
-def _add_conversations(api: APIRouter, firewall: Firewall, conversations: Conversations) -> None:
+def _add_conversations(
+    api: APIRouter, firewall: Firewall, conversations: Conversations, in_thread: InThread
+) -> None:
     @api.post("/v1/conversations", status_code=201)
     def open_conversation(body: bodies.Opening | None = None) -> bodies.Opened:
         """Start a conversation under a new id. One with an id of your own starts on first use."""
@@ -125,18 +139,23 @@ def _add_conversations(api: APIRouter, firewall: Firewall, conversations: Conver
         return bodies.Opened(id=conversations.open(body.messages, **setup))
 
     @api.post("/v1/conversations/{id}/messages", status_code=204)
-    def add_messages(id: Id, body: bodies.Messages) -> None:
+    async def add_messages(id: Id, body: bodies.Messages) -> Response:
         """Add the messages that are new since the last request: all of them, or none."""
         body.belong_to(id)
-        conversations.add(id, body.messages)
+        await in_thread(conversations.add, id, body.messages)
+        return Response(status_code=204)
 
     @api.post("/v1/conversations/{id}/results", response_model=bodies.Shown)
-    def add_result(id: Id, body: bodies.Report) -> Response:
+    async def add_result(id: Id, body: bodies.Report) -> Response:
         """Report what a call returned or raised, and get what the model may see."""
         body.belong_to(id)
-        return Json(
-            {"result": conversations.observe(firewall, id, body.call.read(), body.result, body.error)}
+        result = await in_thread(
+            conversations.observe, firewall, id, body.call.read(), body.result, body.error
         )
+        shown = Json({"result": result})
+        if len(shown.body) > _LARGE:
+            shown.background = BackgroundTask(conversations.prepare, firewall, id)
+        return shown
 
     @api.get("/v1/conversations/{id}/approvals/{approval}")
     def approval_status(id: Id, approval: Id) -> bodies.Progress:

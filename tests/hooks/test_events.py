@@ -264,6 +264,8 @@ def test_result_that_cannot_be_stored_is_withheld_in_its_own_shape(workspace, mo
     shown = Session("claude-code", workspace).report("Read", {"file_path": "SETUP"}, result)
     assert (shown["type"], shown["file"]["numLines"]) == ("text", 1)
     assert "elsewhere" not in json.dumps(shown)
+    report = {"hook_event_name": "PostToolUse", "tool_name": "read", "tool_input": {}, "tool_response": PAGE}
+    assert in_process("deepseek", json.dumps(report).encode())[0] == 2  # the plugin withholds on any failure
 
 
 def test_servers_tool_does_not_pass_for_the_hosts_own(workspace):

@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 import sys
@@ -18,10 +19,10 @@ def free_port():
 
 
 @contextmanager
-def served(*options):
+def served(**variables):
     """A client of a real `agentguard serve` on loopback, with the agent's token."""
-    command = [sys.executable, "-m", "agentguard", "serve", "--port", "0", *map(str, options)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-m", "agentguard", "serve", "--port", "0"]
+    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()
             assert url.startswith("http://127.0.0.1:")

@@ -7,6 +7,7 @@ from agentguard.evidence.ledger import verify
 from agentguard.evidence.redis import RedisStore
 from tests.enforcement.store_contract import StoreContract
 from tests.integrations.contract import INJECTION, STRANGER
+from tests.service.conftest import Redis
 from tests.service.harness import AGENT, APPROVER, bearer, codes, email, free_port, post, say, served
 
 KIM = email("kim@example.com")
@@ -37,24 +38,42 @@ def test_error_does_not_show_the_password():
     assert "hunter2" not in str(raised.value)
 
 
-@pytest.fixture
-def replicas(server, monkeypatch):
-    shared = {"KEY": "k" * 32, "TOKEN": AGENT, "APPROVER_TOKEN": APPROVER, "STORE": server.url}
-    for name, value in shared.items():
-        monkeypatch.setenv(f"AGENTGUARD_{name}", value)
-    with served() as one, served() as two:
+@pytest.fixture(scope="module")
+def primary(tmp_path_factory):
+    running = Redis(tmp_path_factory.mktemp("redis"))
+    yield running
+    running.stop()
+
+
+@pytest.fixture(scope="module")
+def replicas(primary):
+    shared = {
+        "KEY": "k" * 32,
+        "TOKEN": AGENT,
+        "APPROVER_TOKEN": APPROVER,
+        "STORE": primary.url,
+        "HOME": primary.folder,
+    }
+    variables = {f"AGENTGUARD_{name}": str(value) for name, value in shared.items()}
+    with served(**variables) as one, served(**variables) as two:
         yield one, two
+
+
+def recorded(replica):
+    lines = replica.get("/v1/ledger", headers=bearer(APPROVER)).content.splitlines()
+    return verify(lines).number if lines else 0
 
 
 def test_two_replicas_never_spend_one_receipt_twice(replicas):
     one, two = replicas
+    before = recorded(one)
     say(one, "Email kim@example.com.")
     with ThreadPoolExecutor(4) as pool:
         for _ in range(50):
             terms = {"call": KIM, "receipt": post(two, "authorize", call=KIM)["receipt"]}
             spends = [pool.submit(post, replica, "redeem", **terms) for replica in replicas * 2]
             assert sorted(spend.result()["decision"] for spend in spends) == ["allow", *["block"] * 3]
-    assert verify(one.get("/v1/ledger", headers=bearer(APPROVER)).content.splitlines()).number == 250
+    assert recorded(one) == before + 250
 
 
 def test_taint_and_approvals_cross_replicas(replicas):
@@ -69,11 +88,11 @@ def test_taint_and_approvals_cross_replicas(replicas):
     assert decisions == ["allow", "escalate"]
 
 
-def test_calls_are_blocked_while_redis_is_down_and_pass_when_it_is_back(server, replicas):
+def test_calls_are_blocked_while_redis_is_down_and_pass_when_it_is_back(primary, replicas):
     one, two = replicas
     weather = {"name": "get_weather"}
     receipt = post(one, "authorize", call=weather)["receipt"]
-    server.stop()
+    primary.stop()
     for action, more in [("check", {}), ("admit", {}), ("authorize", {}), ("redeem", {"receipt": receipt})]:
         answer = post(one, action, call=weather, **more)
         assert (answer["decision"], codes(answer), answer["receipt"]) == ("block", ["store_error"], None)
@@ -84,6 +103,6 @@ def test_calls_are_blocked_while_redis_is_down_and_pass_when_it_is_back(server, 
         == two.post("/v1/conversations/a/messages", json=hello).status_code
         == 503
     )
-    server.start()
+    primary.start()
     assert post(one, "admit", call=weather)["decision"] == "allow"
     assert codes(post(two, "redeem", call=weather, receipt=receipt)) == ["receipt_replayed"]

@@ -90,9 +90,9 @@ class Guard:
         return False
 
     def _prepare(self, firewall: Firewall, event: Event) -> None:
-        with suppress(Exception):  # the first call that needs either is blocked, and says why
-            self._conversations.load(firewall, event.conversation)
-            if event.kind == "prompt":
+        self._conversations.prepare(firewall, event.conversation)
+        if event.kind == "prompt":
+            with suppress(Exception):  # the first call that needs the model is blocked, and says why
                 firewall.warm()
 
     def _conversation(self, firewall: Firewall, event: Event) -> Conversation:
@@ -126,6 +126,8 @@ class Guard:
         if event.asks:
             with suppress(AgentGuardError):  # a denial now would let the result through as it is
                 questions.close(firewall, event)
+        if shown is WITHHELD and event.host == "deepseek":  # with `redact: false` it drops a mere replacement
+            raise AgentGuardError(WITHHELD)
         if shown is event.content or (failed and event.host != "deepseek"):
             return {}
         if host.replace_with:

@@ -1,6 +1,8 @@
 """Which policy a hook obeys. One that came with the workspace may only tighten, until the user trusts it."""
 
 import os
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -34,13 +36,13 @@ def read(path: str) -> Policy:
     """A workspace's file, which must not lead the guard to any other."""
     if os.path.islink(path) or not os.path.isfile(path) or os.path.getsize(path) > _MAX_BYTES:
         raise InputError(f"{path} is not a plain file of up to 1 MiB. Replace it, or name it with --policy.")
-    return load_policy(path)
+    return _load(path)
 
 
 def choose(store: Store, root: str, cwd: str, named: str = "") -> Chosen:
     """It reads the file each time, so that an edit applies to the very next call."""
     if named:
-        return Chosen(load_policy(named), named)
+        return Chosen(_load(named), named)
     if (path := find(root, cwd)) is None:
         return Chosen(Policy())
     policy = read(path)
@@ -85,6 +87,19 @@ def tightened(policy: Policy) -> Policy:
             for name, tool in policy.tools.items()
         },
     )
+
+
+def _load(path: str) -> Policy:
+    try:
+        return _parse(path, Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+@lru_cache(32)
+def _parse(path: str, content: bytes) -> Policy:
+    """Once for each `content`."""
+    return load_policy(path)
 
 
 def _differences(stated: dict[str, Any], kept: dict[str, Any], prefix: str = "") -> list[str]:

@@ -60,7 +60,7 @@ def options_of(command: str) -> dict[str, str]:
 
 def with_hooks(settings: Settings, host: str, options: Mapping[str, str]) -> Settings:
     """An option of the installed hook stays, unless `options` replaces it."""
-    known, kept = HOSTS[host], {}
+    known, kept = HOSTS[host], dict[str, str]()
     for _, hook in chain.from_iterable(ours(settings, event) for event in known.events):
         with suppress(ValueError):  # a broken quote
             kept |= options_of(str(hook["command"]))

@@ -4,6 +4,7 @@ from agentguard.errors import MissingExtra
 
 try:
     import mcp.server.lowlevel  # noqa: F401
+    import uvloop  # noqa: F401
 except ImportError:
     raise MissingExtra("mcp") from None
 
