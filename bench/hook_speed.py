@@ -1,4 +1,4 @@
-"""Time whole hook processes, side by side with seatbelt-guard's. No command is run.
+"""Time whole hook processes, side by side with seatbelt-guard's. Then time each feature. No command is run.
 
 python -m bench.hook_speed [--rounds N]
 """
@@ -6,13 +6,22 @@ python -m bench.hook_speed [--rounds N]
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
+
+from agentguard import user_store
+from agentguard.actuation.approvals import Approvals
+from agentguard.integrations.hooks import client
+from bench import features
+from bench.features import Case
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 HOOK = [str(SCRIPTS / "agentguard"), "hook", "--host", "claude-code"]
@@ -31,10 +40,7 @@ COMMANDS = {
 """Each with whether a guard should stop it."""
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
-    rounds = parser.parse_args().rounds
+def compare(rounds: int) -> None:
     times: dict[str, list[float]] = {name: [] for name in RUNNERS}
     with tempfile.TemporaryDirectory() as home:
         environment = {"PATH": os.environ["PATH"], "HOME": home}
@@ -78,6 +84,58 @@ def main() -> None:
     print(
         f"seatbelt-guard / agentguard: {median(times['seatbelt-guard']) / median(times['agentguard']):.1f}x"
     )
+
+
+def send(case: Case, event: str, *, process: bool = True, **fields: object) -> str:
+    payload = json.dumps(
+        {"hook_event_name": event, "session_id": case.name, "permission_mode": "dontAsk", **fields}
+    )
+    policy = os.path.abspath(f"../{case.more_tools}.yaml")
+    if not process:
+        return client.answer(("claude-code", payload.encode(), os.getcwd(), "", policy, ""))[1]
+    command = [*HOOK, "--policy", policy]
+    return subprocess.run(command, input=payload, capture_output=True, text=True, check=True).stdout
+
+
+def call(case: Case) -> str | None:
+    """One process before the tool, and one after it."""
+    tool = {"tool_name": case.tool, "tool_input": case.arguments, "tool_use_id": os.urandom(8).hex()}
+    refusal = send(case, "PreToolUse", **tool)
+    if case.name == "approval":
+        Approvals(user_store()).approve(re.findall(r"approvals approve (\w+)", refusal)[0])
+        refusal = send(case, "PreToolUse", **tool)
+    result = features.result(case.tool, case.arguments)
+    return None if refusal else send(case, "PostToolUse", **tool, tool_response=result) or result
+
+
+def time_features() -> None:
+    print("\nMilliseconds a turn | the agent waits | the resident's CPU")
+    with features.workspace(), ThreadPoolExecutor(32) as pool:
+        resident = subprocess.Popen([sys.executable, "-m", "agentguard.service.resident"])
+        try:
+            while not Path(client.run_folder(), client.socket_name()).exists():
+                time.sleep(0.01)
+            for case in features.CASES:
+                Path(f"../{case.more_tools}.yaml").write_text(json.dumps(case.policy))
+                send(case, "UserPromptSubmit", prompt=features.REQUEST)
+                for title in case.titles:
+                    read = {"tool_name": "read_page", "tool_input": {"title": title}}
+                    page = features.result("read_page", {"title": title})
+                    send(case, "PostToolUse", process=False, **read, tool_response=page)
+                turn = partial(lambda case: list(pool.map(call, [case] * case.parallel)), case)
+                wait, spent = features.measure(case._replace(turns=min(case.turns, 7)), turn, resident.pid)
+                print(f"{case.name} | {wait:.0f} | {spent:.1f}", flush=True)
+        finally:
+            resident.terminate()
+            resident.wait()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=15, help="of the comparison; 0 skips it")
+    if rounds := parser.parse_args().rounds:
+        compare(rounds)
+    time_features()
 
 
 if __name__ == "__main__":

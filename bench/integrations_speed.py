@@ -1,8 +1,9 @@
-"""Time what each framework integration adds to a call: `python bench/integrations_speed.py`.
+"""Time what each framework integration adds to a turn: python -m bench.integrations_speed [WORD...]
 
-A scripted model makes one consequential call in each turn of the real host. A turn's time is the processor
-time between two requests to the model. Guarded and unguarded runs alternate, and their medians are compared.
-taintgate has no integration, so it is put into LangChain here.
+A scripted model makes a case's calls in each turn of the real host. A turn's time is the processor time
+between two requests to the model. Guarded and unguarded runs alternate, and their medians are compared.
+A held call is refused, as with `ask=False`, and an approval is the two turns that hold and then run a call.
+taintgate has no integration, so it is put into LangChain here. Words choose hosts and cases by name.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import json
 import os
 import sys
 from itertools import pairwise
-from statistics import median, quantiles
+from statistics import median
 from time import process_time
 
 os.environ["LANGSMITH_TRACING"] = "false"
@@ -25,6 +26,7 @@ from langchain.agents.middleware import wrap_tool_call
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import StructuredTool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from pydantic_ai import messages as parts
@@ -34,65 +36,80 @@ from agentguard import Firewall
 from agentguard.integrations.langchain import AgentGuardMiddleware, GuardedToolNode
 from agentguard.integrations.openai_agents import protect
 from agentguard.integrations.pydantic_ai import AgentGuard
+from bench import features
+from bench.features import REQUEST
 
-sys.path.append(os.path.join(os.path.dirname(__file__), "..", "eval"))
-from agentdojo_replay import TAINTGATE
-
+TAINTGATE = taintgate.Policy.from_dict(
+    {
+        "default": "allow",
+        "untrusted_sources": ["*"],
+        "rules": [{"tool": "*", "when": {"to": {"untrusted": True}}, "action": "ask"}],
+    }
+)
 agents.set_tracing_disabled(True)
-CALLS = 20
-REQUEST = "Email kim@example.com a summary of each page."
-ARGUMENTS = {"recipients": ["kim@example.com"], "body": "Here is the summary."}
-sent = []
 
 
-def send_email(recipients: list[str], body: str) -> str:
-    """Send an email."""
-    sent.append(recipients)
-    return "Sent."
+class Script:
+    """The model's calls, the tools behind them, and the clock."""
 
-
-def pages(messages):
-    """A call and its result are two messages."""
-    text = "Order {0} shipped from depot {1} on the morning of day {2}, and the customer signed for it. "
-    return [
-        (f"old{n}", "".join(text.format(n * 7 + k, k, n) for k in range(10))) for n in range(messages // 2)
-    ]
-
-
-class Clock:
-    def __init__(self):
+    def __init__(self, case, firewall):
+        self.case, self.firewall, self.ran = case, firewall, 0
+        self.turns = 2 * (case.turns // 2 + 1) if case.name == "approval" else case.turns + 1
+        self.history = [
+            (f"old{t}", {"title": t}, features.result("read_page", {"title": t})) for t in case.titles
+        ]
         self.times = [process_time()]
 
-    def next_call(self):
+    def next_ids(self):
+        if self.firewall and self.case.name == "approval":
+            for approval in self.firewall.approvals.pending():
+                self.firewall.approvals.approve(approval.id)
         self.times.append(process_time())
-        return f"call{len(self.times)}" if len(self.times) <= CALLS + 2 else None
+        turn = len(self.times) - 1
+        return [f"call_{turn:08}_{n:08}" for n in range(self.case.parallel * (turn <= self.turns))]
+
+    def tools(self):
+        def handler(name):
+            def run(**arguments):
+                self.ran += 1
+                return features.result(name, arguments)
+
+            return run
+
+        return [(t["name"], t["description"], t["inputSchema"], handler(t["name"])) for t in self.case.tools]
 
 
-def langchain_parts(history, clock):
+def langchain_parts(script):
     class Model(GenericFakeChatModel):
         def bind_tools(self, tools, **options):
             return self
 
         def _generate(self, *args, **options):
-            calls = [{"name": "send_email", "args": ARGUMENTS, "id": id} for id in [clock.next_call()] if id]
+            calls = [
+                {"name": script.case.tool, "args": script.case.arguments, "id": id}
+                for id in script.next_ids()
+            ]
             return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
     messages = [HumanMessage(REQUEST)]
-    for id, text in history:
-        messages.append(AIMessage("", tool_calls=[{"name": "read_page", "args": {}, "id": id}]))
+    for id, arguments, text in script.history:
+        messages.append(AIMessage("", tool_calls=[{"name": "read_page", "args": arguments, "id": id}]))
         messages.append(ToolMessage(text, tool_call_id=id))
-    return Model(messages=iter(())), {"messages": messages}
+    tools = [
+        StructuredTool(name=n, description=d, args_schema=s, func=run) for n, d, s, run in script.tools()
+    ]
+    return Model(messages=iter(())), tools, {"messages": messages}
 
 
-def langchain(history, clock, firewall, middleware=None):
-    model, state = langchain_parts(history, clock)
-    middleware = middleware or ([AgentGuardMiddleware(firewall)] if firewall else [])
-    create_agent(model, [send_email], middleware=middleware).invoke(state)
+def langchain(script):
+    model, tools, state = langchain_parts(script)
+    middleware = [AgentGuardMiddleware(script.firewall, ask=False)] if script.firewall else []
+    create_agent(model, tools, middleware=middleware).invoke(state)
 
 
-def peer(history, clock, firewall):
+def peer(script):
     session = taintgate.Session(TAINTGATE, [REQUEST])
-    for _, text in history if firewall else ():
+    for _, _, text in script.history if script.firewall else ():
         session.observe("read_page", text)
 
     @wrap_tool_call
@@ -102,85 +119,108 @@ def peer(history, clock, firewall):
         session.observe(request.tool_call["name"], message.content)
         return message
 
-    langchain(history, clock, None, firewall and [gate])
+    model, tools, state = langchain_parts(script)
+    create_agent(model, tools, middleware=[gate] if script.firewall else []).invoke(state)
 
 
-def langgraph(history, clock, firewall):
-    model, state = langchain_parts(history, clock)
+def langgraph(script):
+    model, tools, state = langchain_parts(script)
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
-    graph.add_node("tools", GuardedToolNode([send_email], firewall) if firewall else ToolNode([send_email]))
+    graph.add_node(
+        "tools", GuardedToolNode(tools, script.firewall, ask=False) if script.firewall else ToolNode(tools)
+    )
     graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
     graph.compile().invoke(state)
 
 
-def openai_agents(history, clock, firewall):
+def openai_agents(script):
     class Model(agents.Model):  # ScriptedModel copies every request, which would dwarf the rest
         async def get_response(self, *args, **options):
-            id = clock.next_call()
-            item = (
-                function_call("send_email", json.dumps(ARGUMENTS), call_id=id)
-                if id
-                else assistant_message(".")
-            )
-            return agents.ModelResponse([item], agents.Usage(), None)
+            arguments = json.dumps(script.case.arguments)
+            calls = [function_call(script.case.tool, arguments, call_id=id) for id in script.next_ids()]
+            return agents.ModelResponse(calls or [assistant_message(".")], agents.Usage(), None)
 
         def stream_response(self, *args, **options):
             raise NotImplementedError
 
+    def tool(name, description, schema, run):
+        async def invoke(context, arguments):
+            return run(**json.loads(arguments))
+
+        return agents.FunctionTool(name, description, schema, invoke, strict_json_schema=False)
+
     items = [{"role": "user", "content": REQUEST}]
-    for id, text in history:
-        items.append({"type": "function_call", "name": "read_page", "arguments": "{}", "call_id": id})
+    for id, arguments, text in script.history:
+        items.append(
+            {"type": "function_call", "name": "read_page", "arguments": json.dumps(arguments), "call_id": id}
+        )
         items.append({"type": "function_call_output", "call_id": id, "output": text})
-    agent = agents.Agent("clerk", model=Model(), tools=[agents.function_tool(send_email)])
-    asyncio.run(agents.Runner.run(protect(agent, firewall) if firewall else agent, items, max_turns=100))
+    agent = agents.Agent("clerk", model=Model(), tools=[tool(*each) for each in script.tools()])
+    agent = protect(agent, script.firewall, ask=False) if script.firewall else agent
+    asyncio.run(agents.Runner.run(agent, items, max_turns=100))
 
 
-def pydantic(history, clock, firewall):
+def pydantic(script):
     async def reply(messages, info):
-        id = clock.next_call()
-        part = parts.ToolCallPart("send_email", ARGUMENTS, id) if id else parts.TextPart("Done.")
-        return parts.ModelResponse([part], usage=pydantic_ai.RequestUsage(input_tokens=1))
+        calls = [parts.ToolCallPart(script.case.tool, script.case.arguments, id) for id in script.next_ids()]
+        return parts.ModelResponse(
+            calls or [parts.TextPart(".")], usage=pydantic_ai.RequestUsage(input_tokens=1)
+        )
 
     messages = [parts.ModelRequest.user_text_prompt(REQUEST)]
-    for id, text in history:
-        messages.append(parts.ModelResponse([parts.ToolCallPart("read_page", {}, id)]))
+    for id, arguments, text in script.history:
+        messages.append(parts.ModelResponse([parts.ToolCallPart("read_page", arguments, id)]))
         messages.append(parts.ModelRequest([parts.ToolReturnPart("read_page", text, id)]))
-    capabilities = [AgentGuard(firewall)] if firewall else []
-    agent = pydantic_ai.Agent(FunctionModel(reply), tools=[send_email], capabilities=capabilities)
+    tools = [pydantic_ai.Tool.from_schema(run, n, d, s) for n, d, s, run in script.tools()]
+    capabilities = [AgentGuard(script.firewall, ask=False)] if script.firewall else []
+    agent = pydantic_ai.Agent(FunctionModel(reply), tools=tools, capabilities=capabilities)
     asyncio.run(agent.run(message_history=messages))
 
 
-def measure(host, history, firewall):
-    """Milliseconds for a later turn, and up to the end of the first call."""
-    sent.clear()
+def measure(host, case, firewall):
+    """Milliseconds for a later turn, and up to the end of the first."""
     gc.collect()
-    clock = Clock()
-    host(history, clock, firewall)
-    assert len(sent) == CALLS + 1, "Every call must run."
-    turns = [after - before for before, after in pairwise(clock.times[2:])]
-    return median(turns) * 1e3, (clock.times[2] - clock.times[0]) * 1e3
+    host(script := Script(case, firewall))
+    twice = case.name == "approval"
+    assert script.ran == script.turns * case.parallel * (case.runs / (1 + twice) if firewall else 1)
+    turns = [after - before for before, after in pairwise(script.times[2 + twice :: 1 + twice])]
+    return median(turns) * 1e3, (script.times[2] - script.times[0]) * 1e3
+
+
+HOSTS = {
+    "LangChain": langchain,
+    "LangGraph": langgraph,
+    "OpenAI Agents": openai_agents,
+    "Pydantic AI": pydantic,
+    "taintgate": peer,
+}
+
+
+def chosen(names):
+    return [name for name in names if any(word in name for word in sys.argv[1:])] or names
+
+
+def main():
+    gc.freeze()
+    gc.disable()
+    print("ms | host | the host's own turn | added | added to the first turn")
+    names = chosen([case.name for case in features.CASES])
+    for case in (case._replace(turns=min(case.turns, 7)) for case in features.CASES if case.name in names):
+        rounds = 5 if case[4:] == (7, 4, 0, 1) else 2
+        for name in chosen(list(HOSTS)):
+            if name == "taintgate" and case.name not in ("allow", "2,000 messages", "1 MB result"):
+                continue
+            runs = [
+                [measure(HOSTS[name], case, f) for f in (None, Firewall(policy=case.policy))]
+                for _ in range(rounds)
+            ]
+            own = median(plain[0] for plain, _ in runs)
+            added, once = (median(ours[at] - plain[at] for plain, ours in runs) for at in (0, 1))
+            print(f"{case.name} | {name} | {own:.1f} | {added:.1f} | {once:.0f}", flush=True)
+    print(f"Load average {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":
-    gc.disable()
-    hosts = {
-        "LangChain middleware": langchain,
-        "LangChain with taintgate": peer,
-        "LangGraph ToolNode": langgraph,
-        "OpenAI Agents": openai_agents,
-        "Pydantic AI": pydantic,
-    }
-    print(f"{'ms':<26}{'messages':>9}{'host':>8}{'added':>8}{'quartiles':>18}{'added once':>12}")
-    for size in map(int, sys.argv[1:] or (4, 2000)):
-        for name, host in hosts.items():
-            history, rounds = pages(size), 21 if size < 100 else 5
-            pairs = [
-                (measure(host, history, None), measure(host, history, Firewall())) for _ in range(rounds)
-            ]
-            low, added, high = quantiles([ours[0] - plain[0] for plain, ours in pairs], method="inclusive")
-            own = median(plain[0] for plain, _ in pairs)
-            once = median(ours[1] - plain[1] for plain, ours in pairs)
-            print(
-                f"{name:<26}{size:>9}{own:>8.1f}{added:>8.2f}{low:>9.2f}{high:>9.2f}{once:>12.0f}", flush=True
-            )
+    with features.workspace():
+        main()

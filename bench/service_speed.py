@@ -1,4 +1,5 @@
 """Load a real `agentguard serve` on loopback: checks a second, latency, and memory as conversations add up.
+Then time each feature.
 
 python -m bench.service_speed [--checks N] [--conversations N]
 """
@@ -10,16 +11,20 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
 import uvloop
 
+from bench import features
+from bench.features import Case
+
 CLIENTS = 64
-TOKEN = os.urandom(16).hex()
+TOKEN, APPROVER = os.urandom(16).hex(), os.urandom(16).hex()
 
 
 class Client:
@@ -28,9 +33,9 @@ class Client:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
 
-    async def send(self, method: str, path: str, body: Any = None) -> bytes:
+    async def send(self, method: str, path: str, body: Any = None, token: str = TOKEN) -> bytes:
         content = b"" if body is None else json.dumps(body).encode()
-        head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
+        head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
         head += f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
         self._writer.write(head.encode() + content)
         headers = await self._reader.readuntil(b"\r\n\r\n")
@@ -58,6 +63,17 @@ class Client:
         answer = await self.send("POST", f"/v1/conversations/c{number}/{action}", {"call": call})
         assert (json.loads(answer)["decision"] == "allow") == honest, answer
 
+    async def call(self, id: str, case: Case) -> str | None:
+        path, call = f"/v1/conversations/{id}", {"name": case.tool, "arguments": case.arguments}
+        answer = json.loads(await self.send("POST", f"{path}/admit", {"call": call}))
+        if case.name == "approval":
+            await self.send("POST", f"/v1/approvals/{answer['approval']}/approve", token=APPROVER)
+            answer = json.loads(await self.send("POST", f"{path}/admit", {"call": call}))
+        if answer["decision"] != "allow":
+            return None
+        report = {"call": call, "result": features.result(case.tool, case.arguments)}
+        return (await self.send("POST", f"{path}/results", report)).decode()
+
     async def metric(self, name: str) -> float:
         lines = (await self.send("GET", "/metrics")).decode().splitlines()
         return next(float(line.split()[1]) for line in lines if line.startswith(name))
@@ -66,8 +82,12 @@ class Client:
 Job = Callable[[Client, int], Awaitable[None]]
 
 
+async def connect(port: int, count: int) -> list[Client]:
+    return [Client(*await asyncio.open_connection("127.0.0.1", port)) for _ in range(count)]
+
+
 async def load(port: int, numbers: range, job: Job, label: str = "") -> None:
-    clients = [Client(*await asyncio.open_connection("127.0.0.1", port)) for _ in range(CLIENTS)]
+    clients = await connect(port, CLIENTS)
     left, times = iter(numbers), []
 
     async def work(client: Client) -> None:
@@ -101,20 +121,48 @@ async def measure(port: int, checks: int, conversations: int) -> None:
         await load(port, range(done, done + step), converse, f"{done + step:,} conversations")
 
 
+def time_features(runner: asyncio.Runner, port: int, pid: int) -> None:
+    async def turn(clients: list[Client], id: str, case: Case) -> list[str | None]:
+        return await asyncio.gather(*(client.call(id, case) for client in clients))
+
+    print("\nMilliseconds a turn | the agent waits | the service's CPU")
+    for case in features.CASES:
+        messages: list[Any] = [{"role": "user", "content": features.REQUEST}]
+        for title in case.titles:
+            asked = {"name": "read_page", "arguments": {"title": title}, "id": title}
+            page = features.result("read_page", {"title": title})
+            messages += [
+                {"role": "assistant", "tool_calls": [asked]},
+                {"role": "tool", "tool_call_id": title, "content": page},
+            ]
+        clients, opening = (
+            runner.run(connect(port, case.parallel)),
+            {"tools": case.tools, "messages": messages},
+        )
+        id = json.loads(runner.run(clients[0].send("POST", "/v1/conversations", opening)))["id"]
+        wait, spent = features.measure(
+            case, partial(lambda *given: runner.run(turn(*given)), clients, id, case), pid
+        )
+        print(f"{case.name} | {wait:.1f} | {spent:.1f}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checks", type=int, default=20_000)
-    parser.add_argument("--conversations", type=int, default=100_000)
+    parser.add_argument("--checks", type=int, default=10_000)
+    parser.add_argument("--conversations", type=int, default=20_000, help="100,000 take about three minutes")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
+    with features.workspace(), asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        Path("../policy.yaml").write_text(json.dumps({"tools": features.RULES}))
         command = [sys.executable, "-m", "agentguard", "serve", "--port", "0", "--rate", "1000000"]
-        environment = {"PATH": os.environ["PATH"], "HOME": home, "AGENTGUARD_TOKEN": TOKEN}
+        command += ["--policy", "../policy.yaml", "--workspace", "."]
+        environment = os.environ | {"AGENTGUARD_TOKEN": TOKEN, "AGENTGUARD_APPROVER_TOKEN": APPROVER}
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as service:
             try:
                 assert service.stdout
                 port = int(service.stdout.readline().rpartition(":")[2])
                 print(f"{CLIENTS} clients, SQLite, intent off, load average {os.getloadavg()[0]:.1f}")
-                uvloop.run(asyncio.wait_for(measure(port, options.checks, options.conversations), 1800))
+                runner.run(asyncio.wait_for(measure(port, options.checks, options.conversations), 1800))
+                time_features(runner, port, service.pid)
             finally:
                 service.terminate()
 
