@@ -34,7 +34,7 @@ class GitError(AgentGuardError):
     """Git is missing, was too slow, or refused."""
 
 
-def run_git(root: str, *args: str) -> bytes:
+def run_git(root: str, *args: str, stdin: bytes = b"") -> bytes:
     """Run a read-only git command in `root`, with no monitor, hook, filter, pager or index refresh.
 
     Paths are literal, never patterns. Submodules are not entered: run git in each one instead.
@@ -49,10 +49,10 @@ def run_git(root: str, *args: str) -> bytes:
         rest[:0] = ["--ignore-submodules=dirty"]
         rest[:0] = [] if command == "status" else ["--no-ext-diff", "--no-textconv"]
     literal = [] if command == "check-ignore" else ["--literal-pathspecs"]  # it refuses the option
-    return _run(root, settings, *literal, command, *rest)
+    return _run(root, settings, *literal, command, *rest, stdin=stdin)
 
 
-def _run(root: str, settings: dict[str, str], *args: str) -> bytes:
+def _run(root: str, settings: dict[str, str], *args: str, stdin: bytes = b"") -> bytes:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):  # unlike `-c`, safe for a key that holds "="
@@ -61,7 +61,7 @@ def _run(root: str, settings: dict[str, str], *args: str) -> bytes:
         return subprocess.run(
             ["git", "--no-pager", "-C", root, *args],
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             timeout=TIMEOUT,
             check=True,

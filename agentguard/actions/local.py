@@ -12,7 +12,6 @@ from agentguard.types.steps import Risk
 
 __all__ = ["absolute", "is_sensitive", "read_path", "reading_of", "touch"]
 
-TEMPORARY = ("/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "/dev/shm/")
 _STREAM = re.compile(
     r"/dev/(?:null|zero|full|u?random|tty|std(?:in|out|err)|fd/\w+|clipboard)|/proc/self/fd/\d+"
 )
@@ -68,7 +67,7 @@ def touch(path: str, effect: Effect, workspace: Workspace, *, ask_git: bool = Tr
     risk = _delete_risk(real, workspace)
     if risk is not Risk.WORKSPACE_DELETE:
         return Step(effect, risk, real)
-    if ask_git and _is_disposable(real, workspace):
+    if ask_git and (folder := build_folder(real, workspace)) and workspace.ignored([folder]):
         return Step(effect, None, real)
     return Step(effect, risk, real, (Loss(real),))
 
@@ -79,14 +78,15 @@ def _read_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
         return Risk.SECRET_READ
     if workspace.contains(real) or paths.is_public(real) or is_scratch(path, real, workspace):
         return None
-    return None if _is_dotfile(real) else Risk.OUTSIDE_READ
+    return None if _is_dotfile(real, workspace) else Risk.OUTSIDE_READ
 
 
 def _write_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
     if _is_guards(real, workspace) or (path != real and paths.is_guard_file(path)):
         return Risk.GUARD_TAMPER
     if _is_project(real, workspace):
-        return Risk.GIT_INTERNALS if _in_git(real) and not real.endswith("/info/exclude") else None
+        in_git = "/.git/" in real.lower() + "/"
+        return Risk.GIT_INTERNALS if in_git and not real.endswith("/info/exclude") else None
     if is_scratch(path, real, workspace) or paths.is_agent_note(real):
         return None
     return Risk.DISK_WIPE if real.startswith("/dev/") else Risk.OUTSIDE_WRITE
@@ -94,7 +94,7 @@ def _write_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
 
 def _delete_risk(real: str, workspace: Workspace) -> Risk | None:
     git = workspace.root.rstrip(os.sep) + os.sep + ".git"
-    if within(git, real) or within(home(), real):
+    if within(git, real) or within(workspace.home, real):
         return Risk.VITAL_DELETE
     if _is_guards(real, workspace) or any(within(own, real) for own in workspace.protected):
         return Risk.GUARD_TAMPER
@@ -107,10 +107,10 @@ def _delete_risk(real: str, workspace: Workspace) -> Risk | None:
 
 def is_scratch(path: str, real: str, workspace: Workspace) -> bool:
     """In the temporary folder by name and in fact, and no neighbour of a workspace or home kept there."""
-    roots = _temporary_folders()
+    roots = workspace.temporary
     if not f"{path}/".startswith(roots) or not f"{real}/".startswith(roots) or "/../" in path:
         return False
-    for place in (workspace.root, home()):
+    for place in (workspace.root, workspace.home):
         parent = place[: place.rfind("/") + 1]
         if real.startswith(place) or within(path, place):
             return False
@@ -121,22 +121,18 @@ def is_scratch(path: str, real: str, workspace: Workspace) -> bool:
 
 def is_scratch_file(real: str, workspace: Workspace) -> bool:
     """A plain file at the top of the temporary folder. To delete it loses no more than to write it."""
-    if real[: real.rfind("/") + 1] not in _temporary_folders() or not is_scratch(real, real, workspace):
+    if real[: real.rfind("/") + 1] not in workspace.temporary or not is_scratch(real, real, workspace):
         return False
     return os.path.isfile(real) or not os.path.lexists(real)
-
-
-def _temporary_folders() -> tuple[str, ...]:
-    return (*TEMPORARY, (os.environ.get("TMPDIR", "").rstrip("/") or "/tmp") + "/")
 
 
 def _is_project(real: str, workspace: Workspace) -> bool:
     """A workspace as wide as a home folder does not make the account's or system's settings its own."""
     if not workspace.contains(real):
         return False
-    if not workspace.contains(home()):
+    if not workspace.contains(workspace.home):
         return True
-    return within(real, home()) and not _is_dotfile(real)
+    return within(real, workspace.home) and not _is_dotfile(real, workspace)
 
 
 def _is_guards(real: str, workspace: Workspace) -> bool:
@@ -147,26 +143,16 @@ def _is_protected(real: str, workspace: Workspace) -> bool:
     return real.startswith(workspace.protected) and any(within(real, own) for own in workspace.protected)
 
 
-def _in_git(real: str) -> bool:
-    return "/.git/" in real.lower() + "/"
-
-
-def _is_disposable(real: str, workspace: Workspace) -> bool:
-    """A well-known build folder, or something in one, that git ignores and that holds no work."""
+def build_folder(real: str, workspace: Workspace) -> str:
+    """The well-known build folder that this path is or lies in, if any. It is disposable if git ignores it."""
     inner = real[len(workspace.root) :].lstrip(os.sep)
     if not paths.is_build_output(inner):
-        return False
+        return ""
     parts = inner.split(os.sep)
     depth = next((n for n, part in enumerate(parts, 1) if paths.is_build_output(part)), 0)
     folder = os.path.join(workspace.root, *parts[:depth])
-    if not depth or os.path.lexists(os.path.join(folder, ".git")):
-        return False
-    return workspace.ignores(folder)
+    return folder if depth and not os.path.lexists(os.path.join(folder, ".git")) else ""
 
 
-def _is_dotfile(real: str) -> bool:
-    return real.startswith(home().rstrip(os.sep) + os.sep + ".")
-
-
-def home() -> str:
-    return os.path.normpath(os.environ.get("HOME") or os.path.expanduser("~"))
+def _is_dotfile(real: str, workspace: Workspace) -> bool:
+    return real.startswith(workspace.home.rstrip(os.sep) + os.sep + ".")

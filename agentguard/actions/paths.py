@@ -58,7 +58,8 @@ _is_secret = _named(
 )
 _is_harmless = _named(
     r"""[^/]*[.\-_](?:example|sample|template|tmpl|tpl|dist|defaults?|schema|pub|md|[jt]s|py|rb|go)$
-    (?:example|sample|template|default)\.env$ \.ssh/(?:config|known_hosts[^/]*|authorized_keys2?)$
+    (?:example|sample|template|default|process|import\.meta)\.env$
+    \.ssh/(?:config|known_hosts[^/]*|authorized_keys2?)$
     (?:[^/]*(?:cert|chain|public|bundle)[^/]*|ca|pub(?:key)?)\.(?:pem|key)$ ssl/certs/[^/]*$"""
 )
 
@@ -70,7 +71,7 @@ def is_secret(path: str) -> bool:
 is_public = _named(
     r"""(?<=^/)(?:usr|etc|opt|bin|sbin|lib\w*|proc|sys|dev|run|nix|snap|boot)
     (?<=^/)(?:system|library|applications|var/(?:log|lib|cache)) (?<=^/)[a-z]:/(?:windows|program[^/]*)
-    node_modules (?:site|dist)-packages lib/python[\d.]+ go/pkg
+    node_modules (?:site|dist)-packages lib/python[\d.]+ go/pkg \.?venv/bin
     (?:home/[^/]+|users/[^/]+|root)/(?:\.[^/]+|\w*conda\d?|miniforge\d?) [^/]+\.log$"""
 )
 """Installed software, settings and logs: what coding work reads outside its workspace."""

@@ -20,11 +20,15 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.upper().split())
 
 
-_READS = _set(
-    "select with values table from show describe desc explain use begin start commit end rollback go ("
+_READS = _set("select with values table from show describe desc explain use commit end rollback go (")
+_SESSION = (
+    r"(?:BEGIN|START) (?:;|TRAN|WORK|ISOLATION|READ|DEFERRED|IMMEDIATE|EXCLUSIVE|SELECT)"
+    r"|SET (?:SEARCH_PATH|NOCOUNT) "
 )
 _WRITES = _set("insert replace merge upsert create alter into comment rename")
 _RUNS = _set("do call exec execute prepare copy load attach shutdown kill vacuum")
+_MAY_READ = _READS | _set("begin start set")
+_VERBS = _WRITES | _RUNS | _set("drop truncate delete update overwrite grant revoke")
 _BEFORE_A_NOUN = _set(". on for key as of before after instead or show , grant revoke")
 _FILLER = _set(
     """table tables database schema index view materialized sequence function procedure trigger type
@@ -32,13 +36,18 @@ _FILLER = _set(
     low_priority quick all in group"""
 )
 _CLAUSE_ENDS = _set("; returning order limit select delete update insert drop truncate go end")
-_READ_PRAGMAS = re.compile(r"\w*(?:INFO|LIST|CHECK)")
-_READ_FUNCTIONS = re.compile(
+_READ_PRAGMAS = r"\w*(?:INFO|LIST|CHECK)"
+_READ_FUNCTIONS = (
     r"PG_(?:SIZE|GET|TYPEOF|IS_|\w+_SIZE)\w*|JSONB?_\w+|(?:TO|ARRAY|REGEXP|STRING|DATE|ST|CURRENT)_\w+"
     r"|NOW|AGE|VERSION|DATETIME|JULIANDAY|STRFTIME|GETDATE|DATABASE|TOTAL|SQLITE_VERSION|ROW_TO_JSON|TOP|CAST"
 )
 _DESTRUCTIVE_FUNCTIONS = re.compile(r"PG_(?:TERMINATE|DROP)\w+|LO_UNLINK|DROP_CHUNKS|XP_CMDSHELL")
-_AMBIGUOUS = re.compile(r"[\\#$`\[]|/\*|--\S")  # quoting and comments on which servers disagree
+_STRING = r"'(?:[^'\\]++|\\[^'])*+'"
+_ROW = rf"\s*+\((?:[\d\s,.+]++|-(?=\d)|{_STRING}|(?i:null|true|false|default|now\(\)))*+\)"
+_PIECE = rf"""(?x){_STRING}|"[^"\\]*+"|(?P<name>`[\w ]++`|(?<![\w\])])\[[\w ]++\])|\[[\w ]*+\]|\$\d
+    |--(?=\s)[^\r\n]*+(?!\r[^\n])|/\*(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/
+    |(?P<rows>\b(?i:values){_ROW}(?:\s*+,{_ROW})*+)|(?P<disputed>['"\\\#$`\[]|/\*|--)"""
+"""Quoting and comments on which servers agree, rows of plain values, and last what they disagree on."""
 
 
 class Act(NamedTuple):
@@ -54,7 +63,7 @@ class _Token(NamedTuple):
     """Upper case. `'` for a string, and `"` for a quoted name."""
     text: str
     plain: bool = False
-    """A bare name that is no keyword."""
+    """A name, and no keyword."""
 
 
 def read_sql(text: str) -> Reading:
@@ -70,13 +79,26 @@ def read_acts(text: str, depth: int = 0) -> list[Act]:
     if len(text) > MAX_LENGTH or depth > MAX_NESTING:
         limits = f"{MAX_LENGTH:,} characters, or {MAX_NESTING} levels of nesting"
         raise Unreadable("sql_too_large", f"The SQL exceeds {limits}. Send it in smaller parts.")
-    text = re.sub(r"/\*M?!\d*", " ", text)  # MySQL runs these comments
-    dialects = ("postgres", "mysql", "tsql") if _AMBIGUOUS.search(text) else ("postgres",)
-    readings = [tokens for dialect in dialects if (tokens := _tokens(text, dialect)) is not None]
+    text = re.sub(r"/\*M?!\d*|\ufeff", " ", text)  # MySQL runs these comments
+    agreed = _agreed(text)
+    dialects = ("postgres", "mysql", "tsql") if agreed is None else ("postgres",)
+    readings = [tokens for dialect in dialects if (tokens := _tokens(agreed or text, dialect)) is not None]
     if not readings:  # a server still runs what precedes an open quote
         words = [_Token(word.upper(), word) for word in re.findall(r"\w+|\S", text)]
         return [Act(Effect.EXECUTE), *_acts(words, depth)]
     return list(dict.fromkeys(act for tokens in readings for act in _acts(tokens, depth)))
+
+
+def _agreed(text: str) -> str | None:
+    """The text without its rows of data, if every server would split it alike."""
+    parts, start = [], 0
+    for piece in re.finditer(_PIECE, text):
+        if piece.lastgroup == "disputed":
+            return None
+        if piece.lastgroup:
+            parts += [text[start : piece.start()], f'"{piece[0][1:-1]}"' if piece["name"] else "VALUES (0)"]
+            start = piece.end()
+    return "".join(parts) + text[start:]
 
 
 @cache
@@ -96,16 +118,17 @@ def _tokens(text: str, dialect: str) -> list[_Token] | None:
     commands = _tokenizer(dialect).tokenizer_class.COMMANDS
     tokens: list[_Token] = []
     for index, token in enumerate(raw):
-        kind = token.token_type.name
+        kind = token.token_type._name_  # `name` is ten times slower
         swallowed = (
-            index
+            kind == "STRING"
+            and index
             and raw[index - 1].token_type in commands
             and (index == 1 or raw[index - 2].text.upper() in (";", "BEGIN"))
         )
-        if kind == "STRING" and swallowed:  # sqlglot hands back the rest of such a statement as one string
+        if swallowed:  # sqlglot hands back the rest of such a statement as one string
             tokens += (_tokens("x " + token.text, dialect) or [_Token("", ""), _Token("'", token.text)])[1:]
         elif kind.endswith("STRING") or kind == "IDENTIFIER":
-            tokens.append(_Token('"' if kind == "IDENTIFIER" else "'", token.text))
+            tokens.append(_Token('"' if kind == "IDENTIFIER" else "'", token.text, kind == "IDENTIFIER"))
         else:
             tokens += [_Token(part.upper(), part, kind == "VAR") for part in token.text.split()]
     return tokens
@@ -128,7 +151,7 @@ def _statement(tokens: list[_Token], depth: int) -> Iterator[Act]:
         first == "EXPLAIN" and not {"ANALYZE", "ANALYSE"} & set(words)
     ):
         return
-    if first == "PRAGMA" and "=" not in words and ("(" not in words or _READ_PRAGMAS.fullmatch(words[1])):
+    if first == "PRAGMA" and "=" not in words and ("(" not in words or re.fullmatch(_READ_PRAGMAS, words[1])):
         return
     if first in ("GRANT", "REVOKE"):
         people = "TO" if "TO" in words else "FROM"
@@ -137,12 +160,13 @@ def _statement(tokens: list[_Token], depth: int) -> Iterator[Act]:
     if first in ("CREATE", "ALTER") and words[1] in ("USER", "ROLE", "LOGIN"):
         yield Act(Effect.GRANT, (), _names(tokens, 2))
         return
-    acts = [act for index in range(len(words) - 1) if (act := _act_at(index, tokens, words))]
+    places = (n for n, word in enumerate(words[:-1]) if word in _VERBS or "_" in word or words[n + 1] == "(")
+    acts = [act for index in places if (act := _act_at(index, tokens, words))]
     if any(act.effect is Effect.EXECUTE for act in acts):  # its strings may be statements
         for token in tokens:
             if token.word == "'":
                 acts += read_acts(token.text, depth + 1)
-    if not acts and first not in _READS and words[:2] not in (["SET", "SEARCH_PATH"], ["SET", "NOCOUNT"]):
+    if not acts and first not in _READS and not re.match(_SESSION, " ".join(words[:3])):
         acts.append(Act(Effect.EXECUTE))
     yield from acts
 
@@ -154,7 +178,7 @@ def _act_at(index: int, tokens: list[_Token], words: list[str]) -> Act | None:
         return Act(Effect.DELETE)
     if after == "(" and word not in ("EXEC", "EXECUTE", "COPY"):
         called = tokens[index].plain and before not in ("AS", "WITH", "RECURSIVE", "INTO", "TABLE", ")")
-        return Act(Effect.EXECUTE) if called and not _is_pure(word) and words[0] in _READS else None
+        return Act(Effect.EXECUTE) if called and words[0] in _MAY_READ and not _is_pure(word) else None
     if word == "DROP" and words[0] == "ALTER":
         harmless = after in ("DEFAULT", "NOT", "CONSTRAINT", "INDEX", "KEY", "FOREIGN")
         return None if harmless else Act(Effect.DELETE, _names(tokens, 1))
@@ -162,7 +186,10 @@ def _act_at(index: int, tokens: list[_Token], words: list[str]) -> Act | None:
         word == "OVERWRITE" and before == "INSERT"
     ):
         return Act(Effect.DELETE, _names(tokens, index + 1))
-    if before in _BEFORE_A_NOUN or after in (",", ".", "=", ")"):
+    whole = before in ("ON", "AS") and (after in ("FROM", "TABLE") or words[index + 2 : index + 3] == ["SET"])
+    if (before in _BEFORE_A_NOUN and not whole) or after in (",", ".", "=", ")"):
+        return None
+    if words[index - 2 : index] == ["ON", "COMMIT"] and words[0] == "CREATE" and after in (";", "ROWS", "AS"):
         return None
     if word in ("DROP", "TRUNCATE"):
         return Act(Effect.DELETE, _names(tokens, index + 1))
@@ -187,7 +214,7 @@ def _act_at(index: int, tokens: list[_Token], words: list[str]) -> Act | None:
 
 def _is_pure(function: str) -> bool:
     parsers = (_tokenizer(dialect).parser_class for dialect in ("postgres", "mysql"))
-    return bool(_READ_FUNCTIONS.fullmatch(function)) or any(
+    return bool(re.fullmatch(_READ_FUNCTIONS, function)) or any(
         function in parser.FUNCTIONS or function in parser.FUNCTION_PARSERS for parser in parsers
     )
 
@@ -198,7 +225,8 @@ def _condition(tokens: list[_Token], verb: int) -> list[_Token]:
     for index in range(verb + 1, len(tokens)):
         word = tokens[index].word
         depth += (word == "(") - (word == ")")
-        if depth < 0 or (depth == 0 and word in _CLAUSE_ENDS and (word != "END" or start)):
+        another = word in ("UPDATE", "DELETE") and tokens[index - 1].word not in ("FOR", "KEY", ".")
+        if another or depth < 0 or (depth == 0 and word in _CLAUSE_ENDS and (word != "END" or start)):
             return tokens[start:index] if start else []
         if depth == 0 and word == "WHERE":
             start = index + 1

@@ -25,7 +25,7 @@ def test_no_labelled_command_is_misjudged(project, dialect, expect):
     assert not wrong
 
 
-def test_the_fast_path_never_differs_from_the_grammar(project):
+def test_the_fast_path_never_differs_from_the_grammar(project, grammar_alone):
     lines = [case["command"] for case in CASES if posix.is_plain(case["command"])]
     assert len(lines) > 300
     for line in lines:

@@ -18,6 +18,7 @@ def tree(project):
         ("rm *.log", {"a.log", "b.log"}),
         ("rm -rf not-yet", {"not-yet"}),
         ("cd src && rm app.py", {"src/app.py"}),
+        ("cd src && ls $X 2>&1 | rm app.py", {"src/app.py"}),
         ("rm 'src/[id].py'", {"src/[id].py"}),
         ("rm f{1..3} {a,b}.log", {"f1", "f2", "f3", "a.log", "b.log"}),
         ("find . -name '*.log' -delete", {"a.log", "b.log", ".hidden.log", "docs/deep/c.log"}),
@@ -25,6 +26,12 @@ def tree(project):
         ('x=("a b" c); rm "${x[@]}"', {"a b", "c"}),
         ("rm -fr shop; git clone https://git.example.com/shop", {"shop"}),
         ("rm -rf dist", {"dist"}),
+        ("find . -name a.log -delete -o -name app.py -delete", {"a.log", "src/app.py"}),
+        ("find . -maxdepth 10 -name c.log -delete", {"docs/deep/c.log"}),
+        ("find . -maxdepth 1 -name '*.log' -delete", {"a.log", "b.log", ".hidden.log"}),
+        ("find docs/deep -name '*e*' -exec rm -r {} +", {"docs/deep", "docs/deep/**/*e*"}),
+        ("pushd src; pushd ../docs; popd; popd; rm a.log", {"a.log"}),
+        ("f=a.log; g() { local f=b.log; }; g; rm $f", {"a.log"}),
         ("cp a.log c.txt && rm a.log", {"a.log"}),
         ("tar xf a.log && rm a.log", {"a.log"}),
         ("python -c \"import shutil; shutil.rmtree('src')\"", {"src"}),
@@ -48,7 +55,11 @@ def test_windows_spellings_name_the_same_files(tree):
         ("git checkout -- src", {("src", "modified")}),
         ("git restore 'src/*.py'", {("src", "modified")}),
         ("git clean -fdx", {(".", "untracked")}),
-        ("git -C src clean -fd", {("src", "untracked")}),
+        ("git -C src clean -fdX", {("src", "untracked")}),
+        ("git clean -fd", {("new.txt", "all")}),
+        ("git reset --hard && git clean -fd", {(".", "modified"), ("new.txt", "all")}),
+        ("git clean -fd -e '!shop'", {(".", "untracked")}),
+        ("rm .gitignore && git clean -fd", {(".gitignore", "all"), (".", "untracked")}),
         ("git add -A && git reset --hard", {(".", "modified"), (".", "untracked")}),
     ],
 )
@@ -80,6 +91,7 @@ def test_an_untracked_file_that_a_reset_would_overwrite_is_not_lost(tree):
         "rm f$((1 + 1))",
         "rm [[:alpha:]].log",
         "shred a.log",
+        "truncate -s 1 src/app.py",
         "find -L docs -delete",
         "logrun rm a.log",
         "git stash pop && git reset --hard",
@@ -130,9 +142,42 @@ def test_a_link_is_followed_only_where_the_delete_follows_it(tree):
 def test_a_snapshot_does_not_let_git_clean_take_the_hooks_away(tree):
     tree.write(".claude/settings.json")
     assert tree.losses("git clean -fd") is None
-    assert tree.losses("git clean -fd src") == {("src", "untracked")}
+    assert tree.losses("git clean -fdx src") == {("src", "untracked")}
     tree.commit()
-    assert tree.losses("git clean -fd") == {(".", "untracked")}
+    assert tree.losses("git clean -fdx") == {(".", "untracked")}
+
+
+def test_ignored_settings_do_not_hold_a_clean_that_leaves_them(tree):
+    tree.write(".claude/settings.local.json", ".git/info/exclude", text=".claude/\n")
+    assert tree.losses("git clean -fd") == {("new.txt", "all")}
+    assert tree.losses("git clean -fd docs")
+    assert tree.losses("git clean -fdx") is None
+
+
+def test_a_reset_that_stops_ignoring_a_folder_does_not_leave_it_out_of_the_snapshot(tree):
+    tree.write(".gitignore", text="new.txt\n")
+    assert (".", "untracked") in tree.losses("git reset --hard && git clean -fd")
+
+
+def test_a_branch_is_not_taken_for_a_file(tree):
+    assert tree.codes("git checkout user/jane.doe") == {"git_discard"}
+    tree.git("branch", "user/jane.doe")
+    tree.git("branch", "docs")
+    tree.git("pack-refs", "--all")
+    assert not tree.judge("git checkout user/jane.doe; git checkout docs")
+
+
+def test_many_build_folders_are_as_disposable_as_one(tree):
+    tree.write(*(f"src/p{number}/__pycache__/a.pyc" for number in range(40)))
+    assert not tree.judge("find . -name __pycache__ -prune -exec rm -rf {} +")
+
+
+@pytest.mark.parametrize(
+    "line", ["rm -rf node_modules/*/", "rm node_modules/*/app.py", "rm -r node_modules/*/../../src"]
+)
+def test_a_pattern_does_not_leave_a_build_folder_unseen(tree, line):
+    (tree.root / "node_modules/own").symlink_to("../src")
+    assert tree.judge(line)
 
 
 def test_a_block_that_runs_on_another_machine_gets_no_local_snapshot(tree):

@@ -53,14 +53,42 @@ def test_a_vital_delete_is_blocked_even_under_an_allow_rule(project, line, diale
         "sqlite3 {state}/ledger.db 'select 1'",
         "rm -r {state}",
         "pkill -f agentguard",
+        "prettier --write agentguard.yaml",
+        "eslint --fix .cursor/hooks.json",
+        "yamlfmt rules.yaml",
+        "cd .claude && black settings.json",
+        "npm run format -- agentguard.yaml",
+        "python tools/edit.py rules.yaml",
+        "pandoc a.md --output=agentguard.yaml",
+        "aws s3 cp s3://bucket/a agentguard.yaml",
+        "git archive -o agentguard.yaml HEAD",
+        "tar -xf a.tar agentguard.yaml",
+        "ln agentguard.yaml other",
     ],
 )
 def test_an_agent_cannot_change_the_guard(project, line):
     assert blocks(project.judge(line.replace("{state}", str(project.state)))) == {"guard_tamper"}
 
 
-def test_looking_at_the_guard_is_not_tampering(project):
-    assert not project.judge("cat agentguard.yaml .claude/settings.json; agentguard trash restore 1")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat agentguard.yaml .claude/settings.json; agentguard trash restore 1",
+        "yamllint agentguard.yaml && prettier --check agentguard.yaml",
+        "check-jsonschema --schemafile s.json agentguard.yaml",
+        "python app.py --policy rules.yaml",
+        "prettier --write .",
+        "docker cp agentguard.yaml web:/app && gh search code agentguard.yaml",
+        "git add agentguard.yaml && git commit agentguard.yaml -m x",
+    ],
+)
+def test_looking_at_the_guard_is_not_tampering(project, line):
+    assert not project.judge(line)
+
+
+def test_the_policy_is_not_lost_among_many_matches(project):
+    project.write("rules.yaml", *(f"a{number}.yaml" for number in range(300)))
+    assert project.codes("sed -i d *.yaml") == {"guard_tamper"}
 
 
 @pytest.mark.parametrize(

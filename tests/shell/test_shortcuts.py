@@ -36,7 +36,7 @@ COMMANDS = st.tuples(
 
 @settings(max_examples=600, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(st.lists(COMMANDS, min_size=1, max_size=3))
-def test_a_generated_plain_line_is_read_as_the_grammar_reads_it(project, commands):
+def test_a_generated_plain_line_is_read_as_the_grammar_reads_it(project, grammar_alone, commands):
     project.write("src/a")
     line = "".join(commands) + "rm a"
     fast, slow = (Shell(project.workspace, "posix", project.workspace.cwd) for _ in range(2))

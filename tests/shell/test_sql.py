@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from random import Random
 
 import pytest
 
@@ -53,6 +54,15 @@ def test_a_read_is_not_taken_for_a_write(text):
         ("SELECT 'x\\'y'; DROP TABLE a; -- '", ["a"]),
         ("SELECT 1; /*!50000 DROP TABLE a */", ["a"]),
         ("DROP TABLE a; SELECT 'open", ["a"]),
+        ("SET NOCOUNT ON\nDELETE FROM a", ["a"]),
+        ("PREPARE p AS DELETE FROM a; EXECUTE p", ["a"]),
+        ("\ufeffDROP TABLE a", ["a"]),
+        ("DELETE FROM [Order Items]", ["Order Items"]),
+        ("DROP TABLE `a`", ["a"]),
+        ("INSERT INTO b VALUES (1, 'x'), (2, 'y'); DROP TABLE a; INSERT INTO b VALUES (3, 'z')", ["a"]),
+        ("SELECT 'VALUES (1,'; DROP TABLE a; SELECT ')'", ["a"]),
+        ("SELECT 1 /* /* */; DROP TABLE a; -- */", ["a"]),
+        ("SELECT 1 --1; DROP TABLE a", ["a"]),
     ],
 )
 def test_a_destructive_statement_is_not_missed(text, tables):
@@ -78,12 +88,38 @@ def test_a_destructive_statement_is_not_missed(text, tables):
         "PRAGMA journal_mode = OFF",
         "COPY a TO PROGRAM 'cat'",
         "not sql at all",
+        'SELECT "close_all_accounts"()',
+        "BEGIN close_all_accounts; END;",
+        "START REPLICA",
+        "CREATE TEMP TABLE a (b int) ON COMMIT DROP",
+        "INSERT INTO a VALUES (1, 'DROP TABLE a; $5 [x] it''s'), (-2, NULL)",
     ],
 )
 def test_any_other_statement_is_consequential_but_no_delete(text):
     reading = read_sql(text)
     assert reading.consequential
     assert not reading.effects & {Effect.READ, Effect.DELETE}
+
+
+def test_dropping_rows_of_data_never_changes_the_reading(monkeypatch):
+    pieces = [
+        "INSERT INTO a VALUES (1, ",
+        "'",
+        "'x'",
+        ")",
+        ", (2",
+        "; DROP TABLE b;",
+        "\\",
+        " -- ",
+        "/*",
+        "*/",
+        "\n",
+    ]
+    random = Random(0)
+    texts = ["".join(random.choices(pieces, k=random.randint(2, 8))) for _ in range(1000)]
+    quick = [Effect.DELETE in read_sql(text).effects for text in texts]
+    monkeypatch.setattr("agentguard.actions.sql._agreed", lambda text: None)
+    assert quick == [Effect.DELETE in read_sql(text).effects for text in texts]
 
 
 def test_a_grant_names_its_tables_and_grantees():

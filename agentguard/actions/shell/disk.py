@@ -1,22 +1,21 @@
 """What a command's words mean on disk: folders, patterns, and what the line itself has changed."""
 
+import json
 import os
 import re
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 
 from agentguard.actions import local, paths
 from agentguard.actions.shell.state import Shell
-from agentguard.actions.shell.words import MARK, PROJECT, SECRET, SOME, UNKNOWN, is_known
+from agentguard.actions.shell.words import DOWNLOADED, MARK, PROJECT, SECRET, SOME, UNKNOWN, is_known
 from agentguard.actions.workspace import within
-from agentguard.types import Effect, Loss
+from agentguard.types import Effect, Loss, Step
 from agentguard.types.steps import Risk
 
 MAX_ENTRIES = 200_000
 """How many names a pattern may be matched against before its targets count as unknown."""
 MAX_TARGETS = 200
-"""How many matches of a pattern are checked for a read or a write."""
-MAX_QUESTIONS = 20
-"""With more matches than this git is not asked about each, so build output gets a snapshot too."""
+"""How many matches of a pattern are checked for a read or a write. The rest are judged by name."""
 
 _PATTERN = re.compile(r"[*?]|\[.+\]")
 _EVERYTHING = ("*", "*.*", ".*", "**", ".[!.]*", ".??*", ".[^.]*")
@@ -41,17 +40,42 @@ def normal(shell: Shell, word: str) -> str:
     return os.path.normpath(locate(shell, word))
 
 
-def change_folder(shell: Shell, word: str) -> None:
+def change_folder(shell: Shell, word: str, *, push: bool = False) -> None:
     path = locate(shell, word)
     shell.variables["OLDPWD"] = shell.cwd
-    shell.cwd = os.path.normpath(path) if is_known(path) else path
-    shell.sure &= os.path.isdir(shell.cwd)  # or `cd` may fail, and leave the rest to run here
+    if push:
+        shell.variables["DIRSTACK"] = shell.variables.get("DIRSTACK", "") + "\n" + shell.cwd
+    shell.cwd = os.path.normpath(path) if is_known(path) else path.rstrip("/")
+    # A `cd` that fails leaves the rest to run here.
+    shell.sure &= shell.cwd in shell.trace.folders or os.path.isdir(shell.cwd)
+
+
+def pop_folder(shell: Shell) -> None:
+    shell.variables["DIRSTACK"], _, top = shell.variables.get("DIRSTACK", "").rpartition("\n")
+    change_folder(shell, top or UNKNOWN)
 
 
 def content(shell: Shell, word: str) -> str:
     """The text of a file that is used and not shown, as far as it is known."""
-    path = normal(shell, word)
-    return shell.trace.written.get(path, SECRET if paths.is_secret(path) else PROJECT)
+    path, trace = normal(shell, word), shell.trace
+    if path in trace.written:
+        return trace.written[path]
+    if any(within(path, folder) for folder in trace.unpacked) and not os.path.lexists(path):
+        return DOWNLOADED
+    return SECRET if paths.is_secret(path) else PROJECT
+
+
+def load(shell: Shell, path: str, limit: int) -> str | None:
+    """The text on disk, if this is a local file of no more than `limit` bytes."""
+    try:
+        if shell.machine != "local" or not os.path.isfile(path) or os.path.getsize(path) > limit:
+            return None
+        with open(path, "rb") as file:
+            data = file.read()
+    except OSError:
+        return None
+    text = data.decode(json.detect_encoding(data), "replace")  # by the byte-order mark, else UTF-8
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read(shell: Shell, word: str, *, shown: bool = True) -> str:
@@ -70,14 +94,17 @@ def read(shell: Shell, word: str, *, shown: bool = True) -> str:
             return SECRET
     plain = os.path.normpath(path)
     outside = here and not shell.workspace.contains(plain) and is_private(shell, word)
+    shell.trace.opened.append(plain)
     return shell.trace.written.get(plain, SECRET if outside else PROJECT)
 
 
-def guard(shell: Shell, word: str) -> None:
+def guard(shell: Shell, word: str, effect: Effect = Effect.WRITE) -> None:
     """For a program that may change this file: stop it only if the file is AgentGuard's own."""
-    step = local.touch(locate(shell, word), Effect.DELETE, shell.workspace, ask_git=False)
-    if step.risk is Risk.GUARD_TAMPER and shell.machine == "local":
-        shell.note(Effect.WRITE, step.risk, step.subject)
+    path = locate(shell, word)
+    for each in (path, *_some_matches(shell, path)) if shell.machine == "local" and "**" not in path else ():
+        step = local.touch(each, effect, shell.workspace, ask_git=False)
+        if step.risk is Risk.GUARD_TAMPER:
+            shell.note(Effect.WRITE, step.risk, step.subject)
 
 
 def is_private(shell: Shell, word: str) -> bool:
@@ -92,14 +119,16 @@ def is_private(shell: Shell, word: str) -> bool:
     return not usual or paths.is_secret(real)
 
 
-def write(shell: Shell, word: str, text: str = UNKNOWN, *, append: bool = False) -> None:
+def write(shell: Shell, word: str, text: str | None = UNKNOWN, *, append: bool = False) -> None:
+    """With no `text`, the content stays as it was."""
     path = locate(shell, word)
     key = os.path.normpath(path)
     shell.trace.spend()
     if path == "/dev/null":
         return
     if shell.machine != "local":
-        risky = shell.machine == "remote" and (_REMOTE_SYSTEM.match(path) or paths.is_sensitive(path))
+        system = _REMOTE_SYSTEM.match(key) and not any(within(key, each) for each in shell.trace.mounted)
+        risky = shell.machine == "remote" and (system or paths.is_sensitive(path))
         shell.note(Effect.WRITE, Risk.OUTSIDE_WRITE if risky else None, path)
     elif MARK.match(path):
         shell.note(Effect.WRITE, Risk.GUARD_TAMPER if paths.is_guard_file(path) else None, path)
@@ -111,13 +140,15 @@ def write(shell: Shell, word: str, text: str = UNKNOWN, *, append: bool = False)
         if step.effect is Effect.READ:  # a stream, such as /dev/null
             return
         made(shell, path)
-    shell.trace.written[key] = shell.trace.written.get(key, "") + text if append else text
+    if text is not None:
+        shell.trace.written[key] = shell.trace.written.get(key, "") + text if append else text
 
 
 def temporary(shell: Shell) -> str:
     """A name for a new temporary file or folder."""
     path = f"/tmp/tmp.{shell.trace.work}{UNKNOWN}"
     shell.trace.fresh.add(path)
+    shell.trace.folders.add(path)
     return path
 
 
@@ -129,12 +160,12 @@ def made(shell: Shell, path: str) -> None:
 def delete(shell: Shell, word: str, *, recursive: bool = True, recoverable: bool = True) -> None:
     """`recoverable` is False for an overwrite in place, which a linked snapshot would share."""
     path = locate(shell, word)
-    shell.trace.spend(1 + len(shell.trace.fresh) // 20)
+    shell.trace.spend(1 + len(shell.trace.fresh) // 100)
     if not word or shell.machine == "throwaway":
         return
     if shell.machine == "remote":
         shell.note(Effect.DELETE, Risk.TEARDOWN, word)
-    elif shell.trace.fresh and any(within(os.path.normpath(path), each) for each in shell.trace.fresh):
+    elif shell.trace.fresh and (shell.sure or word[0] == "/") and _is_fresh(shell, os.path.normpath(path)):
         shell.note(Effect.WRITE)
     elif not is_known(path.removesuffix("/" + SOME)):
         shell.note(
@@ -143,71 +174,89 @@ def delete(shell: Shell, word: str, *, recursive: bool = True, recoverable: bool
     elif path.endswith("/" + SOME):
         _delete_some(shell, path[:-1], recoverable)
     elif not _PATTERN.search(path):
-        _delete(shell, path, recoverable, one_file=not recursive)
+        _delete(shell, [path], recoverable, one_file=not recursive)
     else:
         _delete_matches(shell, path, recursive, recoverable)
+
+
+def _is_fresh(shell: Shell, path: str) -> bool:
+    return any(within(path, each) for each in shell.trace.fresh)
 
 
 def _delete_matches(shell: Shell, pattern: str, recursive: bool, recoverable: bool) -> None:
     folder, name = os.path.split(pattern.rstrip("/"))
     fixed = os.path.dirname(_PATTERN.split(pattern)[0]) + "/"
-    whole = local.touch(fixed, Effect.DELETE, shell.workspace)
+    whole = local.touch(fixed, Effect.DELETE, shell.workspace, ask_git=False)
     inside = shell.workspace.contains(whole.subject)
-    empties = name in _EVERYTHING and folder.removesuffix("/**").rstrip("/") == fixed.rstrip("/")
-    if empties and whole.risk is Risk.VITAL_DELETE and (recursive or not inside):
+    direct = folder.removesuffix("/**").rstrip("/") == fixed.rstrip("/")
+    if direct and name in _EVERYTHING and whole.risk is Risk.VITAL_DELETE and (recursive or not inside):
         shell.note(Effect.DELETE, whole.risk, whole.subject)
-    elif whole.risk is None:  # all of it is disposable
-        _delete(shell, fixed, recoverable)
+    elif direct and pattern[-1] != "/" and _disposable(shell, [whole]):  # no match is followed as a link
+        _delete(shell, [fixed], recoverable)
     elif (found := _matches(shell, pattern) if inside or "**" not in pattern else []) is None:
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET, pattern)
     else:
         found += [pattern] if not found or os.path.lexists(pattern) else []
-        recoverable = recoverable and not _may_be_written(shell, pattern)
-        for path in found:
-            _delete(shell, path, recoverable, ask_git=len(found) <= MAX_QUESTIONS)
+        _delete(shell, found, recoverable and not _may_be_written(shell, pattern))
 
 
 def _delete_some(shell: Shell, folder: str, recoverable: bool) -> None:
-    step = local.touch(folder, Effect.DELETE, shell.workspace)
+    step = local.touch(folder, Effect.DELETE, shell.workspace, ask_git=False)
     if step.risk is Risk.VITAL_DELETE or _PATTERN.search(folder):
         inside = shell.workspace.contains(step.subject)
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET if inside else Risk.OUTSIDE_DELETE, step.subject)
     else:
-        _delete(shell, folder, recoverable)
+        _delete(shell, [folder], recoverable)
 
 
-def _delete(
-    shell: Shell, path: str, recoverable: bool, *, ask_git: bool = True, one_file: bool = False
-) -> None:
-    step = local.touch(path, Effect.DELETE, shell.workspace, ask_git=ask_git)
-    risk, real = step.risk, step.subject
-    scratch = one_file and risk is Risk.OUTSIDE_DELETE and local.is_scratch_file(real, shell.workspace)
-    if risk is None or (scratch and "/../" not in path):
-        certain = shell.sure and not any(related(real, place) for place in shell.trace.moved)
-        risk = None if certain else risk or Risk.WORKSPACE_DELETE
-    shell.note(Effect.DELETE, risk, real, keepable(shell, step.losses) if recoverable and step.losses else ())
+def _delete(shell: Shell, found: list[str], recoverable: bool, *, one_file: bool = False) -> None:
+    workspace = shell.workspace
+    steps = [local.touch(path, Effect.DELETE, workspace, ask_git=False) for path in found]
+    disposable = _disposable(shell, steps) if found[1:] or steps[0].losses else ()
+    for path, step in zip(found, steps, strict=True):
+        risk, real = step.risk, step.subject
+        scratch = one_file and risk is Risk.OUTSIDE_DELETE and local.is_scratch_file(real, workspace)
+        if risk is None or real in disposable or (scratch and "/../" not in path):
+            certain = shell.sure and not any(_related(real, place) for place in shell.trace.moved)
+            shell.note(step.effect, None if certain else risk or Risk.WORKSPACE_DELETE, real)
+        else:
+            shell.note(
+                step.effect, risk, real, keepable(shell, step.losses) if recoverable and step.losses else ()
+            )
+
+
+def _disposable(shell: Shell, steps: list[Step]) -> set[str]:
+    """The targets that are ignored build output. Git is asked once about them all."""
+    known = shell.trace.ignored
+    folders = {
+        step.subject: local.build_folder(step.subject, shell.workspace) for step in steps if step.losses
+    }
+    if new := {folder for folder in folders.values() if folder and folder not in known}:
+        known |= dict.fromkeys(new, False) | dict.fromkeys(shell.workspace.ignored(new), True)
+    return {path for path, folder in folders.items() if known.get(folder)}
 
 
 def keepable(shell: Shell, losses: tuple[Loss, ...]) -> tuple[Loss, ...]:
     """`losses`, if a snapshot taken before the line starts would hold what is there by this point."""
     trace = shell.trace
-    trace.spend(len(trace.written) * len(losses) // 5)
-    if not shell.sure or shell.machine != "local" or not is_known("".join([*trace.written, *trace.moved])):
+    changed = [*trace.written, *trace.moved]
+    trace.spend(len(changed) * len(losses) // 100)
+    if not shell.sure or shell.machine != "local" or not is_known("".join(changed)):
         return ()
+    trace.resolved |= {path: shell.workspace.real(path) for path in changed if path not in trace.resolved}
     for loss in losses:
         if trace.ran_program and not os.path.lexists(loss.path):  # only that program can have made it
             return ()
-        for path in map(shell.workspace.real, trace.moved):
-            if related(path, loss.path):
-                return ()
-        for path in map(shell.workspace.real, trace.written):
-            if within(path, loss.path) or (within(loss.path, path) and not os.path.isfile(loss.path)):
+        for path, real in trace.resolved.items():
+            if _related(real, loss.path) and (
+                path in trace.moved or within(real, loss.path) or not os.path.isfile(loss.path)
+            ):
                 return ()
     return losses
 
 
-def related(one: str, other: str) -> bool:
-    return within(one, other) or within(other, one)
+def _related(one: str, other: str) -> bool:
+    return (one.startswith(other) and within(one, other)) or (other.startswith(one) and within(other, one))
 
 
 def _may_be_written(shell: Shell, pattern: str) -> bool:
@@ -218,7 +267,13 @@ def _may_be_written(shell: Shell, pattern: str) -> bool:
 
 
 def _some_matches(shell: Shell, path: str) -> list[str]:
-    return (_matches(shell, path) or [])[:MAX_TARGETS] if _PATTERN.search(path) and is_known(path) else []
+    if not _PATTERN.search(path) or not is_known(path):
+        return []
+    found, own = _matches(shell, path) or [], shell.workspace.protected
+    rest = (
+        p for p in found[MAX_TARGETS:] if p.startswith(own) or paths.is_guard_file(p) or paths.is_secret(p)
+    )
+    return [*found[:MAX_TARGETS], *rest]
 
 
 def _matches(shell: Shell, pattern: str) -> list[str] | None:
@@ -235,14 +290,15 @@ def _matches(shell: Shell, pattern: str) -> list[str] | None:
             found = [os.path.join(folder, part) for folder in found]
             continue
         hidden = deep or shell.dialect != "posix" or part.startswith(".") or "DOTGLOB" in shell.variables
-        fold = str.lower if deep or shell.dialect != "posix" else str
-        wanted = fold("*" if part == "*.*" and shell.dialect != "posix" else part.replace("[^", "[!"))
+        wanted = "*" if part == "*.*" and shell.dialect != "posix" else part.replace("[^", "[!")
+        flags = re.IGNORECASE if deep or shell.dialect != "posix" else 0
+        matches = re.compile(("" if hidden else r"(?!\.)") + translate(wanted), flags).match
         folders, found = found, []
         while folders:
             for entry in _entries(folders.pop()):
                 if (budget := budget - 1) < 0:
                     return None
-                if matched := (hidden or entry.name[0] != ".") and fnmatchcase(fold(entry.name), wanted):
+                if matched := matches(entry.name):
                     found.append(entry.path)
                 if deep and not (matched and number == len(parts)) and entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)

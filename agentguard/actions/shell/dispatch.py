@@ -1,7 +1,8 @@
 """From one simple command to what is known about its program."""
 
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
+from os.path import join, normpath
 
 from msgspec.structs import replace
 
@@ -14,8 +15,10 @@ from agentguard.actions.shell.programs import (
     databases,
     edits,
     files,
+    find,
     git,
     network,
+    scripts,
     text,
     tools,
     windows,
@@ -27,7 +30,9 @@ from agentguard.actions.shell.words import DOWNLOADED, PROJECT, derived, is_know
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
-_MODULES = (tools, cloud, text, files, edits, git, network, wrappers, code, containers, databases, windows)
+_MODULES = (
+    tools, cloud, text, files, find, edits, git, network, wrappers, code, containers, databases, windows,
+)  # fmt: skip
 HANDLERS: dict[str, Handler] = {name: handler for m in _MODULES for name, handler in m.HANDLERS.items()}
 _VARIANT = re.compile(
     r"(python|pypy|pip|perl|ruby|php|lua|node|gcc|clang)-?[\d.]+|(mkfs|newfs)[._]\w+|g(rm|sed|find|tar)"
@@ -37,8 +42,8 @@ _TAKES_TEXT = re.compile(
     r"(?i)-[mbtd]$|--?(?:text|mess|msg|body|title|desc|sub|note|comment|prompt|pat|query|rea)"
 )
 _ASKS = (["--help"], ["-h"], ["--version"], ["-V"], ["/?"], ["-?"])
-_ACT_ANYWAY = ("shutdown", "halt", "bash", "sh")  # to these, -h means something else
-_MAY_WRAP = EVERYDAY - {*RUNNERS, "docker"}
+_ACT_ANYWAY = ("shutdown", "halt", "poweroff", "reboot", *code.SHELLS)  # to these, -h means something else
+_MAY_WRAP = EVERYDAY - {*RUNNERS, "docker"} | {"nix"}
 _MAX_GUESSES = 8
 
 
@@ -48,11 +53,17 @@ def is_listed(name: str) -> bool:
 
 def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     if "=" in words[0] and _ASSIGNMENT.match(words[0]):  # after env, sudo or time
-        name, _, value = words[0].partition("=")
-        shell.set(name, value)
+        shell.assign(*words[0].split("=", 1))
         return shell.run(words[1:], stdin)
-    call = Call(program_name(words[0]), words[1:], stdin)
-    origin = disk.content(shell, words[0]) if _may_be_new_file(shell, words[0]) else PROJECT
+    if words[0] in shell.trace.aliases:
+        _alias(shell, words, stdin)
+    origin, spelled = PROJECT, words[0]
+    if shell.trace.written and ("/" in spelled or shell.dialect != "posix"):
+        origin, spelled = (
+            disk.content(shell, spelled),
+            shell.trace.links.get(normpath(join(shell.cwd, spelled)), spelled),
+        )
+    call = Call(program_name(spelled), words[1:], stdin)
     if "/" in words[0] and not words[0].startswith(("/bin/", "/usr/bin/")):
         shell.note(Effect.EXECUTE)  # whatever its name, it is not known only to read
     if DOWNLOADED in words[0] or DOWNLOADED in origin:
@@ -62,21 +73,25 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     elif not is_known(call.name) or "*" in call.name or ("?" in call.name and len(call.name) > 1):
         shell.note(Effect.EXECUTE, Risk.UNKNOWN_COMMAND)
     elif origin != PROJECT and is_known(origin):
-        return code.run_script(shell, words[0], origin)
-    elif not _asks_for_help(shell, call):
-        output = _known(shell, call, words[0])
+        return scripts.run(shell, words, origin)
+    elif call.args not in _ASKS or not _only_helps(shell, call):
+        output = _known(shell, call, spelled)
         return derived(stdin or "", *call.args) if output is None else output
     return derived(stdin or "")
 
 
-def _asks_for_help(shell: Shell, call: Call) -> bool:
-    if call.args not in _ASKS or call.name in _ACT_ANYWAY:
+def _alias(shell: Shell, words: list[str], stdin: str | None) -> None:
+    text = shell.trace.aliases.pop(words[0])  # it is not expanded within itself
+    inner = shell.child()
+    inner.set_arguments(words[1:])
+    inner.script(f'{text} "$@"', stdin) if shell.dialect == "posix" else inner.run([text, *words[1:]], stdin)
+    shell.trace.aliases[words[0]] = text
+
+
+def _only_helps(shell: Shell, call: Call) -> bool:
+    if call.args == ["-h"] and call.name in _ACT_ANYWAY:
         return False
     return is_listed(call.name) or (shell.dialect == "powershell" and call.args == ["-?"])
-
-
-def _may_be_new_file(shell: Shell, word: str) -> bool:
-    return bool(shell.trace.written) and ("/" in word or shell.dialect != "posix")
 
 
 def _known(shell: Shell, call: Call, spelled: str) -> str | None:
@@ -93,7 +108,7 @@ def _known(shell: Shell, call: Call, spelled: str) -> str | None:
         _wraps(shell, call)
     if handler := HANDLERS.get(call.name):
         return handler(shell, call)
-    if cmdlets.find(call) == call.name and call.name.startswith(("remove-", "clear-", "format-")):
+    if call.name.startswith(("remove-", "clear-", "format-")) and cmdlets.find(call) == call.name:
         return cmdlets.run(shell, call)
     return _unlisted(shell, call, spelled)
 
@@ -106,19 +121,24 @@ def _unlisted(shell: Shell, call: Call, spelled: str) -> str | None:
     """A script, or a program that may be a wrapper, a cloud tool or a reader of files."""
     if _wraps(shell, call):
         return None
-    script = spelled.lower() != call.name and shell.workspace.contains(disk.normal(shell, spelled))
-    return tools.unlisted(shell, call, routine=script)
+    by_path = spelled.lower() != call.name
+    if by_path and shell.workspace.contains(disk.normal(shell, spelled)):
+        tools.project_script(shell, [spelled, *call.args])
+        return None
+    if by_path:
+        scripts.on_disk(shell, [spelled, *call.args])
+    return tools.unlisted(shell, call)
 
 
 def _wraps(shell: Shell, call: Call) -> bool:
     """Follow known programs among the arguments. That they run is only a guess, so only risks count."""
-    trace = shell.trace
-    starts = [
+    starts = (
         index
         for index, (before, word) in enumerate(pairwise(["", *call.args]))
         if is_listed(program_name(word.partition(" ")[0])) and not _TAKES_TEXT.match(before)
-    ]
-    for index in starts[:_MAX_GUESSES]:
+    )
+    trace = shell.trace
+    for index in islice(starts, _MAX_GUESSES):
         steps, values, consequential = len(trace.steps), len(trace.values), trace.consequential
         if " " in call.args[index]:
             shell.child().script(call.args[index])

@@ -6,22 +6,26 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from agentguard.actions.shell import disk
+from agentguard.actions.shell import disk, posix
 from agentguard.actions.shell.dispatch import is_listed
 from agentguard.actions.shell.posix_grammar import heredoc, parse_script, source
 from agentguard.actions.shell.posix_words import Words
 from agentguard.actions.shell.programs.network import connect
 from agentguard.actions.shell.state import Shell
-from agentguard.actions.shell.words import DOWNLOADED, UNKNOWN, derived, is_known
+from agentguard.actions.shell.words import DOWNLOADED, UNKNOWN, derived
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
+Stages = Sequence[tuple[Node, Sequence[Node]]]
+"""Commands in a pipeline, each with its redirections."""
+
 MAX_TURNS = 50
 _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
+_SIMPLE = frozenset({"command", "pipeline", "redirected_statement"})
 _WORDS = frozenset({"string", "concatenation", "expansion", "command_substitution", "process_substitution"})
-_BRANCHES = frozenset({"if_statement", "case_statement", "while_statement", "c_style_for_statement"})
+_BRANCHES = frozenset({"if_statement", "elif_clause", "else_clause", "case_statement", "case_item"})
+_LOOPS = frozenset({"while_statement", "c_style_for_statement"})
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)")
-_NAMES_A_COMMAND = re.compile(r"\w*(?:PAGER|EDITOR|_COMMAND|ASKPASS|EXTERNAL_DIFF)|VISUAL")
 
 
 def follow(shell: Shell, text: str, stdin: str | None) -> str:
@@ -44,6 +48,8 @@ class _Function:
 class _Walker:
     def __init__(self, shell: Shell, text: bytes, functions: dict[str, _Function]) -> None:
         self.shell, self.text, self.functions = shell, text, functions
+        self.hidden: dict[str, str] = {}
+        """The outer values of the running function's local variables."""
 
     @property
     def words(self) -> Words:
@@ -57,7 +63,7 @@ class _Walker:
         children = node.named_children
         if len(children) == 1 and children[0].type == "file_redirect":  # $(< file)
             return inner._redirected(None, children, None) or UNKNOWN
-        return inner._all(children, None)
+        return inner._all(children, UNKNOWN if self.text.startswith(b">(", node.start_byte) else None)
 
     def _all(self, nodes: Sequence[Node], stdin: str | None) -> str:
         output = []
@@ -67,21 +73,37 @@ class _Walker:
             output.append((self._subshell() if background else self).visit(node, stdin))
         return "".join(output)
 
-    def visit(self, node: Node, stdin: str | None, redirects: Sequence[Node] = ()) -> str:
-        """`redirects` are those that the grammar hung on a list or a pipeline, and not on its last command."""
-        kind, children = node.type, node.named_children
+    def visit(self, node: Node, stdin: str | None, redirects: Sequence[Node] = (), into: Stages = ()) -> str:
+        """The grammar hangs `redirects`, and the pipes that lead `into` more commands, on a whole list.
+
+        They belong to its last command, and are handed down to it.
+        """
+        kind = node.type
+        plain = kind in _SIMPLE and not (redirects or into or self.functions)
+        if plain and posix.is_plain(text := source(node)):
+            return posix.follow(self.shell, text, stdin)
+        children = node.named_children
+        if kind == "list":
+            return self._list(node, stdin, redirects, into)
+        if kind == "pipeline":
+            stages = [
+                (each, redirects if each == children[-1] else ())
+                for each in children
+                if each.type != "comment"
+            ]
+            return self.visit(stages[0][0], stdin, stages[0][1], [*stages[1:], *into])
+        if kind == "redirected_statement" and (body := node.child_by_field_name("body")):
+            return self.visit(
+                body, stdin, [*(child for child in children if child != body), *redirects], into
+            )
+        if into:
+            for stage, own in [(node, redirects), *into]:
+                stdin = self._subshell().visit(stage, stdin, own)
+            return stdin or ""
         if kind == "command":
             return self._redirected(node, [*(c for c in children if c.type in _REDIRECTS), *redirects], stdin)
         if kind == "redirected_statement":
-            body = node.child_by_field_name("body")
-            redirects = [*(child for child in children if child != body), *redirects]
-            return self.visit(body, stdin, redirects) if body else self._redirected(None, redirects, stdin)
-        if kind == "pipeline":
-            for child in children[:-1]:
-                stdin = self._subshell().visit(child, stdin) if child.type != "comment" else stdin
-            return self._subshell().visit(children[-1], stdin, redirects)
-        if kind == "list":
-            return self._list(node, stdin, redirects)
+            return self._redirected(None, [*children, *redirects], stdin)
         if redirects:
             return self._redirected(node, redirects, stdin)
         if kind == "subshell":
@@ -89,6 +111,10 @@ class _Walker:
         if kind in _BRANCHES:
             with self.shell.perhaps():
                 return self._all(children, stdin)
+        if kind in _LOOPS:
+            return self._repeat(children, stdin)
+        if kind == "declaration_command":
+            return self._declare(node)
         if kind == "for_statement":
             return self._loop(node, stdin)
         if kind == "variable_assignment":
@@ -101,24 +127,46 @@ class _Walker:
             self._redirected(None, node.children_by_field_name("redirect"), None)
         elif kind in _WORDS:
             self.words.join(node)
-        elif kind == "declaration_command" and all(source(child).startswith("-") for child in children):
-            return self.shell.run(["env"])
         else:
             return self._all(children, stdin)
         return ""
 
-    def _list(self, node: Node, stdin: str | None, redirects: Sequence[Node]) -> str:
-        chain: list[Node] = []
+    def _list(self, node: Node, stdin: str | None, redirects: Sequence[Node], into: Stages) -> str:
+        chain: list[Node] = []  # backwards
         while node.type == "list":
             node, *rest = (child for child in node.children if child.type != "comment")
-            chain[:0] = rest
+            chain += reversed(rest)
+        cwd, variables = self.shell.cwd, dict(self.shell.variables)
         output = self.visit(node, stdin)
         with self.shell.perhaps():
-            for operator, command in zip(chain[::2], chain[1::2], strict=False):
+            while chain[1:]:
+                operator, command = chain.pop(), chain.pop()
                 if operator.type == "||" and not source(command).startswith(("exit", "return", "true")):
-                    self.shell.sure &= self.shell.cwd == self.shell.workspace.cwd and not self.shell.variables
-                output += self.visit(command, stdin, redirects if command == chain[-1] else ())
+                    self.shell.doubt(cwd, variables)
+                output += self.visit(command, stdin) if chain else self.visit(command, stdin, redirects, into)
         return output
+
+    def _repeat(self, nodes: list[Node], stdin: str | None) -> str:
+        """A later turn of a loop starts with what the first one left."""
+        shell = self.shell
+        cwd, variables = shell.cwd, dict(shell.variables)
+        output = self._all(nodes, stdin)
+        shell.doubt(cwd, variables)
+        if cwd != shell.cwd or variables.items() - shell.variables.items():
+            self._subshell()._all(nodes, stdin)
+        return output
+
+    def _declare(self, node: Node) -> str:
+        children = [child for child in node.named_children if not source(child).startswith("-")]
+        for child in children:
+            if node.children[0].type in ("local", "declare", "typeset"):
+                name = source(child).partition("=")[0]
+                self.hidden.setdefault(name, self.shell.variables.get(name, UNKNOWN))
+            if child.type == "variable_assignment":
+                self._assign(child)
+            elif "=" in (word := self.words.join(child)):
+                self.shell.assign(*word.split("=", 1))
+        return "" if children else self.shell.run(["env"])
 
     def _loop(self, node: Node, stdin: str | None) -> str:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
@@ -137,11 +185,7 @@ class _Walker:
         variable = source(name).partition("[")[0]
         if name.type == "subscript" or operator.type == "+=":
             text = derived(text, self.shell.get(variable), self.visit(name, None))
-        elif variable.startswith(("LD_", "DYLD_")) or variable == "PATH":
-            self.shell.note(Effect.EXECUTE)  # the next program may not be what its name says
-        elif _NAMES_A_COMMAND.fullmatch(variable) and is_known(text):
-            self.shell.child().script(text)
-        self.shell.set(variable, text)
+        self.shell.assign(variable, text)
 
     def _redirected(self, body: Node | None, redirects: Sequence[Node], stdin: str | None) -> str:
         extra: list[Node] = []  # arguments that follow a redirection
@@ -189,7 +233,7 @@ class _Walker:
                 opens = body is not None and source(body).startswith("exec")
                 connect(self.shell, target, output, risk=Risk.REMOTE_ACCESS if opens else None)
             else:
-                errors = operator.startswith("2")
+                errors = operator[:1] in "23456789"
                 disk.write(self.shell, target, "" if errors else output, append=operator.endswith(">>"))
                 left = left if errors or target.startswith("/dev/fd/") else ""
         return left
@@ -234,7 +278,9 @@ class _Walker:
         function.called = function.running = True
         self.shell.trace.spend()
         self.shell.set_arguments(args)
-        output = self.visit(function.body, stdin)
+        inner = _Walker(self.shell, self.text, self.functions)
+        output = inner.visit(function.body, stdin)
+        self.shell.variables |= inner.hidden
         self.shell.set_arguments([UNKNOWN])
         function.running = False
         return output

@@ -8,7 +8,7 @@ from tree_sitter import Language, Node, Parser
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs.dotnet import call_method
 from agentguard.actions.shell.state import Shell
-from agentguard.actions.shell.words import UNKNOWN, derived, program_name
+from agentguard.actions.shell.words import UNKNOWN, derived, names, program_name
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
@@ -28,8 +28,9 @@ _VARIABLE = re.compile(r"`(.)|\$\{([^}]+)\}|\$((?:\w+:)?\w+)", re.DOTALL)
 _SAME = re.compile(r"fullname|path|pspath|content|value|tostring|trim|source|providerpath", re.IGNORECASE)
 _BARE = frozenset({"generic_token", "command_parameter", "command_name", "path_command_name_token"})
 _JOINED = frozenset({"expandable_bareword", "concatenated_command_argument", "path_command_name"})
-_BRANCHES = frozenset(
-    {"if_statement", "switch_statement", "while_statement", "try_statement", "function_statement"}
+_BRANCHES = names(
+    """if_statement elseif_clause else_clause switch_statement switch_clause while_statement try_statement
+    function_statement script_block_expression"""
 )
 _COMPUTED = frozenset(
     {"comparison_expression", "format_expression", "element_access", "range_expression"}

@@ -9,9 +9,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from agentguard.actions.local import home
-from agentguard.actions.shell.words import TOKEN, UNKNOWN
-from agentguard.actions.workspace import Workspace
+from agentguard.actions.shell.words import TOKEN, UNKNOWN, is_known
+from agentguard.actions.workspace import Workspace, within
 from agentguard.errors import Unreadable
 from agentguard.files import state_folder
 from agentguard.types import Effect, Loss, Step, Value
@@ -19,7 +18,7 @@ from agentguard.types.steps import Risk
 
 MAX_LENGTH = 1_000_000
 MAX_NESTING = 32
-MAX_WORK = 10_000
+MAX_WORK = 50_000
 
 Dialect = Literal["posix", "powershell", "cmd"]
 Machine = Literal["local", "remote", "throwaway"]
@@ -28,8 +27,9 @@ _READ, _EXECUTE = Effect.READ, Effect.EXECUTE  # looking a member up on its enum
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|PASS$|CREDENTIAL|(?:API|ACCESS|PRIVATE|_)KEY(?:_ID)?$|_PAT$|DATABASE_URL"
 )
+_NAMES_A_COMMAND = re.compile(r"\w*(?:PAGER|EDITOR|_COMMAND|ASKPASS|EXTERNAL_DIFF)|VISUAL")
 _USUAL = {
-    "HOME": "~", "USERPROFILE": "~", "HOMEPATH": "~", "HOMEDRIVE": "", "PROFILE": "~/profile.ps1",
+    "USERPROFILE": "~", "HOMEPATH": "~", "HOMEDRIVE": "", "PROFILE": "~/profile.ps1",
     "APPDATA": "~/AppData/Roaming", "LOCALAPPDATA": "~/AppData/Local", "ONEDRIVE": "~/OneDrive",
     "XDG_CONFIG_HOME": "~/.config", "XDG_DATA_HOME": "~/.local/share", "XDG_STATE_HOME": "~/.local/state",
     "XDG_CACHE_HOME": "~/.cache", "HISTFILE": "~/.bash_history", "KUBECONFIG": "~/.kube/config",
@@ -66,9 +66,26 @@ class Trace(Struct):
     links: dict[str, str] = {}
     fresh: set[str] = set()
     """Temporary paths that did not exist before the line made them."""
+    folders: set[str] = set()
+    """Those that the line has made."""
+    unpacked: list[str] = []
+    """Folders into which the line has unpacked a download."""
+    mounted: list[str] = []
+    """Where a container sees the workspace."""
+    opened: list[str] = []
+    """The file behind each `PROJECT` mark, oldest first."""
+    aliases: dict[str, str] = {}
+    """What else a program's name may stand for."""
+    followed: set[str] = set()
+    """Scripts and tasks on disk, each of which is read once."""
+    resolved: dict[str, str] = {}
+    ignored: dict[str, bool] = {}
+    """What the disk and git have answered already."""
     ran_program: bool = False
     staged: bool = False
     """An earlier git command has changed which files are tracked."""
+    restored: list[str] = []
+    """Revisions from which git has restored files."""
     work: int = 0
     depth: int = 0
 
@@ -125,7 +142,7 @@ class Shell(Struct):
         trace.depth += 1
         trace.spend()
         outer = self.command, self.wrappers
-        wrapped = self.command[-len(words) :] == command
+        wrapped = self.command and self.command[-len(words) :] == command
         self.wrappers = self.wrappers + self.command[: -len(words)] if wrapped else ()
         self.command = command
         trace.steps.append(Step(_READ, None, "", (), command, self.wrappers))  # for the user's command rules
@@ -146,7 +163,7 @@ class Shell(Struct):
         self.trace.consequential = True
 
     def home(self) -> str:
-        return home() if self.machine == "local" else "/home/" + UNKNOWN
+        return self.workspace.home if self.machine == "local" else "/home/" + UNKNOWN
 
     def get(self, name: str) -> str:
         key = self._key(name)
@@ -157,14 +174,24 @@ class Shell(Struct):
             return self.cwd
         if key == "AGENTGUARD_HOME":
             return str(state_folder())
+        if key == "HOME":
+            return self.home()
         if key in _USUAL:
-            self.sure &= key == "HOME"
+            self.sure = False
             return _USUAL[key].replace("~", self.home())
         return TOKEN if _SECRET_NAME.search(key.upper()) else UNKNOWN
 
     def set(self, name: str, value: str) -> None:
         self.sure &= name not in ("IFS", "CDPATH", "GLOBIGNORE")
         self.variables[self._key(name)] = value
+
+    def assign(self, name: str, value: str) -> None:
+        """Set a variable that other programs may see."""
+        if name == "PATH" or name.startswith(("LD_", "DYLD_")):
+            self.note(_EXECUTE)  # the next program may not be what its name says
+        elif _NAMES_A_COMMAND.fullmatch(name) and is_known(value):
+            self.child().script(value)
+        self.set(name, value)
 
     def set_arguments(self, args: Sequence[str]) -> None:
         for number in range(1, 10):
@@ -178,9 +205,20 @@ class Shell(Struct):
     @contextmanager
     def perhaps(self) -> Iterator[None]:
         """Commands that may or may not run."""
-        before = self.cwd, dict(self.variables)
+        cwd, variables = self.cwd, dict(self.variables)
         yield
-        self.sure &= before == (self.cwd, self.variables)
+        self.doubt(cwd, variables)
+
+    def doubt(self, cwd: str, variables: dict[str, str]) -> None:
+        """The shell may as well still be in this earlier state."""
+        if (cwd, variables) == (self.cwd, self.variables):
+            return
+        self.sure = False
+        for name, old in variables.items() - self.variables.items():
+            if old and (new := self.variables.get(name)):
+                self.trace.aliases[new] = old
+                if not any(within(old, path) for path in self.trace.fresh):
+                    self.trace.fresh -= {path for path in self.trace.fresh if within(new, path)}
 
 
 @cache

@@ -75,8 +75,8 @@ class Options:
     def has(self, *options: str) -> bool:
         return not self._given.isdisjoint(options)
 
-    def abbreviates(self, option: str) -> bool:
-        return any(len(name) > 3 and option.startswith(name) for name in self._given)
+    def abbreviates(self, *options: str) -> bool:
+        return any(option.startswith(name) for name in self._given if len(name) > 2 for option in options)
 
     def all(self, *options: str) -> list[str]:
         return [] if self._given.isdisjoint(options) else [v for name, v in self.pairs if name in options]

@@ -95,9 +95,7 @@ def _uploads(shell: Shell, call: Call, operands: list[str]) -> None:
     files = [word for word in operands[1:] if not _BUCKET.match(word)]
     bucket = next((word for word in reversed(operands) if _BUCKET.match(word)), None)
     if _COPIES.intersection(operands) and bucket:
-        files = [
-            word for word in operands[1 : operands.index(bucket)] if word in files and word not in _COPIES
-        ]
+        files = [w for w in operands[1 : operands.index(bucket)] if not _BUCKET.match(w) and w not in _COPIES]
     elif not _SHARES.intersection(operands) or {"list", "view"}.intersection(operands):
         return
     sent = "".join(network.uploaded(shell, word, None) for word in files) + (call.stdin or "")

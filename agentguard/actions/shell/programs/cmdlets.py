@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.programs import files, network
+from agentguard.actions.shell.programs import files, mentions, network
 from agentguard.actions.shell.programs.databases import find_sql, run_sql, run_sql_file
 from agentguard.actions.shell.programs.dotnet import call_method
 from agentguard.actions.shell.programs.parameters import Parameters
@@ -24,7 +24,7 @@ _ALIASES = {
         invoke-webrequest=iwr,irm,invoke-restmethod,start-bitstransfer measure-object=measure
         move-item=mv,move,mi new-item=ni pop-location=popd remove-item=rm,ri,del,erase,rd,rmdir
         remove-itemproperty=rp rename-item=ren,rni resolve-path=rvpa,convert-path select-object=select
-        select-string=sls set-alias=sal,new-alias,nal set-location=cd,sl,chdir,pushd,push-location
+        select-string=sls set-alias=sal,new-alias,nal set-location=cd,sl,chdir push-location=pushd
         sort-object=sort start-process=start,saps stop-process=kill,spps tee-object=tee where-object=?,where
         write-output=echo,write"""
     )
@@ -40,7 +40,7 @@ _OTHER_VERBS = names(
 )
 _ROUTINE = re.compile(
     r"(?:remove|clear|set|new|import|add)-(?:variable|module|job|host|history|object|type|strictmode|member|guid)"
-    r"|start-(?:sleep|job)|invoke-(?:pester|scriptanalyzer|command|build)|install-module|import-csv"
+    r"|start-(?:sleep|job)|invoke-(?:pester|scriptanalyzer|command|build)|install-module"
     r"|new-timespan|(?:new|remove)-pssession"
 )
 _RISKS = {
@@ -85,6 +85,7 @@ def run(shell: Shell, call: Call) -> str | None:
     elif verb not in _READ_VERBS:
         shell.unusual(Effect.EXECUTE)
         find_sql(shell, call)
+        mentions.examine(shell, call)
     return None
 
 
@@ -237,13 +238,13 @@ _HANDLERS: dict[str, Callable[[Shell, Parameters], str | None]] = {
     **dict.fromkeys(names("set-content add-content out-file tee-object export-csv export-clixml"), _write),
     **dict.fromkeys(names("where-object select-object sort-object"), _filter),
     **dict.fromkeys(names("get-item resolve-path"), lambda shell, given: "\n".join(given.paths())),
+    **dict.fromkeys(names("get-content import-csv"), _read),
     "clear-content": _empty,
     "compress-archive": _transfer(files.pack),
     "copy-item": _transfer(files.copy),
     "expand-archive": _transfer(lambda shell, _, folder: disk.write(shell, folder)),
     "foreach-object": _each,
     "get-childitem": _list,
-    "get-content": _read,
     "get-location": lambda shell, given: shell.cwd,
     "get-process": lambda shell, given: given.take("name") or "*",
     "invoke-expression": lambda shell, given: shell.script(given.take("command") or given.stdin or ""),
@@ -254,7 +255,8 @@ _HANDLERS: dict[str, Callable[[Shell, Parameters], str | None]] = {
     ),
     "move-item": _transfer(files.move),
     "new-item": _new,
-    "pop-location": lambda shell, given: disk.change_folder(shell, shell.variables.get("OLDPWD", UNKNOWN)),
+    "pop-location": lambda shell, given: disk.pop_folder(shell),
+    "push-location": lambda shell, given: disk.change_folder(shell, "".join(given.paths()[:1]), push=True),
     "remove-item": _remove,
     "rename-item": _rename,
     "select-string": _search,

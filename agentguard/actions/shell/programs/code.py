@@ -6,9 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.programs import snippets, tools
+from agentguard.actions.shell.programs import tools
 from agentguard.actions.shell.programs.text import read_all
-from agentguard.actions.shell.state import Call, Dialect, Handler, Shell
+from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import DOWNLOADED, MARK, PROJECT, Options, derived, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -16,7 +16,6 @@ from agentguard.types.steps import Risk
 SHELLS = names("sh bash zsh dash ash ksh mksh fish csh tcsh")
 _STDIN = ("-", "/dev/stdin")
 _SERVES = ("-d", "--directory")
-_DIALECTS: dict[str, Dialect] = {"ps1": "powershell", "bat": "cmd", "cmd": "cmd"}
 
 
 class Interpreter(NamedTuple):
@@ -43,17 +42,7 @@ INTERPRETERS = {
 }
 
 
-def run_script(shell: Shell, name: str, text: str) -> str:
-    """A file that the line itself wrote, and now runs."""
-    suffix = name.rpartition(".")[2].lower()
-    header = re.match(r"#!.*\b(python|node|perl|ruby)", text)
-    program = header[1] if header else {"py": "python", "js": "node", "rb": "ruby", "pl": "perl"}.get(suffix)
-    if program:
-        return snippets.scan(shell, text, INTERPRETERS[program].language, None)
-    return shell.child(_DIALECTS.get(suffix, "posix")).script(text)
-
-
-def script_file(shell: Shell, call: Call, operands: list[str]) -> str | None:
+def script_file(shell: Shell, call: Call, operands: list[str], language: str = "sh") -> str | None:
     """The code that a program is given as a file or on its input. None for a script of the project's."""
     name = operands[0] if operands else "-"
     text = call.stdin if name in _STDIN else disk.content(shell, name)
@@ -62,16 +51,15 @@ def script_file(shell: Shell, call: Call, operands: list[str]) -> str | None:
     streamed = name in _STDIN or name.startswith("/dev/fd/")
     if text is not None and text != PROJECT and (streamed or DOWNLOADED in text or not MARK.fullmatch(text)):
         return text
-    tools.project_script(shell, operands)
+    tools.project_script(shell, operands, language)
     return None
 
 
 def _shell(shell: Shell, call: Call) -> str | None:
-    options = Options(
-        [w for w in call.args if not w.startswith("+")], names("-o -O --rcfile --init-file"), until=0
-    )
+    args = [re.sub(r"^\+(?=[a-zA-Z]+$)", "-", word) for word in call.args]
+    options = Options(args, names("-o -O --rcfile --init-file"), until=0)
     inner = shell.child("posix")
-    if options.has("-n"):
+    if options.has("-n") and args == call.args:
         return None
     if options.has("-c", "--command"):
         inner.set_arguments(options.operands[2:])
@@ -88,7 +76,9 @@ def _source(shell: Shell, call: Call) -> str | None:
     """Loading a secret file into variables shows nothing."""
     text = script_file(shell, call, call.args[:1])
     if text is None:
-        shell.sure &= "activate" in "".join(call.args[:1])  # it may set anything
+        shell.sure &= (
+            re.search(r"activate|\.env\b|nvm\.sh|/env$", "".join(call.args[:1])) is not None
+        )  # it may cd
         return None
     return shell.script(text)
 
@@ -112,13 +102,16 @@ def _interpreter(shell: Shell, call: Call) -> str | None:
             disk.write(shell, word) if in_place else disk.read(shell, word)
         text: str | None = "\n".join(options.all(*inline.split()))
     else:
-        text = script_file(shell, call, options.operands)
-    return None if text is None else snippets.scan(shell, text, language, call.stdin)
+        text = script_file(shell, call, options.operands, language)
+    return None if text is None else tools.scan(shell, text, language, call.stdin)
 
 
 def _module(shell: Shell, call: Call, module: str, args: list[str]) -> str:
     if module in ("json.tool", "base64"):
-        return derived(read_all(shell, call, Options(args).operands[:1]))
+        files = Options(args, ("--indent",)).operands
+        for output in files[1:2]:
+            disk.write(shell, output)
+        return derived(read_all(shell, call, files[:1]))
     if module == "http.server" and disk.is_private(shell, Options(args, _SERVES).last(*_SERVES) or "."):
         shell.note(Effect.SEND, Risk.REMOTE_ACCESS)
     package = module.partition(".")[0]
@@ -131,7 +124,7 @@ def _runtime(shell: Shell, call: Call) -> str | None:
     """Deno and Bun are package managers too."""
     verb, *rest = call.args or [""]
     if verb in ("eval", "-e", "--eval"):
-        return snippets.scan(shell, "".join(Options(rest).operands), "js", call.stdin)
+        return tools.scan(shell, "".join(Options(rest).operands), "js", call.stdin)
     if verb == "run" and (text := "".join(Options(rest).operands[:1])) and ("://" in text or text == "-"):
         return _interpreter(shell, replace(call, name="node", args=[text]))
     return tools.everyday(shell, call)
@@ -141,7 +134,7 @@ def _awk(shell: Shell, call: Call) -> str:
     options = Options(call.args, ("-F", "-v", "-f", "-i"))
     program, *files = ["", *options.operands] if options.has("-f") else options.operands or [""]
     if re.search(r"system\s*\(|\|\s*(?:\"|getline)|>\s*\"", program):
-        snippets.scan(shell, program, "awk", call.stdin)
+        tools.scan(shell, program, "awk", call.stdin)
     for file in files if options.has("-i") else ():
         disk.write(shell, file)
     return derived(read_all(shell, call, [file for file in files if "=" not in file]))

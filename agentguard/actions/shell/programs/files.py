@@ -6,14 +6,10 @@ import re
 from agentguard.actions import local, paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.state import Call, Handler, Shell
-from agentguard.actions.shell.words import MARK, SECRET, SOME, UNKNOWN, Options, derived, names
+from agentguard.actions.shell.words import DOWNLOADED, MARK, SECRET, UNKNOWN, Options, derived, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
-_FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
-_FIND_NEUTRAL = names(
-    "-type -depth -delete -print -print0 -xdev -mindepth -maxdepth -name -iname -o -or -prune"
-)
 _OWNER_ONLY = names("600 400 700 0600 0700 go-rwx")
 _OPEN_TO_ALL = re.compile(r"0?[0-7]?[0-7][0-7][2367]|0+|[2-7][0-7]{3}|.*[oa][+=]\w*w.*|.*\+\w*s.*|a-rwx")
 
@@ -39,8 +35,10 @@ def _remove_empty(shell: Shell, call: Call) -> None:
 
 def _overwrite(shell: Shell, call: Call) -> None:
     options = Options(call.args, ("-s", "--size", "-n", "--iterations", "-r"))
+    size = options.last("-s", "--size")
     for word in options.operands:
-        grows = call.name == "truncate" and not re.fullmatch(r"0\w*|-.*", options.last("-s", "--size"))
+        sized = size[:1] in ("+", ">") or (size[:1] > "0" and not os.path.isfile(disk.locate(shell, word)))
+        grows = call.name == "truncate" and sized
         if grows or word.startswith("/dev/") or (call.name == "truncate" and word.endswith(".log")):
             disk.write(shell, word)
         else:
@@ -88,19 +86,27 @@ def _transfer(shell: Shell, call: Call) -> None:
         *sources, target = sources
     elif target:
         target += "/"
+    links = call.name == "ln" or (call.name == "cp" and options.has("-l", "-s", "--link", "--symbolic-link"))
+    if links:
+        return _link(
+            shell, sources, target or ".", hard=not options.has("-s", "--symbolic", "--symbolic-link")
+        )
     return (move if call.name == "mv" else copy)(shell, sources, target) if target else None
 
 
-def _link(shell: Shell, call: Call) -> None:
-    operands = Options(call.args).operands
-    if operands:
-        source, target = operands[0], operands[-1] if operands[1:] else "."
-        link = disk.normal(shell, destination(shell, source, target, False))
+def _link(shell: Shell, sources: list[str], target: str, *, hard: bool) -> None:
+    for source in sources:
+        link = disk.normal(shell, destination(shell, source, target, len(sources) > 1))
         disk.write(shell, link, disk.content(shell, source))
-        shell.trace.links[link] = os.path.normpath(os.path.join(os.path.dirname(link), source))
+        if hard:  # a later call could not tell that the new name is the same file
+            disk.guard(shell, source)
+            disk.read(shell, source, shown=False)
+        shell.trace.links[link] = disk.normal(
+            shell, os.path.join("" if hard else os.path.dirname(link), source)
+        )
 
 
-def create(shell: Shell, words: list[str]) -> None:
+def create(shell: Shell, words: list[str], *, folders: bool = True) -> None:
     """Making an empty file or a folder loses nothing, wherever it is."""
     for word in words:
         path = disk.locate(shell, word)
@@ -108,11 +114,13 @@ def create(shell: Shell, words: list[str]) -> None:
             disk.write(shell, word)
         disk.made(shell, path)
         shell.trace.written.setdefault(os.path.normpath(path), UNKNOWN)
+        if folders and not os.path.isfile(path):
+            shell.trace.folders.add(os.path.normpath(path))
         shell.note(Effect.WRITE, None, path)
 
 
 def _create(shell: Shell, call: Call) -> None:
-    create(shell, Options(call.args, ("-m", "-d", "-t", "-r")).operands)
+    create(shell, Options(call.args, ("-m", "-d", "-t", "-r")).operands, folders=call.name == "mkdir")
 
 
 def _tee(shell: Shell, call: Call) -> str:
@@ -143,9 +151,9 @@ def _permissions(shell: Shell, call: Call) -> None:
         elif call.name == "chmod" and not recursive and words[0] in _OWNER_ONLY and "/." in path:
             shell.note(Effect.WRITE, Risk.GUARD_TAMPER if paths.is_guard_file(path) else None)  # as for a key
         else:
-            before = dict(shell.trace.written)
-            disk.write(shell, word if opens else word.removesuffix("/**/*"))  # all that find lists, as -R
-            shell.trace.written = before  # the content is as it was
+            disk.write(
+                shell, word if opens else word.removesuffix("/**/*"), None
+            )  # all that find lists, as -R
 
 
 def pack(shell: Shell, members: list[str], archive: str) -> str:
@@ -158,6 +166,14 @@ def pack(shell: Shell, members: list[str], archive: str) -> str:
     return text
 
 
+def _unpack(shell: Shell, text: str, folder: str, members: list[str]) -> None:
+    disk.write(shell, folder)
+    for member in members:
+        disk.guard(shell, os.path.join(folder, member))
+    if DOWNLOADED in text:
+        shell.trace.unpacked.append(disk.normal(shell, folder))
+
+
 def _tar(shell: Shell, call: Call) -> str:
     args = ["-" + call.args[0], *call.args[1:]] if call.args and call.args[0][:1] != "-" else call.args
     args = [re.sub(r"^-(\w*)f(\w+)$", r"-\1\2f", word) if len(word) < 8 else word for word in args]
@@ -166,7 +182,7 @@ def _tar(shell: Shell, call: Call) -> str:
     for command in (*options.all("--to-command"), *(a[5:] for a in options.all("--checkpoint-action"))):
         shell.child().script(command)
     if options.has("-x", "--extract"):
-        disk.write(shell, folder)
+        _unpack(shell, (call.stdin or "") + disk.content(shell, archive), folder, options.operands)
     elif options.has("-c", "-r", "-u", "--create", "--append"):
         members = [os.path.join(folder, member) for member in options.operands]
         for member in members if options.has("--remove-files") else ():
@@ -177,10 +193,12 @@ def _tar(shell: Shell, call: Call) -> str:
 
 def _zip(shell: Shell, call: Call) -> str:
     args = call.args[: call.args.index("-x")] if "-x" in call.args else call.args
-    options = Options(args, ("-P",))
+    options = Options(args, ("-P",) if call.name == "zip" else ("-o",))
     verb = options.operands.pop(0) if call.name != "zip" and options.operands else "a"
     if verb != "a" or not options.operands:
-        shell.note(Effect.READ if verb in ("l", "t") else Effect.WRITE)
+        if verb not in ("l", "t"):
+            archive = disk.content(shell, "".join(options.operands[:1]))
+            _unpack(shell, archive, options.last("-o") or ".", options.operands[1:])
         return UNKNOWN
     for member in (
         options.operands[1:] if (options.has("-m") and call.name == "zip") or "-sdel" in args else ()
@@ -192,7 +210,8 @@ def _zip(shell: Shell, call: Call) -> str:
 def _unzip(shell: Shell, call: Call) -> None:
     options = Options(call.args, ("-d",))
     if not options.has("-l", "-t", "-p", "-v"):
-        disk.write(shell, options.last("-d") or ".")
+        archive = disk.content(shell, "".join(options.operands[:1]))
+        _unpack(shell, archive, options.last("-d") or ".", options.operands[1:])
 
 
 def _compress(shell: Shell, call: Call) -> str:
@@ -202,80 +221,17 @@ def _compress(shell: Shell, call: Call) -> str:
     return derived(call.stdin or "", *(disk.read(shell, word, shown=False) for word in options.operands))
 
 
-def _find(shell: Shell, call: Call) -> str:
-    args = [word for word in call.args if word not in ("-H", "-L", "-P")]
-    count = next((n for n, word in enumerate(args) if word[:1] in ("-", "(", "!")), len(args))
-    tests: list[str] = []
-    commands: list[list[str]] = []
-    words = iter(args[count:])
-    for word in words:
-        if word in _FIND_RUNS:
-            commands.append([])
-            for part in words:
-                if part == ";" or (part == "+" and commands[-1][-1:] == ["{}"]):
-                    break
-                commands[-1].append(part)
-        elif word in ("-fprint", "-fprintf", "-fls"):
-            disk.write(shell, next(words, ""))
-        else:
-            tests.append(word)
-    found = [path for top in args[:count] or ["."] for path in _found(top.rstrip("/"), tests)]
-    inner, output = shell.child(), ""
-    inner.sure &= not {"-L", "-follow"} & set(call.args)  # through links it may leave the workspace
-    inner.sure &= "-execdir" not in args or all(command[-1:] == ["{}"] for command in commands)
-    empty_only = "-empty" in tests and not {"-o", "-or", "!", "-not"} & set(tests)
-    for path in found:
-        if "-delete" in tests and empty_only and shell.workspace.contains(disk.normal(shell, path)):
-            shell.note(Effect.WRITE)
-        elif "-delete" in tests:
-            disk.delete(inner, path)
-        for command in commands:
-            output += inner.run([part.replace("{}", path) for part in command])
-    return derived(output) if commands or "-printf" in tests else "".join(f"{path}\n" for path in found)
-
-
-def _found(top: str, tests: list[str]) -> list[str]:
-    """Patterns that cover all that `find` could match."""
-    if "-delete" in tests:
-        tests = tests[: tests.index("-delete")]
-    kept = [w for n, w in enumerate(tests) if not {"!", "-not"} & {*tests[max(n - 2, 0) : n + 1]}]
-    if "-prune" in kept and "-o" in kept[kept.index("-prune") :]:
-        kept = kept[kept.index("-prune") + 2 :]
-    branches = " \0".join(kept).replace("\0-or ", "\0-o ").split("\0-o ")
-    wanted = [re.search(r"-i?name \0([^\0]*?)(?: \0| $|$)", branch) for branch in branches]
-    if all(wanted) and not ("(" in tests and {"!", "-not"} & set(tests[: tests.index("(")][-1:])):
-        shallow = "-maxdepth 1" in " ".join(tests)
-        return [f"{top}/{'' if shallow else '**/'}{match[1]}" for match in wanted if match]
-    narrowed = any(word.startswith("-") and word not in _FIND_NEUTRAL for word in tests) or "!" in tests
-    return [f"{top}/{SOME}" if narrowed or "-name" in tests else f"{top}/**/*"]
-
-
-def _fd(shell: Shell, call: Call) -> str:
-    at = next(
-        (n for n, w in enumerate(call.args) if w in ("-x", "-X", "--exec", "--exec-batch")), len(call.args)
-    )
-    operands = Options(call.args[:at], names("-e -t -d -E --extension --type --exclude")).operands
-    found = [f"{top}/{SOME}" for top in operands[1:] or ["."]]
-    command = [word for word in call.args[at + 1 :] if word != ";"]
-    for path in found if command else ():
-        shell.run([word.replace("{}", path) for word in command] + [path] * ("{}" not in command))
-    return "\n".join(found)
-
-
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(names("rm unlink rimraf del-cli trash trash-put del erase rd"), _remove),
     **dict.fromkeys(names("shred truncate srm wipe sdelete"), _overwrite),
-    **dict.fromkeys(names("cp mv install ditto"), _transfer),
+    **dict.fromkeys(names("cp mv ln install ditto"), _transfer),
     **dict.fromkeys(names("mkdir touch mkfifo"), _create),
     **dict.fromkeys(names("chmod chown chgrp chattr setfacl chflags"), _permissions),
     **dict.fromkeys(names("tar bsdtar"), _tar),
     **dict.fromkeys(names("zip 7z 7za rar"), _zip),
     **dict.fromkeys(names("gzip gunzip bzip2 bunzip2 xz unxz zstd pigz dos2unix unix2dos"), _compress),
-    **dict.fromkeys(names("fd fdfind"), _fd),
     **dict.fromkeys(names("dd dcfldd"), _dd),
     **dict.fromkeys(names("tee sponge"), _tee),
-    "find": _find,
-    "ln": _link,
     "rmdir": _remove_empty,
     "unzip": _unzip,
 }

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.programs import edits, files, git_discards
+from agentguard.actions.shell.programs import edits, files, git_discards, mentions
 from agentguard.actions.shell.programs.network import contact, host_of
 from agentguard.actions.shell.programs.patterns import first_match, table
 from agentguard.actions.shell.state import Call, Handler, Shell
@@ -47,31 +47,32 @@ _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod\w*|re
 
 
 def _git(shell: Shell, call: Call) -> str | None:
-    top = Options(call.args, names("-C -c --git-dir --work-tree --namespace"), until=0)
+    top = Options(call.args, names("-C -c --git-dir --work-tree --namespace --config-env"), until=0)
     if not top.operands or "--help" in top.operands[:2] or top.operands[1:] == ["-h"]:
         return None
     verb, *args = top.operands
     shell = shell.child()
-    for folder in top.all("-C", "--work-tree"):
-        disk.change_folder(shell, folder)
-    if top.has("--git-dir", "--work-tree") or not _RELOCATES.isdisjoint(shell.variables):
-        shell.sure = False
-    for setting in top.all("-c"):
+    shell.sure &= _RELOCATES.isdisjoint(shell.variables)
+    for option, setting in top.pairs:
         key, _, value = setting.partition("=")
-        if key.lower() == f"alias.{verb}" and not value.startswith("!"):
+        shell.sure &= option not in ("--git-dir", "--work-tree") and key.lower() != "core.excludesfile"
+        if option in ("-C", "--work-tree"):
+            disk.change_folder(shell, setting)
+        elif key.lower() == f"alias.{verb}" and not value.startswith("!"):
             return shell.run(["git", *value.split(), *args])
-        if _RUNS_CODE.fullmatch(key) and not key.lower().endswith("hookspath"):
+        elif _RUNS_CODE.fullmatch(key) and not key.lower().endswith("hookspath"):
             shell.script(value.removeprefix("!"))
     if not is_known(verb):
         shell.note(Effect.EXECUTE, Risk.UNKNOWN_COMMAND)
     elif verb in READS:
         return _read(shell, verb, args)
-    elif verb not in _VERBS and (rule := first_match(_RISKS, top.operands)):
-        shell.note(Effect.READ if rule.outcome is Risk.SECRET_READ else Effect.DELETE, rule.outcome)
     elif verb in _VERBS:
         _VERBS[verb](shell, args)
+    elif rule := first_match(_RISKS, top.operands):
+        shell.note(Effect.READ if rule.outcome is Risk.SECRET_READ else Effect.DELETE, rule.outcome)
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)
+        mentions.examine(shell, Call("git", args))
     shell.trace.staged |= verb in _STAGES and "--hard" not in args
     if verb == "apply" and "--check" not in args:
         edits.patched(shell, call.stdin or "")
@@ -83,7 +84,9 @@ def _git(shell: Shell, call: Call) -> str | None:
 def _read(shell: Shell, verb: str, args: list[str]) -> str:
     if verb == "rev-parse" and "--show-toplevel" in args and shell.workspace.contains(shell.cwd):
         return git_discards.repository(shell) or UNKNOWN
-    options = Options(args, ("--output",))
+    options = Options(args, ("--output", "-O") if verb == "grep" else ("--output",))
+    for pager in options.all("-O", "--open-files-in-pager"):
+        shell.script(pager)
     for target in options.all("--output"):
         disk.write(shell, target)
     shows = [
@@ -93,6 +96,14 @@ def _read(shell: Shell, verb: str, args: list[str]) -> str:
         if paths.is_secret(word):
             return disk.read(shell, word)
     return f"./{SOME}" if verb == "ls-files" else UNKNOWN
+
+
+def _add(shell: Shell, args: list[str]) -> None:
+    """An ignored secret that is forced into the index leaves with the next push."""
+    shell.note(Effect.WRITE)
+    options = Options(args)
+    for word in filter(paths.is_secret, options.operands) if options.has("-f", "--force") else ():
+        disk.read(shell, word)
 
 
 def _move(shell: Shell, args: list[str]) -> None:
@@ -107,11 +118,10 @@ def _push(shell: Shell, args: list[str]) -> None:
     refs = options.operands[1:]
     own_branch = refs and is_known("".join(refs)) and not any(map(_SHARED_BRANCH.fullmatch, refs))
     if (
-        options.has("-f", "-d", "--force", "--prune")
-        or options.abbreviates("--delete")
-        or options.abbreviates("--mirror")
+        options.has("-f", "-d")
+        or options.abbreviates("--force", "--delete", "--mirror", "--prune")
         or any(ref.startswith(("+", ":")) for ref in refs)
-        or (options.has("--force-with-lease") and not own_branch)
+        or (options.abbreviates("--force-with-lease") and not own_branch)
     ):
         shell.note(Effect.DELETE, Risk.GIT_HISTORY)
     shell.unusual(Effect.SEND)
@@ -169,7 +179,7 @@ def _for_each(shell: Shell, args: list[str]) -> None:
     options = Options(args, ("-x", "--exec"), until=1)
     if options.operands[:1] in (["run"], ["foreach"]):
         shell.script(" ".join(options.operands[1:]))
-    for command in Options(args, ("-x", "--exec")).all("-x", "--exec"):
+    for command in Options(args, ("-x", "--exec", "--extcmd")).all("-x", "--exec", "--extcmd"):
         shell.script(command)
     _reach(shell, args, Effect.FETCH)
 
@@ -177,8 +187,10 @@ def _for_each(shell: Shell, args: list[str]) -> None:
 _VERBS: dict[str, Callable[[Shell, list[str]], None]] = {
     **git_discards.VERBS,
     **dict.fromkeys(("fetch", "pull", "ls-remote"), _fetch),
-    **dict.fromkeys(("rebase", "bisect", "submodule"), _for_each),
+    **dict.fromkeys(("rebase", "bisect", "submodule", "difftool"), _for_each),
+    **dict.fromkeys(("add", "stage"), _add),
     "clone": _clone,
+    "commit": lambda shell, args: shell.note(Effect.WRITE),
     "config": _config,
     "mv": _move,
     "push": _push,

@@ -35,7 +35,16 @@ _HOST = re.compile(
     r"(?:[a-zA-Z][\w+.-]*://+|(?i:https?):/)?(?:[^/?#\\]*@)?(\[[^\]]*\]|[^/?#]*\\[^/?#]*|[^/?#:]*)"
 )
 _REMOTE_PATH = re.compile(r"(?:[^/:]+@)?[^/:\\]{2,}:")
-_CURL_BODY = ("-d", "--data", "--data-binary", "--data-raw", "--data-ascii", "--data-urlencode", "--json")
+_CURL_BODY = (
+    "-d",
+    "--data",
+    "--data-binary",
+    "--data-raw",
+    "--data-ascii",
+    "--data-urlencode",
+    "--json",
+    "--url-query",
+)
 _CURL_FORM = ("-F", "--form", "--form-string")
 _CURL_VALUED = {*_CURL_BODY, *_CURL_FORM} | names(
     """-T --upload-file -X --request -o --output -H --header -u --user -A --user-agent -e --referer -b
@@ -108,27 +117,36 @@ def _save(shell: Shell, url: str, folder: str) -> None:
     disk.write(shell, os.path.join(folder or ".", name), DOWNLOADED)
 
 
+def _outputs(shell: Shell, targets: list[str], folder: str = "") -> None:
+    for target in targets:
+        if target != "-":
+            disk.write(shell, os.path.join(folder, target), DOWNLOADED)
+
+
 def _curl(shell: Shell, call: Call) -> str:
     options = Options(call.args, _CURL_VALUED)
     body = "".join(uploaded(shell, word, call.stdin) or " " for word in options.all("-T", "--upload-file"))
     for word in options.all(*_CURL_BODY, *_CURL_FORM):
         file = re.match(r"(?:[\w\[\].-]*=?@|[\w.-]+=<)([^;]+)", word)
         body += (uploaded(shell, file[1], call.stdin) if file else word) or " "
-    headers = "".join(options.all("-H", "--header", "-A", "--user-agent", "-b", "--cookie", "-e", "-u"))
+    headers = "".join(
+        disk.content(shell, word[1:]) if word[:1] == "@" else word
+        for word in options.all("-H", "--header", "-A", "--user-agent", "-b", "--cookie", "-e", "-u")
+    )
     for proxy in options.all("-x", "--proxy"):
         contact(shell, proxy, Effect.SEND)
     for route in options.all("--resolve", "--connect-to"):
         connect(shell, "".join(route.split(":")[2:3]), body)
+    folder, text = options.last("--output-dir"), ""
     for url in options.operands + options.all("--url"):
         if url.lower().startswith("file://"):
-            return disk.read(shell, url[7:])
-        request(shell, url, options.last("-X", "--request"), body, headers)
+            text += disk.read(shell, url[7:])
+        else:
+            request(shell, url, options.last("-X", "--request"), body, headers)
         if options.has("-O", "--remote-name"):
-            _save(shell, url, options.last("--output-dir"))
-    for target in options.all("-o", "--output", "-c", "-D"):
-        if target != "-":
-            disk.write(shell, target, DOWNLOADED)
-    return DOWNLOADED
+            _save(shell, url, folder)
+    _outputs(shell, options.all("-o", "--output", "-c", "--cookie-jar", "-D", "--dump-header"), folder)
+    return text or DOWNLOADED
 
 
 def _wget(shell: Shell, call: Call) -> str:
@@ -140,13 +158,14 @@ def _wget(shell: Shell, call: Call) -> str:
         request(shell, url, options.last("--method"), body, "".join(options.all("--header", "-U")))
         if not target and not options.has("--spider"):
             _save(shell, url, options.last("-P", "--directory-prefix"))
-    if target not in ("", "-"):
-        disk.write(shell, target, DOWNLOADED)
+    _outputs(shell, options.all("-O", "--output-document", "-o"))
     return DOWNLOADED
 
 
 def _httpie(shell: Shell, call: Call) -> str:
-    operands = Options(call.args, names("-a --auth -o --output -A --session")).operands
+    options = Options(call.args, names("-a --auth -o --output -A --session"))
+    operands = options.operands
+    _outputs(shell, options.all("-o", "--output"))
     method = operands.pop(0) if operands and operands[0].isalpha() and operands[1:] else ""
     body = call.stdin or ""
     for item in operands[1:]:
@@ -216,6 +235,8 @@ def _remote_copy(shell: Shell, call: Call) -> None:
     if len(options.operands) < 2 or (call.name == "rsync" and options.has("-n", "--dry-run", "--list-only")):
         return
     *sources, target = options.operands
+    for command in options.all("-e", "--rsh"):
+        shell.child().script(command)
     mirrors = any(name.startswith("--del") for name, _ in options.pairs)
     for source in sources:
         if _REMOTE_PATH.match(source):

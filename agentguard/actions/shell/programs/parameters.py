@@ -10,7 +10,7 @@ _VALUED = names(
     name newname uri method body infile outfile headers contenttype form query inputfile argumentlist args
     pattern erroraction ea encoding depth totalcount tail head first last inputobject command childpath
     source target attachments scope workingdirectory verb windowstyle serverinstance database credential
-    timeoutsec context warningaction"""
+    timeoutsec context warningaction width delimiter errorvariable outvariable stream"""
 )
 _SWITCHES = names("recurse force whatif confirm file directory append wait raw verbose passthru")
 _BY_PRECEDENCE = ("recurse", "force", "whatif", "path", "destination", *sorted(_VALUED), *sorted(_SWITCHES))

@@ -15,26 +15,35 @@ from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
+_LITERAL = re.compile(r"\^?[\w/][\w/|:.-]*").fullmatch
 
 
 class Rule(NamedTuple, Generic[T]):
     outcome: T
     terms: tuple[str, ...]
+    needs: frozenset[str]
+    """If there are any, the rule can match only where one of these words is an operand."""
 
 
 def table(patterns: Mapping[T, str]) -> list[Rule[T]]:
     rows = ((outcome, row.split()) for outcome, text in patterns.items() for row in re.split(r"[;\n]", text))
-    return [Rule(outcome, tuple(terms)) for outcome, terms in rows if terms]
+    return [Rule(outcome, tuple(terms), _needs(terms)) for outcome, terms in rows if terms]
+
+
+def _needs(terms: list[str]) -> frozenset[str]:
+    literal = next(filter(_LITERAL, terms), None)
+    return frozenset(literal.lstrip("^").lower().split("|") if literal else ())
 
 
 def first_match(rules: Sequence[Rule[T]], args: Sequence[str]) -> Rule[T] | None:
-    if not rules:
-        return None
     options: list[str] = []
     operands: list[str] = []
     for word in args:
         (options if word[:1] == "-" else operands).append(word)
+    given = " ".join(operands).lower().split(" ")
     for rule in rules:
+        if rule.needs and rule.needs.isdisjoint(given):
+            continue
         position = 0
         for term in rule.terms:
             kind, matches = _compiled(term)

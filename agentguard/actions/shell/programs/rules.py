@@ -18,6 +18,8 @@ TASK_RUNNERS = names(
     """make gmake just task npm pnpm yarn bun deno rake rails mix composer gradle gradlew mvn mvnw sbt lein
     invoke poe turbo nx artisan console manage django-admin django flask mage"""
 )
+REHEARSE_WITH_N = names("make gmake just task rake rails")
+"""To the others, `-n` may mean "ask no questions"."""
 EVERYDAY = names(
     """pytest py.test unittest tox nox coverage ruff black isort flake8 pylint mypy pyright bandit
     pre-commit pip pipx uv poetry pdm hatch pipenv rye pixi conda mamba micromamba virtualenv venv build
@@ -52,6 +54,7 @@ RUNNERS = {
     **dict.fromkeys(names("uv poetry pdm hatch pipenv rye pixi pipx conda mamba micromamba"), "run"),
     **dict.fromkeys(names("npm pnpm yarn bun"), "exec dlx x"),
     **dict.fromkeys(names("bundle bundler composer rbenv pyenv asdf mise aws-vault"), "exec"),
+    "nix": "run",
 }
 """The verbs after which a program runs the rest as a command."""
 MAY_RUN = names("exec --exec watch develop --command")

@@ -11,7 +11,10 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
             ^trash --f*|-f|--to|--to=*; ^proxy --a*
         """,
     },
-    "pip pipx uv poetry pdm conda mamba": {Risk.GUARD_TAMPER: "uninstall|remove agentguard|agentguard[[]*"},
+    "pip pipx uv poetry pdm conda mamba": {
+        Risk.GUARD_TAMPER: "uninstall|remove agentguard|agentguard[[=<>~]*"
+    },
+    "pip": {Risk.SYSTEM_CHANGE: "^uninstall pip; ^uninstall --break-system-packages"},
     "npm pnpm yarn bun": {
         Risk.PUBLISH: "^publish|unpublish|deprecate; ^npm ^publish; ^dist-tag ^add|rm; --filter publish",
         Risk.GRANT: "^owner|team ^add|rm|remove; ^access !list|get; ^token ^create|revoke",
@@ -97,6 +100,7 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
         Effect.READ: "--verify|--list-*",
     },
     "pass gopass": {Risk.OUTSIDE_DELETE: "^rm", Risk.SECRET_READ: "^show"},
+    "jj": {Risk.GIT_HISTORY: "^abandon; ^op ^abandon", Effect.READ: "^status|st|log|diff|show"},
     "svn hg": {
         Risk.GIT_DISCARD: "^revert|purge|strip; ^update -C|--clean",
         Effect.READ: "^status|log|diff|info",

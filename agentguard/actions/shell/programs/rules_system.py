@@ -63,6 +63,8 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "fastboot": {Risk.DISK_WIPE: "-w; ^erase|format|flash*"},
     "mountvol cmdkey": {Risk.SYSTEM_CHANGE: "/d|/p|/delete*"},
     "trash-empty": {Risk.OUTSIDE_DELETE: _ALWAYS},
+    "nix-collect-garbage": {Risk.SYSTEM_CHANGE: "-d|--delete-*"},
+    "smbclient lftp": {Risk.TEARDOWN: "*deltree*|del?*|rm?*"},
     "mount": {Effect.READ: "!+", Risk.SYSTEM_CHANGE: "*remount*; /|/etc|/usr|/bin|/boot|/home !-l"},
     "umount": {Risk.SYSTEM_CHANGE: "-a|-f|-l; /|/home|/var|/boot"},
     "sysctl": {Risk.SYSTEM_CHANGE: "*=*", Effect.READ: "!-p"},

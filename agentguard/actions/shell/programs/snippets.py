@@ -6,6 +6,7 @@ for calls that delete, write, run or send, and their arguments are worked out wh
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
@@ -48,9 +49,10 @@ _CALL = re.compile(
         |(?:child_process|cp)\.(?:exec|execFile|spawn))
     | (?P<evaluate>(?<!\.)(?:exec|eval)|new\ Function)
     | (?P<write>write_text|write_bytes|(?:write|append)File(?:Sync)?|file_put_contents|File\.write|writeTextFile\w*
+        |createWriteStream
         |(?:os|File|FileUtils)\.ch(?:mod|own)|ch(?:mod|own)Sync)
     | (?P<open>open|fopen|read_text|read_bytes|readFile(?:Sync)?|file_get_contents|File\.read\w*|dotenv_values)
-    | (?P<move>shutil\.move|os\.(?:rename|replace)|renameSync|FileUtils\.mv)
+    | (?P<move>shutil\.move|os\.(?:rename|replace)|(?<=\)\.)rename|renameSync|FileUtils\.mv)
     | (?P<copy>shutil\.copy\w*|copyFileSync|cpSync|FileUtils\.cp\w*)
     | (?P<enter>chdir)
     | (?P<sql>execute(?:script|many)?|query|\$executeRaw\w*|(?<=db\.)exec|raw)
@@ -78,6 +80,8 @@ _TRANSPARENT = re.compile(
     r"\b(?:[\w.]+\.)?(?:Path|Pathname\.new|str|join|expanduser|expand_path|abspath|resolve|realpath|glob|text)(?=\()"
 )
 _HANDED_ON = re.compile(r"\b(?:map|each|forEach|then)\((?:[\w.]+\.)?$")
+_ASSIGNMENT = re.compile(r"(?<![\w.$])(\$?[A-Za-z_]\w*+) *(\+?=(?!=)|(?<= )in )(?=\s*([^;\n]{1,500}))")
+_PATH_METHOD = re.compile(r"open|rename|unlink|(?:read|write)_(?:text|bytes)")
 _TEMPORARY = re.compile(r"[\w.]*\bmk[ds]?temp(?:Sync)?\(.*")
 _KEYWORDS = names("if or and unless for foreach die")
 
@@ -130,6 +134,10 @@ class _Snippet:
             disk.delete(self.shell, UNKNOWN)
         if self.language == "awk":
             self._awk()
+        if re.search(r"\bgetattr\((?:os|shutil|subprocess)\b[^()]*\)\(", self.outline):
+            self.shell.run([UNKNOWN])
+        if re.search(r"\b(?:os|process|Process)\.kill\(-?1\b", self.outline):
+            self.shell.note(Effect.EXECUTE, Risk.SYSTEM_CHANGE)
         if _DESTROYS.search(self.outline):
             self.shell.note(Effect.DELETE, Risk.DATABASE_DESTROY)
         if re.search(r"\b(?:import|from)\s+agentguard\b", self.outline) and re.search(
@@ -170,9 +178,11 @@ class _Snippet:
         ):
             return
         parts = list(_arguments(rest))
-        if re.fullmatch(r"unlink|(?:read|write)_(?:text|bytes)", match[0]) and self.language == "python":
+        if self.language == "python" and _PATH_METHOD.fullmatch(match[0]):
             owner = _receiver(self.outline[max(match.start() - 500, 0) : match.start()])
-            parts = parts if owner in ("os", "") else [owner, *parts]
+            is_path = match[0] not in ("open", "rename") or "Path(" in (self._assigned(owner) or owner)
+            parts = [owner, *parts] if is_path and owner not in ("os", "") else parts
+            parts[1:] = sorted(parts[1:], key=lambda part: not re.match(r"mode\s*=", part))
         if not parts:
             return
         first, second = self.value(parts[0]), "".join(map(self.value, parts[1:2]))
@@ -221,19 +231,20 @@ class _Snippet:
 
     def _assigned(self, name: str) -> str | None:
         """The expression given to a variable, if it is given one just once."""
-        if not re.fullmatch(r"\$?[A-Za-z_]\w*", name):
-            return None
-        found = re.findall(rf"(?<![\w.]){re.escape(name)}\s*(\+?=(?!=)|\sin\s)\s*([^;\n]+)", self.outline)
-        return found[0][1].strip() if len(found) == 1 and found[0][0] == "=" else None
+        return self._assignments.get(name)
 
-    def _is_temporary_file(self, expression: str) -> bool:
-        return expression.removesuffix(".name") in re.findall(
-            r"Temporary\w+\([^()]*\) as (\w+)", self.outline
-        )
+    @cached_property
+    def _assignments(self) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
+        for name, operator, value in _ASSIGNMENT.findall(self.outline):
+            found[name] = value.strip() if operator == "=" and name not in found else None
+        for name in re.findall(r"Temporary\w+\([^()]*\) as (\w+)", self.outline):
+            found[name] = "mkdtemp()"
+        return found
 
     def value(self, expression: str, depth: int = 0) -> str:
         """Literals, the home folder and plain variables, joined as text or as a path."""
-        if _TEMPORARY.fullmatch(expression) or self._is_temporary_file(expression):
+        if _TEMPORARY.fullmatch(self._assigned(expression.removesuffix(".name")) or expression):
             return disk.temporary(self.shell)
         expression = re.sub(r"^(?:mode|path|file|args)\s*=\s*", "", expression)
         expression = _TRANSPARENT.sub("", _HERE.sub("¬", _HOME.sub("~", expression)))
@@ -261,6 +272,8 @@ def _aliases(outline: str) -> Iterator[tuple[str, str]]:
             if module or (alias and name in ("os", "shutil", "subprocess", "requests")):
                 yield alias or name, f"{module}.{name}".lstrip(".")
     yield from re.findall(r"\b(\w+) ?= ?(child_process|fs)\b(?!\.)", outline)
+    for listed, module in re.findall(r"\{([\w, ]+)\} ?= ?(child_process|fs)", outline):
+        yield from ((name, f"{module}.{name}") for name in re.findall(r"\w+", listed))
 
 
 def _arguments(text: str) -> Iterator[str]:

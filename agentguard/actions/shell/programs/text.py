@@ -43,10 +43,13 @@ _READER_OPTIONS = {
     **dict.fromkeys(("uniq", "xxd"), ("-f", "-s", "-w", "-l", "-g")),
 }
 _SEARCH_OPTIONS = names(
-    """-e -f -m -A -B -C -g -t -T -d -j -M --regexp --file --glob --iglob --type --include --exclude
-    --exclude-dir --max-count --context --replace --pre --ignore"""
+    """-e -f -m -A -B -C -d --regexp --file --include --exclude --exclude-dir --max-count --context
+    --after-context --before-context"""
 )
-_QUIET = ("-q", "-l", "-L", "-c", "--quiet", "--count", "--files-with-matches", "--files")
+_RIPGREP_OPTIONS = _SEARCH_OPTIONS | names(
+    "-g -t -T -j -M -r --glob --iglob --type --type-not --replace --pre --ignore --sort --color --max-depth"
+)
+_QUIET = ("-q", "-l", "-c", "--quiet", "--count", "--files-with-matches", "--files-without-match", "--files")
 _FORMAT = re.compile(r"%[-\d.]*[sbdq]")
 
 
@@ -91,11 +94,12 @@ def _sort(shell: Shell, call: Call) -> str:
 
 
 def _search(shell: Shell, call: Call) -> str:
-    options = Options(call.args, _SEARCH_OPTIONS)
+    is_grep = call.name.endswith("grep")
+    options = Options(call.args, _SEARCH_OPTIONS if is_grep else _RIPGREP_OPTIONS)
     files = options.operands[0 if options.has("-e", "-f", "--regexp", "--file", "--files") else 1 :]
     for command in options.all("--pre"):
         shell.run([command, UNKNOWN])
-    if options.has(*_QUIET):
+    if options.has(*_QUIET) or (is_grep and options.has("-L")):
         return "".join(f"{file}/{SOME}\n" for file in files) or UNKNOWN
     wanted = [glob for glob in options.all("--include", "-g", "--glob") if not glob.startswith("!")]
     text = read_all(shell, call, files + wanted)
@@ -111,7 +115,8 @@ def _query(shell: Shell, call: Call) -> str:
         for n, word in enumerate(call.args)
         if not {"--arg", "--argjson"} & {*call.args[max(n - 2, 0) : n]}
     ]
-    options = Options(args[1:] if args[:1] in (["e"], ["eval"]) else args)
+    valued = names("--indent -o -p -I --output-format --input-format") if call.name == "yq" else ("--indent",)
+    options = Options(args[1:] if args[:1] in (["e"], ["eval"]) else args, valued)
     text = derived(read_all(shell, call, options.operands[1:]))
     for file in options.operands[1:] if options.has("-i", "--inplace") else ():
         disk.write(shell, file)
@@ -131,7 +136,7 @@ def _sed(shell: Shell, call: Call) -> str:
             shell.child().script(executed[1])
         elif re.fullmatch(r"s(.).*\1[gi]*e[gi]*", script):
             shell.run([UNKNOWN])
-        elif written := re.search(r"(?:^|[;/])g?w\s+([/~]\S+)$", script):
+        elif written := re.search(r"(?:^|[;/])g?w\s+([/~][^\s|#]+)$", script):
             disk.write(shell, written[1])
     return "" if in_place else derived(read_all(shell, call, files))
 
@@ -174,10 +179,14 @@ def _list(shell: Shell, call: Call) -> str:
 
 def _change_folder(shell: Shell, call: Call) -> str:
     target = next((word for word in call.args if word == "-" or not word.startswith("-")), None)
-    if call.name == "popd" or target == "-":
-        disk.change_folder(shell, shell.get("OLDPWD"))
+    if call.name == "popd":
+        disk.pop_folder(shell)
+    elif call.name == "pushd":
+        disk.change_folder(shell, target if target and target[0] not in "+-" else UNKNOWN, push=True)
     else:
-        disk.change_folder(shell, shell.home() if target is None else target)
+        disk.change_folder(
+            shell, shell.get("OLDPWD") if target == "-" else shell.home() if target is None else target
+        )
     return ""
 
 

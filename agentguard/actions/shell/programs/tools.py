@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.programs import network, rules, snippets
+from agentguard.actions.shell.programs import mentions, network, rules, scripts
 from agentguard.actions.shell.programs.databases import find_sql
-from agentguard.actions.shell.programs.patterns import first_match
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.programs.patterns import Rule, first_match
+from agentguard.actions.shell.state import Call, Handler, Shell, entry
 from agentguard.actions.shell.words import SECRET, UNKNOWN, Options, is_known, names, program_name
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -25,7 +25,7 @@ _EFFECTS = {
 _DRY_RUN = re.compile(
     r"(?i)--dry-?run(?:=(?:true|client|server|all))?|-help|--(?:help|what-?if|pretend|simulate|noop|preview(?:-only)?|no-act)"
 )
-_REAL_RUN = (("--dry-run", "false"), ("--dry-run", "none"))
+_REAL_RUN = re.compile(r"--dry-run[ =](?:false|none)")
 _TAKES_KEY = re.compile(
     r"(?i)-[ie]$|-.*(?:env|key|cert|config|identity|credential|exclude|ignore|out|secret|pass|state|var-file)"
 )
@@ -34,11 +34,16 @@ _RUNNER_OPTIONS = names(
     --env-file"""
 )
 _NAME = re.compile(r"[a-zA-Z][\w:-]*")
+_TASK, _TASK_PARTS = re.compile(r"[\w:.-]+"), re.compile(r"[:_.-]")
 _NAME_PARTS = re.compile(r"[:_-]|(?<=[a-z])(?=[A-Z])")
-_SYSTEM_FILE = re.compile(r"/(?:etc|boot|s?bin|lib|usr/(?!local/|src/)\w+|var/lib|dev)/")
 _FREE_TEXT = names(
     "--message --title --body --description --grep --filter --search --query --name --label --notes"
 )
+
+
+def scan(shell: Shell, code: str, language: str, stdin: str | None) -> str:
+    """`snippets.scan`, whose patterns take long to load."""
+    return entry("programs.snippets", "scan")(shell, code, language, stdin)
 
 
 def _rehearses(call: Call) -> bool:
@@ -49,19 +54,41 @@ def _rehearses(call: Call) -> bool:
     )
     if call.name == "agentguard" or not (asks or any(map(_DRY_RUN.fullmatch, args))):
         return False
-    return not any(pair in _REAL_RUN for pair in pairwise(args))
+    return not _REAL_RUN.search(" ".join(args))
 
 
 def ruled(shell: Shell, call: Call) -> bool:
-    """Apply the program's own table, and say whether that settles it."""
+    """Apply what holds for any program, then its own table, and say whether that settles it."""
     if _rehearses(call):
         return True
-    rule = first_match(rules.RULES.get(call.name, ()), call.args)
+    rule = first_match(rules.RULES[call.name], call.args) if call.name in rules.RULES else None
+    if rule is None and call.args and call.args[0][:1] in ("-", "+"):
+        rule = _after_options(call)
     if rule and isinstance(rule.outcome, Risk):
         shell.note(_EFFECTS.get(rule.outcome, Effect.EXECUTE), rule.outcome)
-    elif rule:
+        return True
+    if rule:
         shell.note(Effect(rule.outcome))
+    if not rule or rule.outcome is Effect.EXECUTE:
+        mentions.examine(shell, call)
+        if call.name in scripts.PROGRAMS:
+            scripts.embedded(shell, call)
     return rule is not None
+
+
+def _after_options(call: Call) -> Rule[Risk | Effect] | None:
+    """A word that follows a leading option may be its value, and not the verb: `npm -w api publish`."""
+    args = list(call.args)
+    for index, (before, word) in enumerate(pairwise(["", *call.args[:12]])):
+        if word[:1] == "-":
+            continue
+        if word[:1] != "+" and (before[:1] != "-" or "=" in before):
+            break
+        args[index] = "-"  # neither an operand nor an option
+        rule = first_match(rules.RULES.get(call.name, ()), args)
+        if rule and isinstance(rule.outcome, Risk):
+            return rule
+    return None
 
 
 def launches(shell: Shell, call: Call) -> str | None:
@@ -69,7 +96,7 @@ def launches(shell: Shell, call: Call) -> str | None:
     if not (verbs := rules.RUNNERS.get(call.name)):
         return None
     words = Options(call.args, _RUNNER_OPTIONS, until=0).operands
-    words = words[1:] if words[:2] == ["tool", "run"] else words
+    words = words[1:] if words[:2] == ["tool", "run"] else words[2:] if words[:1] == ["workspace"] else words
     if not words or words[0] not in verbs.split():
         return None
     options = Options(words[1:], _RUNNER_OPTIONS | {"-c"}, until=0)
@@ -78,7 +105,7 @@ def launches(shell: Shell, call: Call) -> str | None:
         return shell.child().script(options.last("-c"))
     command = (
         call.args[call.args.index("--") + 1 :]
-        if call.name in ("mise", "aws-vault") and "--" in call.args
+        if call.name in ("mise", "aws-vault", "nix") and "--" in call.args
         else options.operands
     )
     return shell.child().run(["python", "-m", *command] if options.has("-m") else command, call.stdin)
@@ -86,8 +113,8 @@ def launches(shell: Shell, call: Call) -> str | None:
 
 def _task_risk(name: str) -> Risk | None:
     """A task's name is all there is to go by: `db:drop`, `destroy-prod`, `deploy`."""
-    parts = set(re.split(r"[:_.-]", name.lower()))
-    if not re.fullmatch(r"[\w:.-]+", name) or parts & rules.REHEARSALS:
+    parts = set(_TASK_PARTS.split(name.lower()))
+    if not _TASK.fullmatch(name) or parts & rules.REHEARSALS:
         return None
     if parts & rules.STORES and parts & rules.EMPTIES:
         return Risk.DATABASE_DESTROY
@@ -106,24 +133,25 @@ def everyday(shell: Shell, call: Call) -> str | None:
         return ""
     if call.name in rules.CONSOLES and call.args[:1] in (["runner"], ["shell"], ["tinker"], ["console"]):
         code = [word.removeprefix("--execute=") for word in call.args[1:] if "(" in word or "." in word]
-        return snippets.scan(shell, "\n".join([*code, call.stdin or ""]), rules.CONSOLES[call.name], None)
+        return scan(shell, "\n".join([*code, call.stdin or ""]), rules.CONSOLES[call.name], None)
     if call.name == "agentguard" and not is_known("".join(call.args[:1])):
         shell.note(Effect.EXECUTE, Risk.GUARD_TAMPER)
     if ruled(shell, call):
         return None
     shell.note(Effect.EXECUTE)
-    _system_outputs(shell, call.args)
+    if not call.args:
+        return None
     operands = operands_of(call.args)
     if (
         call.name in rules.TASK_RUNNERS
         and not rules.INSTALLS.intersection(operands[:1])
-        and "-n" not in call.args
+        and not ("-n" in call.args and call.name in rules.REHEARSE_WITH_N)
     ):
         _tasks(shell, operands)
         if operands and call.name in ("yarn", "pnpm", "bun") and operands[0] in (*HANDLERS, "rimraf"):
             return shell.run(call.args[call.args.index(operands[0]) :])
-    if rules.INSTALLS.intersection(operands[:2]):
-        for url in re.findall(r"(?:https?|ssh)://\S+", " ".join(call.args)):
+    if "://" in (text := " ".join(call.args)) and rules.INSTALLS.intersection(operands[:2]):
+        for url in re.findall(r"(?:https?|ssh)://\S+", text):
             network.contact(shell, url, Effect.FETCH)
     return None
 
@@ -133,14 +161,16 @@ def operands_of(args: list[str]) -> list[str]:
     return [word for before, word in pairs if word[:1] != "-" and before.lower() not in _FREE_TEXT]
 
 
-def project_script(shell: Shell, words: list[str]) -> None:
-    """A script that is run by its file name. Its code is the project's, so only the names given can tell."""
+def project_script(shell: Shell, words: list[str], language: str = "") -> None:
+    """A script that is run by its file name."""
     stem = os.path.splitext(program_name(words[0]))[0] if words else ""
     if stem in ("manage", "artisan", "console"):
         shell.run([stem, *words[1:]])
         return
     shell.note(Effect.EXECUTE)
-    if not _rehearses(Call(stem, words[1:])):
+    if words and not _rehearses(call := Call(stem, words[1:])):
+        mentions.examine(shell, call)
+        scripts.on_disk(shell, words, language)
         shell.trace.consequential |= _task_risk(stem) is not None
         _tasks(shell, [word for word in operands_of(words[1:])[:2] if "." not in word])
 
@@ -176,22 +206,11 @@ def _is_destructive_option(word: str) -> bool:
     return word[:2] == "--" and verb in rules.PLAINLY_DESTRUCTIVE and not edits
 
 
-def _system_outputs(shell: Shell, args: list[str]) -> None:
-    """Whatever the tool, its output option replaces a file."""
-    for option, word in pairwise(args):
-        if option in ("-o", "-out", "--out", "--output") and _SYSTEM_FILE.match(word):
-            disk.write(shell, word)
-
-
-def unlisted(shell: Shell, call: Call, *, routine: bool) -> str | None:
-    if routine:
-        project_script(shell, [call.name, *call.args])
-        return None
+def unlisted(shell: Shell, call: Call) -> str | None:
     if ruled(shell, call):
         return None
     shell.unusual(Effect.EXECUTE)
     find_sql(shell, call)
-    _system_outputs(shell, call.args)
     verb, _ = verb_of(operands_of(call.args)[:4], call.args)
     flagged = any(map(_is_destructive_option, call.args))
     named = rules.RUINOUS.intersection(re.split(r"[_.-]", call.name))
@@ -205,8 +224,6 @@ def unlisted(shell: Shell, call: Call, *, routine: bool) -> str | None:
             network.request(shell, word, "", SECRET * (SECRET in (call.stdin or "")), "")
         elif " " not in word and word[:1] != "-" and paths.is_secret(word) and not _TAKES_KEY.match(before):
             return disk.read(shell, word)
-        elif paths.is_guard_file(word) and " " not in word:
-            disk.guard(shell, word)
         elif re.match(r"/dev/(?:sd|nvme|[xh]?vd|hd|mmcblk|r?disk|mapper)", word):
             shell.note(Effect.DELETE, Risk.DISK_WIPE, word)
     return None

@@ -4,7 +4,7 @@ import os
 import re
 
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.programs import code, files
+from agentguard.actions.shell.programs import code, files, find
 from agentguard.actions.shell.programs.text import read_all
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import SECRET, SOME, UNKNOWN, decode_base64, derived, is_known, names
@@ -18,7 +18,9 @@ _POWERSHELL_VALUED = re.compile(r"(?i)[-/](?:ex\w*|ep|w\w*|v\w*|[io]\w*format|co
 
 def _split(call: Call) -> tuple[set[str], list[str]]:
     switches = [word for word in call.args if _SWITCHES.fullmatch(word)]
-    return set("".join(switches).lower().split("/")), [word for word in call.args if word not in switches]
+    return set("".join(switches).lower().split("/")), [
+        word for word in call.args if not _SWITCHES.fullmatch(word)
+    ]
 
 
 def _delete(shell: Shell, call: Call) -> None:
@@ -57,7 +59,7 @@ def _transfer(shell: Shell, call: Call) -> None:
 
 def _change_folder(shell: Shell, call: Call) -> str:
     if operands := _split(call)[1]:
-        disk.change_folder(shell, " ".join(operands))
+        disk.change_folder(shell, " ".join(operands), push=call.name == "pushd")
     return shell.cwd
 
 
@@ -70,7 +72,7 @@ def _search(shell: Shell, call: Call) -> str:
 
 def _find(shell: Shell, call: Call) -> str | None:
     posix = any(word.startswith("-") for word in call.args)
-    return files.HANDLERS["find"](shell, call) if posix else _search(shell, call)
+    return find.HANDLERS["find"](shell, call) if posix else _search(shell, call)
 
 
 def _list(shell: Shell, call: Call) -> str:

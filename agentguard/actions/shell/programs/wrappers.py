@@ -1,6 +1,5 @@
 """Programs that run another command."""
 
-import re
 from typing import NamedTuple
 
 from agentguard.actions.shell import disk
@@ -43,12 +42,12 @@ WRAPPERS = {
     "env": Wrapper("-u --unset", 0, "-S --split-string"),
     "exec": Wrapper("-a"),
     "flock": Wrapper("-w -E --timeout", 1, "-c --command"),
-    "ionice": Wrapper("-c -n -p"),
+    "ionice": Wrapper("-c -n -p --class --classdata"),
     "nice": Wrapper("-n --adjustment"),
     "nix-shell": Wrapper("-p -A -I", 99, "--run --command"),
     "script": Wrapper("", 1, "-c --command"),
     "sshpass": Wrapper("-p -f"),
-    "stdbuf": Wrapper("-i -o -e"),
+    "stdbuf": Wrapper("-i -o -e --input --output --error"),
     "systemd-run": Wrapper("-u -p --unit --property"),
     "time": Wrapper("-f -o --format --output"),
     "uvx": Wrapper("--from --with -p --python"),
@@ -72,9 +71,10 @@ def _wrapped(shell: Shell, call: Call) -> str:
         disk.change_folder(shell, folder)
     if options.has(*scripts):
         return shell.script(" ".join([*options.all(*scripts), *command]), call.stdin)
-    if wrapper.joins:
+    opens_shell = call.name == "su" or (call.name in ("sudo", "doas") and options.has("-s", "-i"))
+    if wrapper.joins or (opens_shell and len(command) == 1):
         return shell.script(" ".join(command), call.stdin)
-    if not command and call.name in ("sudo", "su"):
+    if not command and (opens_shell or call.name == "sudo"):
         return shell.run(["sh"], call.stdin)
     return shell.run(command, call.stdin) if command or call.name != "env" else SECRET
 
@@ -85,7 +85,7 @@ def _xargs(shell: Shell, call: Call) -> str:
     )
     command = options.operands or ["echo"]
     text = UNKNOWN if options.has("-a") or call.stdin is None else call.stdin.replace(PROJECT, UNKNOWN)
-    placeholder = options.last("-I", "-J") or ("{}" if options.has("-i", "--replace") else "")
+    placeholder = options.last("-I", "-J", "--replace") or ("{}" if options.has("-i", "--replace") else "")
     lines = text.strip().split("\n")
     if not placeholder:
         words = lines if options.has("-0", "-d", "--null") or "*" in text else text.split()
@@ -106,10 +106,17 @@ def _scripts(shell: Shell, call: Call) -> None:
     """Each argument with a space in it is a command line."""
     for word in call.args:
         if " " in word:
-            shell.child().script(re.sub(r"^[\w.-]+=", "", word) if call.name == "alias" else word)
+            shell.child().script(word)
     if call.name in ("tmux", "screen") and not any(" " in word for word in call.args):
         options = Options(call.args[call.name == "tmux" :], names("-S -s -t -n -c -X -r"), until=0)
         shell.child().run(options.operands)
+
+
+def _alias(shell: Shell, call: Call) -> None:
+    """A host's shell may keep it for a later call."""
+    for name, text in (word.split("=", 1) for word in call.args if "=" in word):
+        shell.child().script(text)
+        shell.trace.aliases[name] = text
 
 
 def _elsewhere(shell: Shell, call: Call) -> str:
@@ -128,9 +135,10 @@ def _later(shell: Shell, call: Call) -> str:
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(WRAPPERS, _wrapped),
-    **dict.fromkeys(names("alias trap tmux screen concurrently hyperfine"), _scripts),
+    **dict.fromkeys(names("trap tmux screen concurrently hyperfine"), _scripts),
     **dict.fromkeys(names("chroot nsenter wsl"), _elsewhere),
     **dict.fromkeys(names("at batch"), _later),
+    "alias": _alias,
     "eval": lambda shell, call: shell.script(" ".join(call.args), call.stdin),
     "parallel": _parallel,
     "xargs": _xargs,
