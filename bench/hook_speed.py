@@ -124,6 +124,7 @@ def time_features() -> None:
                     send(case, "PostToolUse", process=False, **read, tool_response=page)
                 turn = partial(lambda case: list(pool.map(call, [case] * case.parallel)), case)
                 wait, spent = features.measure(case._replace(turns=min(case.turns, 7)), turn, resident.pid)
+                assert resident.poll() is None, "The package changed, so another resident took over."
                 print(f"{case.name} | {wait:.0f} | {spent:.1f}", flush=True)
         finally:
             resident.terminate()

@@ -6,6 +6,7 @@ done here: the snapshot before the question, and the spending once the call has 
 
 from contextlib import suppress
 from fractions import Fraction
+from hashlib import sha256
 
 from agentguard.actuation.approvals import ApprovalError
 from agentguard.actuation.budgets import Budget, amount_of
@@ -59,4 +60,5 @@ def _snapshot(firewall: Firewall, verdict: Verdict) -> list[str]:
 
 
 def _key(event: Event) -> str:
-    return f"asked/{event.conversation!a}/{event.call.id!a}"
+    call = event.call.id or sha256(ascii((event.call.name, event.call.arguments)).encode()).hexdigest()
+    return f"asked/{event.conversation!a}/{call!a}"
