@@ -8,6 +8,7 @@ demo: .venv/.intent
 	$(BIN)/agentguard demo
 
 test: lint .venv/.hosts
+	$(BIN)/python -m compileall -q agentguard
 	$(BIN)/pytest -q
 
 lint: .venv/.dev
