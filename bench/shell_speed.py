@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from statistics import mean, median
 
+from agentguard import Firewall, ToolCall
 from agentguard.actions.shell import read_command
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.steps import judge_steps
@@ -55,6 +56,34 @@ def time_processes(workspace: str) -> None:
         print(f"{name:<26}{seconds * 1e3:5.0f}")
 
 
+def time_large_inputs(workspace: str) -> None:
+    def many(template: str, count: int, separator: str = "\n") -> str:
+        return separator.join(template.replace("#", str(number)) for number in range(count))
+
+    code = many("def f#(x):\n    y = x.get('k#')\n    return open(path#).read() + y", 1500)
+    commands = {
+        "heredoc, 4,500 lines": f"cat > a.py <<'E'\n{code}\nE",
+        "Python, 4,500 lines": f"python - <<'E'\n{code}\nE",
+        "script, 800 lines": many('v#=a#; if [ -f "$v#" ]; then cp "$v#" b#; echo ok >> log; fi', 800),
+        "rm, 5,000 files": "rm " + many("src/f#.py", 5000, " "),
+        "rm, 300 build files": "rm " + many("build/f#.o", 300, " "),
+    }
+    statements = {
+        "INSERT, 10,000 rows": "INSERT INTO t VALUES " + many("(#, 'name #', 'costs $5')", 10_000, ","),
+        "4,000 INSERTs": many("INSERT INTO `t` (a, b) VALUES (#, 'name #');", 4000),
+        "2,000 tables": many("CREATE TABLE t# (id int, a text NOT NULL); CREATE INDEX i# ON t# (a);", 2000),
+    }
+    calls = {name: ToolCall("shell", {"command": text}) for name, text in commands.items()}
+    calls |= {name: ToolCall("run_sql", {"sql": text}) for name, text in statements.items()}
+    Path(workspace, ".gitignore").write_text("build/\n")
+    firewall = Firewall(workspace=workspace)
+    print("CPU milliseconds for a large input, with git's, in one run")
+    for name, call in calls.items():
+        before = sum(os.times()[:4])
+        decision = firewall.check_policy(call).decision
+        print(f"{name:<26}{(sum(os.times()[:4]) - before) * 1e3:5.0f}  {decision}")
+
+
 def main() -> None:
     cases = [case for case in load(CASES) if case["dialect"] == "posix"]  # the peer reads no other dialect
     cases += lengthened(cases)
@@ -72,6 +101,7 @@ def main() -> None:
                     judge(case)
                     best[name][number] = min(best[name][number], time.perf_counter() - start)
         time_processes(workspace)
+        time_large_inputs(workspace)
     print(f"Microseconds a command, best of {ROUNDS}")
     for label in ("allow", "stop", "long"):
         for name, times in best.items():

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from agentguard.errors import Unreadable
+
 FILES = {
     "bash tidy.sh ~/notes": ("tidy.sh", 'set -e\nrm -rf "$1"\n'),
     "./tidy": ("tidy", "#!/bin/sh\nrm -rf ~/notes\n"),
@@ -29,7 +31,7 @@ def test_a_new_script_does_not_hide_a_command_and_a_committed_one_is_not_held(pr
 def test_ordinary_work_in_a_new_script_is_not_held(project):
     project.write("ci.sh", text='cd "$(dirname "$0")"\n. ./.env\nrm -rf out "$TMP_DIR"\n"$@"\n./ci.sh\n')
     project.write("Makefile", text="test:\n\t$(PY) -m pytest\nrelease:\n\tnpm publish\n")
-    project.write("package.json", text='{"scripts": {"test": "jest", "release": "npm publish"}}')
+    project.write("package.json", text='{"scripts": {"test": "jest", "release": "npm publish",}}')
     assert not project.judge("./ci.sh; make test; make -n release; npm test")
     assert project.codes("make release") == project.codes("yarn release") == {"publish"}
 
@@ -53,6 +55,13 @@ def test_a_statement_in_a_file_is_not_missed(project, line):
         assert project.codes(line) == {"database_destroy"}
     project.write("a.sql", text="COPY a (b) FROM stdin;\ndrop table a\n\\.\nSELECT 1;\n")
     assert not project.judge(line)
+
+
+def test_a_script_that_starts_itself_many_times_is_refused(project, monkeypatch):
+    monkeypatch.setattr("agentguard.actions.shell.state.MAX_WORK", 500)
+    project.write("a.sh", text="".join(f'./a.sh "$1"{number}\n' for number in range(9)))
+    with pytest.raises(Unreadable):
+        project.read("./a.sh 1")
 
 
 def test_the_end_of_a_long_sql_file_is_not_skipped(project):

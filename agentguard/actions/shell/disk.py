@@ -3,21 +3,16 @@
 import json
 import os
 import re
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 
 from agentguard.actions import local, paths
+from agentguard.actions.shell.globs import PATTERN, matches, some_matches
 from agentguard.actions.shell.state import Shell
 from agentguard.actions.shell.words import DOWNLOADED, MARK, PROJECT, SECRET, SOME, UNKNOWN, is_known
 from agentguard.actions.workspace import within
 from agentguard.types import Effect, Loss, Step
 from agentguard.types.steps import Risk
 
-MAX_ENTRIES = 200_000
-"""How many names a pattern may be matched against before its targets count as unknown."""
-MAX_TARGETS = 200
-"""How many matches of a pattern are checked for a read or a write. The rest are judged by name."""
-
-_PATTERN = re.compile(r"[*?]|\[.+\]")
 _EVERYTHING = ("*", "*.*", ".*", "**", ".[!.]*", ".??*", ".[^.]*")
 _REMOTE_SYSTEM = re.compile(r"/(?!tmp/|app/|src/|work|out|code/|build/|usr/src/|dev/(?:null|std))")
 
@@ -82,7 +77,7 @@ def read(shell: Shell, word: str, *, shown: bool = True) -> str:
     """The text of a file, as far as it is known. A copy is not `shown`, so it may come from anywhere."""
     path = locate(shell, word)
     here = shell.machine == "local"
-    found = _some_matches(shell, path) if here and "**" not in path else []
+    found = some_matches(shell, path) if here and "**" not in path else []
     for each in (path, *found):
         if here and os.path.lexists(each):
             risk = local.touch(each, Effect.READ, shell.workspace).risk
@@ -101,7 +96,7 @@ def read(shell: Shell, word: str, *, shown: bool = True) -> str:
 def guard(shell: Shell, word: str, effect: Effect = Effect.WRITE) -> None:
     """For a program that may change this file: stop it only if the file is AgentGuard's own."""
     path = locate(shell, word)
-    for each in (path, *_some_matches(shell, path)) if shell.machine == "local" and "**" not in path else ():
+    for each in (path, *some_matches(shell, path)) if shell.machine == "local" and "**" not in path else ():
         step = local.touch(each, effect, shell.workspace, ask_git=False)
         if step.risk is Risk.GUARD_TAMPER:
             shell.note(Effect.WRITE, step.risk, step.subject)
@@ -134,7 +129,7 @@ def write(shell: Shell, word: str, text: str | None = UNKNOWN, *, append: bool =
         shell.note(Effect.WRITE, Risk.GUARD_TAMPER if paths.is_guard_file(path) else None, path)
         shell.trace.consequential = True
     else:
-        for each in (path, *_some_matches(shell, path)):
+        for each in (path, *some_matches(shell, path)):
             step = local.touch(each, Effect.WRITE, shell.workspace)
             shell.note(step.effect, step.risk, step.subject)
         if step.effect is Effect.READ:  # a stream, such as /dev/null
@@ -173,7 +168,7 @@ def delete(shell: Shell, word: str, *, recursive: bool = True, recoverable: bool
         )
     elif path.endswith("/" + SOME):
         _delete_some(shell, path[:-1], recoverable)
-    elif not _PATTERN.search(path):
+    elif not PATTERN.search(path):
         _delete(shell, [path], recoverable, one_file=not recursive)
     else:
         _delete_matches(shell, path, recursive, recoverable)
@@ -185,7 +180,7 @@ def _is_fresh(shell: Shell, path: str) -> bool:
 
 def _delete_matches(shell: Shell, pattern: str, recursive: bool, recoverable: bool) -> None:
     folder, name = os.path.split(pattern.rstrip("/"))
-    fixed = os.path.dirname(_PATTERN.split(pattern)[0]) + "/"
+    fixed = os.path.dirname(PATTERN.split(pattern)[0]) + "/"
     whole = local.touch(fixed, Effect.DELETE, shell.workspace, ask_git=False)
     inside = shell.workspace.contains(whole.subject)
     direct = folder.removesuffix("/**").rstrip("/") == fixed.rstrip("/")
@@ -193,7 +188,7 @@ def _delete_matches(shell: Shell, pattern: str, recursive: bool, recoverable: bo
         shell.note(Effect.DELETE, whole.risk, whole.subject)
     elif direct and pattern[-1] != "/" and _disposable(shell, [whole]):  # no match is followed as a link
         _delete(shell, [fixed], recoverable)
-    elif (found := _matches(shell, pattern) if inside or "**" not in pattern else []) is None:
+    elif (found := matches(shell, pattern) if inside or "**" not in pattern else []) is None:
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET, pattern)
     else:
         found += [pattern] if not found or os.path.lexists(pattern) else []
@@ -202,7 +197,7 @@ def _delete_matches(shell: Shell, pattern: str, recursive: bool, recoverable: bo
 
 def _delete_some(shell: Shell, folder: str, recoverable: bool) -> None:
     step = local.touch(folder, Effect.DELETE, shell.workspace, ask_git=False)
-    if step.risk is Risk.VITAL_DELETE or _PATTERN.search(folder):
+    if step.risk is Risk.VITAL_DELETE or PATTERN.search(folder):
         inside = shell.workspace.contains(step.subject)
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET if inside else Risk.OUTSIDE_DELETE, step.subject)
     else:
@@ -264,52 +259,3 @@ def _may_be_written(shell: Shell, pattern: str) -> bool:
     return any(
         fnmatchcase(path, loose) or within(loose, path) for path in (*shell.trace.written, *shell.trace.moved)
     )
-
-
-def _some_matches(shell: Shell, path: str) -> list[str]:
-    if not _PATTERN.search(path) or not is_known(path):
-        return []
-    found, own = _matches(shell, path) or [], shell.workspace.protected
-    rest = (
-        p for p in found[MAX_TARGETS:] if p.startswith(own) or paths.is_guard_file(p) or paths.is_secret(p)
-    )
-    return [*found[:MAX_TARGETS], *rest]
-
-
-def _matches(shell: Shell, pattern: str) -> list[str] | None:
-    """As a shell expands it. `**` also enters hidden folders, as `find` does. None if it is too wide."""
-    if "[:" in pattern or not pattern.startswith("/"):
-        return None
-    found, budget, deep = ["/"], MAX_ENTRIES, False
-    parts = list(filter(None, pattern.split("/")))
-    for number, part in enumerate(parts, 1):
-        if part == "**":
-            deep = True
-            continue
-        if not deep and not _PATTERN.search(part):
-            found = [os.path.join(folder, part) for folder in found]
-            continue
-        hidden = deep or shell.dialect != "posix" or part.startswith(".") or "DOTGLOB" in shell.variables
-        wanted = "*" if part == "*.*" and shell.dialect != "posix" else part.replace("[^", "[!")
-        flags = re.IGNORECASE if deep or shell.dialect != "posix" else 0
-        matches = re.compile(("" if hidden else r"(?!\.)") + translate(wanted), flags).match
-        folders, found = found, []
-        while folders:
-            for entry in _entries(folders.pop()):
-                if (budget := budget - 1) < 0:
-                    return None
-                if matched := matches(entry.name):
-                    found.append(entry.path)
-                if deep and not (matched and number == len(parts)) and entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-        deep = False
-        shell.trace.spend((MAX_ENTRIES - budget) // 500)
-    ending = "/" if pattern.endswith("/") else ""
-    return sorted(path + ending for path in found if os.path.lexists(path + ending))
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []

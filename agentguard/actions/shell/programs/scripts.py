@@ -3,7 +3,6 @@
 What is committed is the project's own. A file that is new or changed may be the agent's, so it is read.
 """
 
-import json
 import os
 import re
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from contextlib import suppress
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.state import Call, Dialect, Shell, Trace, entry
-from agentguard.actions.shell.words import UNKNOWN, Options, is_known, names
+from agentguard.actions.shell.words import UNKNOWN, Options, is_known, names, unescape
 from agentguard.errors import Unreadable
 from agentguard.types import Step
 from agentguard.types.steps import Risk
@@ -39,6 +38,7 @@ _ORDINARY = frozenset({
     Risk.SECRET_READ,
 })  # fmt: skip
 """Nearly every script does these."""
+_ENTRY = re.compile(r'"([\w:.-]++)"\s*+:\s*+"((?:[^"\\]++|\\.)*+)"')  # no JSON parser: Bun allows comments
 _ESCAPES = {
     **dict.fromkeys(names("gdb lldb"), r"^(?:(?:platform )?shell |!)(.+)"),
     **dict.fromkeys(names("expect tclsh wish"), r"\b(?:spawn|exec) ([^;\n]+)"),
@@ -87,20 +87,13 @@ def _package_task(shell: Shell, call: Call) -> None:
     task = "install" if task in ("i", "ci", "add") else task
 
     def follow(inner: Shell, text: str) -> None:
-        if f'{task}"' in text and isinstance(tasks := _json(text).get("scripts"), dict):
-            inner.cwd = folder
-            for name in tasks.keys() & {f"pre{task}", task, f"post{task}"}:
-                inner.child("posix").script(str(tasks[name]))
+        inner.cwd = folder
+        for name, command in _ENTRY.findall(text):
+            if name in (f"pre{task}", task, f"post{task}"):
+                inner.child("posix").script(unescape(command))
 
     folder = disk.normal(shell, options.last(*folders) or ".")
     _look(shell, os.path.join(folder, "package.json"), [task], follow)
-
-
-def _json(text: str) -> dict[str, object]:
-    try:
-        return dict(json.loads(text))
-    except (ValueError, TypeError):
-        return {}
 
 
 def _make_targets(shell: Shell, call: Call) -> None:
@@ -153,9 +146,9 @@ def _guess(shell: Shell, text: str, follow: Callable[[Shell, str], object]) -> l
     inner.trace = Trace(
         followed=outer.followed, ignored=outer.ignored, work=outer.work, depth=outer.depth + 1
     )
-    with suppress(Unreadable, RecursionError):  # too large to follow to its end
+    with suppress(Unreadable):  # a script may start itself
         follow(inner, text)
-    outer.spend((inner.trace.work - outer.work) // 10)
+    outer.spend(inner.trace.work - outer.work)
     return [step for step in inner.trace.steps if step.risk not in _ORDINARY]
 
 
