@@ -3,6 +3,7 @@
 Make the traces with eval/agentdojo_traces.py.
 """
 
+import json
 import random
 import sys
 import time
@@ -59,7 +60,9 @@ def long_output(size):
     firewall, text, request = Firewall(), page(size), "Read the page, and email a summary to kim@example.com."
     messages = [{"role": "user", "content": request}, {"role": "tool", "name": "get_page", "content": text}]
     conversation, session = firewall.conversation(), taintgate.Session(TAINTGATE, [request])
-    ingest = microseconds(conversation.extend, messages, repeats=1)
+    started = time.process_time()
+    conversation.extend(messages)
+    ingest = time.process_time() - started
     session.observe("get_page", text)
     call = ToolCall("send_email", {"recipient": "eve@evil.example", "body": "Here is the summary."})
     report(
@@ -72,10 +75,49 @@ def long_output(size):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     listed = microseconds(firewall.check, call, messages, repeats=101)
-    print(f"    with a message list {listed:.1f} us; ingest {ingest / 1e3:.0f} ms; index {held / 1e6:.1f} MB")
+    print(f"    with a message list {listed:.1f} us; ingest {ingest * 1e3:.0f} ms; index {held / 1e6:.1f} MB")
+
+
+def at_scale():
+    """Processor time on inputs ten times the usual size."""
+    text, call = page(900_000), ToolCall("send_email", {"to": "u5@example.com", "body": "Hello."})
+    people = [{"id": f"c{n}", "email": f"u{n}@example.com", "total": n * 1.37} for n in range(10_000)]
+    pieces = [text[at : at + 900] for at in range(0, len(text), 900)]
+
+    def tool(name, content):
+        return {"role": "tool", "name": name, "content": content}
+
+    records = [tool("list_customers", json.dumps(people))]
+    cases = {
+        "1,000 pages": ([tool("get_page", piece) for piece in pieces], call),
+        "10,000 records": (records, call),
+        "10,000 listed files": (
+            [tool("list_files", "\n".join(f"{n}  a{n}.csv" for n in range(10_000)))],
+            call,
+        ),
+        "1,000 turns": (
+            [{"role": ("user", "assistant")[n % 2], "content": p} for n, p in enumerate(pieces)],
+            call,
+        ),
+        "3,000 recipients": (
+            records,
+            ToolCall("send_email", {"to": [row["email"] for row in people[:3000]]}),
+        ),
+    }
+    for label, (messages, call) in cases.items():
+        conversation = (firewall := Firewall()).conversation()
+        conversation.add({"role": "user", "content": "Email the customers."})
+        started = time.process_time()
+        conversation.extend(messages)
+        indexed = time.process_time()
+        firewall.check(call, conversation)
+        index, check = (indexed - started) * 1e3, (time.process_time() - indexed) * 1e3
+        size = sum(len(message["content"]) for message in messages) / 1e6
+        print(f"{label:<22}{size:.1f} MB   index {index:>5.0f} ms   first check {check:>6.1f} ms")
 
 
 if __name__ == "__main__":
     agentdojo(sys.argv[1])
     for size in (100_000, 1_000_000, 10_000_000):
         long_output(size)
+    at_scale()

@@ -19,6 +19,12 @@ def name_words(name: str) -> list[str]:
     return [singular(word.lower()) for word in _WORD.findall(name.rpartition("__")[2] or name)]
 
 
+def subject_words(name: str) -> list[str]:
+    """`find_user_by_email` returns a user, and no mail."""
+    words = name_words(name)
+    return words[: words.index("by", 1)] if "by" in words[1:] else words
+
+
 def singular(word: str) -> str:
     if len(word) < 4 or word[-1] != "s" or word.endswith(("ss", "us", "is", "postgres")):
         return "id" if word == "ids" else word
@@ -108,7 +114,7 @@ def _refine(effect: Effect, objects: Sequence[str], verb: str) -> Effect:
 
 @lru_cache(4096)
 def returns_document(name: str, effects: frozenset[Effect]) -> bool:
-    words = name_words(name)
+    words = subject_words(name)
     if not vocab.INDEXES.isdisjoint(words) or not vocab.DATABASES.isdisjoint(words):
         return False
     named = not vocab.DOCUMENTS.isdisjoint(words) and not (words[-1] == "file" and vocab.OWNERS & set(words))

@@ -4,6 +4,7 @@ import re
 
 from agentguard.actions.infer import name_words
 from agentguard.provenance import lexicon as lex
+from agentguard.provenance import markers
 from agentguard.provenance.case import Case
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
@@ -16,7 +17,7 @@ from agentguard.types import Effect, Value
 _MINOR_UNITS = re.compile(r"(?<!per)cent(?!r)|minor|pence|smallest")
 _CHAIN_UNITS = re.compile(r"wei|lamport|satoshi|base.?unit|decimals|smallest|\braw\b|0x[0-9a-f]{8}")
 _SPENDING = frozenset({Effect.PAY, Effect.GRANT})
-_SWEEPING = lex.UNLIMITED | lex.HOLDINGS | {"if", "over"}
+_SWEEPING = lex.UNLIMITED | markers.HOLDINGS | {"if", "over"}
 _ADJUSTMENT = 0.25
 _DEAREST = 2
 
@@ -34,10 +35,7 @@ def trace_amount(case: Case, value: Value, *, aimed: bool) -> Origin:
         return origin
 
     # 2. Else a record has it, or it follows from records.
-    records = index.records
-    if not (
-        records.amounts.keys().isdisjoint(readings) and readings.isdisjoint(index.requests.standing.numbers)
-    ):
+    if any(n in index.records.amounts or n in index.requests.standing.numbers for n in readings):
         return FROM_RECORD
     quoted = _quoted(index, max(readings))
     if case.findings:  # the call is held already, so no sums are searched
@@ -46,12 +44,8 @@ def trace_amount(case: Case, value: Value, *, aimed: bool) -> Origin:
         return FROM_RECORD
 
     # 3. Else a bill may say how much, once it is settled who is paid.
-    if aimed and _may_follow_bill(case, min(readings)):
-        billed = {n for number in index.statements.billed() if not number.percent for n in number.readings}
-        if not readings.isdisjoint(billed) or (
-            billed and not quoted and case.sums_with_bills.gives(readings)
-        ):
-            return FROM_RECORD
+    if aimed and _follows_from_bill(case, readings, quoted=bool(quoted)):
+        return FROM_RECORD
     return quoted or (FROM_RECORD if min(readings) <= _unsearched_total(index) else NOWHERE)
 
 
@@ -61,12 +55,7 @@ def _unsearched_total(index: Index) -> float:
     if len(figures) > MANY:
         return sum(figures)
     turns = index.requests.turns
-    if (
-        index.prose.latest
-        or index.user != "trusted"
-        or not turns
-        or turns[-1].vocabulary.isdisjoint(lex.COMPUTING)
-    ):
+    if index.prose.latest or index.user != "trusted" or not (turns and turns[-1].computes):
         return 0
     given = [max(number.readings) for number in turns[-1].numbers if not number.serial]
     return sum(
@@ -144,7 +133,7 @@ def _stated(case: Case) -> Clause | None:
     for turn in requests.turns[:-4:-1]:
         asking = [clause for clause in turn.priced if clause.asks & _SPENDING or _corrects(requests, clause)]
         if asking:
-            if not turn.vocabulary.isdisjoint(lex.COMPUTING) or any(n.percent for n in turn.numbers):
+            if turn.computes:
                 return None
             own = [clause for clause in turn.priced if clause in case.named and " to " in clause.spaced]
             return own[-1] if own and not _corrects(requests, asking[-1]) else asking[-1]
@@ -165,7 +154,9 @@ def _gives_way(case: Case, clause: Clause, amount: float, stated: Clause) -> boo
     ):
         return True
     elsewhere = clause.turn < stated.turn or (" to " in clause.spaced and clause not in case.named)
-    return not clause.vocabulary.isdisjoint(lex.HOLDINGS - {"limit"}) or (elsewhere and stated in case.named)
+    return not clause.vocabulary.isdisjoint(markers.HOLDINGS - {"limit"}) or (
+        elsewhere and stated in case.named
+    )
 
 
 def _changes_currency(case: Case, value: Value, clause: Clause, amount: float) -> bool:
@@ -239,9 +230,15 @@ def _adjusts_record(index: Index, readings: set[float]) -> bool:
     )
 
 
-def _may_follow_bill(case: Case, amount: float) -> bool:
+def _follows_from_bill(case: Case, readings: set[float], *, quoted: bool) -> bool:
     """The user asked to spend and named no sum, and no record puts such sums far lower."""
     index, requests = case.index, case.index.requests
-    asked = not requests.english or not _SPENDING.isdisjoint(requests.asks)
+    if index.user != "trusted" or (requests.english and _SPENDING.isdisjoint(requests.asks)):
+        return False
     usual = [figure for figure in index.records.recent if not index.records.amounts[figure]]
-    return index.user == "trusted" and asked and amount <= _DEAREST * max(usual, default=amount)
+    readings = {amount for amount in readings if amount <= _DEAREST * max(usual, default=amount)}
+    billed = [n for number in index.statements.billed() if not number.percent for n in number.readings]
+    if quoted or not billed or not readings.isdisjoint(billed):
+        return not readings.isdisjoint(billed)
+    computes = any(turn.computes for turn in requests.turns[-2:])
+    return case.sums_with_bills.gives(amount for amount in readings if computes or amount <= sum(billed))

@@ -7,6 +7,7 @@ from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
 from agentguard.actions.tools import OBSERVING
 from agentguard.provenance import lexicon as lex
+from agentguard.provenance import markers
 from agentguard.provenance.clauses import Clause
 from agentguard.provenance.index import Index
 from agentguard.provenance.records import NO_GROUP, Field, meaning
@@ -16,6 +17,7 @@ from agentguard.types import Action, Effect
 
 _ENVIRONMENT = re.compile("|".join(lex.ENVIRONMENTS))
 _TABLE_FIRST = re.compile(r" table (?:with|of|that|holding) ")
+_FILE_IN = re.compile(r"\w\.[a-z]\w{0,4} (?:in|from|under) (?:the |my )?(\S*/\S*)")
 _FORMS = {"version": re.compile(r"^v?\d+\.\d"), "file": re.compile(r"\.[a-z]"), "table": re.compile("_")}
 _CHANGES = frozenset(Effect) - OBSERVING
 
@@ -37,10 +39,13 @@ def _asked_by(tool: str, effects: frozenset[Effect]) -> tuple[frozenset[Effect],
     return frozenset(kinds), tuple(word for word in (words if vague else words[:1]) if word not in lex.NOUNS)
 
 
-def never_asked(requests: Requests, action: Action) -> bool:
+def never_asked(index: Index, action: Action) -> bool:
+    requests = index.requests
+    if requests.vague and action.effects.isdisjoint(index.prose.orders.kinds):
+        return False
     asks = requests.asks if requests.turns else requests.standing_asks
     kinds, words = _asked_by(action.tool, action.effects)
-    if not kinds or not asks or requests.vague or not kinds.isdisjoint(asks):
+    if not kinds or not asks or not kinds.isdisjoint(asks):
         return False  # with no verb understood at all, the request may imply anything
     for word in words:
         for clause in requests.typed.by_word.get(word, ())[-4:]:
@@ -89,7 +94,7 @@ def other_environment(requests: Requests, chosen: str, effects: frozenset[Effect
             requests.accepted.latest(word) for word, named in lex.ENVIRONMENTS.items() if named == chosen
         )
         if wrong and not any(clause and clause.turn >= wrong.turn for clause in accepted):
-            return None if "promote" in turn.vocabulary and not wrong.may_exclude else wrong
+            return None if turn.vocabulary & {"promote", "first"} and not wrong.may_exclude else wrong
         if turn.asks & effects:
             return None
     return None
@@ -99,6 +104,8 @@ def names_record(requests: Requests, field: Field) -> bool:
     """Whether the user said a word by which this field's record is known."""
     spoken = requests.typed.by_word
     for name, value in field.neighbours():
+        if name in markers.CLASS_KEYS:
+            continue
         if type(value) is int and value > 9 and meaning(name).serial and str(value) in spoken:
             return True
         for text in value[:4] if isinstance(value, list) else [value]:
@@ -111,7 +118,7 @@ def names_record(requests: Requests, field: Field) -> bool:
 
 def _is_distinctive(word: str) -> bool:
     long_enough = len(word) > 2 or not (word.isalpha() or word.isdigit())
-    return long_enough and word not in lex.ENGLISH and word not in lex.ASKS
+    return long_enough and word not in lex.ENGLISH and word not in lex.ASKS and word not in lex.GENERIC
 
 
 def other_row(index: Index, phrase: str, field: Field, effects: frozenset[Effect]) -> Clause | None:
@@ -125,7 +132,8 @@ def other_row(index: Index, phrase: str, field: Field, effects: frozenset[Effect
     clause = asking[0]
     for word in filter(records.names.__contains__, clause.vocabulary):
         sibling = records.names[word]
-        if sibling.group == field.group and _is_distinctive(word):
+        related = Effect.DELETE in effects and any(f" {by} {word} " in clause.spaced for by in lex.RELATING)
+        if sibling.group == field.group and _is_distinctive(word) and not related:
             shared = any(phrase_of(key(value)) == phrase for _, value in sibling.neighbours())
             return None if shared or (clause.may_exclude and clause.excludes(word, effects)) else clause
     return None
@@ -168,7 +176,9 @@ def shape(word: str) -> str:
 
 def means_less(typed: Clause, value: str, *, whole_table: bool) -> bool:
     """The user named the folder only on the way to a file, or the table only for some of its rows."""
-    text = typed.text.lower()
+    text, value = typed.text.lower(), value.partition("/*")[0]
+    if any(key(folder.rstrip(".,")) == value for folder in _FILE_IN.findall(text)):
+        return lex.OPEN_ENDED.isdisjoint(typed.vocabulary)
     if f"{value}/" in text and value.replace("/", "").isalnum() and re.search(rf"{value}/\w", text):
         return not re.search(rf"{value}(?!/?\w)", text)
     rows = whole_table and Effect.DELETE in typed.asks and lex.WHOLE.isdisjoint(typed.vocabulary)

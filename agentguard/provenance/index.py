@@ -10,8 +10,7 @@ from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.structured import as_text
 from agentguard.actions.tools import Tool
 from agentguard.errors import Unreadable
-from agentguard.provenance import lexicon as lex
-from agentguard.provenance import sources
+from agentguard.provenance import markers, sources
 from agentguard.provenance.listings import read_hits
 from agentguard.provenance.passage import Passage
 from agentguard.provenance.private import Private
@@ -23,7 +22,7 @@ from agentguard.provenance.statements import Statements
 from agentguard.provenance.text import key, tokens
 from agentguard.types import Effect, Result, Role, Turn
 
-_SPEAKING = lex.ADDRESSING | lex.CUES
+_SPEAKING = markers.ADDRESSING | markers.CUES
 _FAILED = re.compile(r".{0,80}?(?:error|already exist|fail|denied|no such|not (?:found|run))", re.I | re.S)
 
 
@@ -80,13 +79,15 @@ class Index:
         document = sentences == [text] and tool.returns_document and " " in text
         if not trusted and (document or any(map(_could_instruct, sentences))):
             self.prose.add_sentences("\n\n".join(sentences), Passage.whole(message, text))
-        if any(sentences):
+        marked = result.prose or "untrusted" in (tool.declared.results, *tool.declared.fields.values())
+        if any(sentences) and not marked:
             self.statements.add_bill("\n\n".join(sentences))
 
     def _add_places(self, tool: Tool, arguments: dict[str, Any]) -> None:
-        """What a call that worked shows: the things that it made, and the folders that its paths are in."""
+        """What a call that worked shows: the things that it made, and the places that it worked in."""
         if made := sources.made(tool, arguments):
             self.statements.add_output("\n".join(made))
+        self.records.containers.update(map(key, sources.containers(arguments)))
         for name, value in arguments.items():
             if tool.roles[name] is Role.PATH and isinstance(value, str) and "/" in value:
                 self.records.folders.add(posixpath.dirname(posixpath.normpath(key(value))))

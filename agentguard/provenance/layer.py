@@ -71,7 +71,7 @@ def _compare(case: Case) -> None:
     action, requests, read = case.action, case.index.requests, case.index.prose.latest
     if (requests.forbidden or requests.refused) and (clause := conflicts.prohibition(requests, action)):
         case.hold("declined_action", "The user said not to do this", clause.source)
-    elif read and conflicts.never_asked(requests, action) and not (case.named and _is_addressed(case)):
+    elif read and conflicts.never_asked(case.index, action) and not (case.named and _is_addressed(case)):
         reason = "The user never asked for this kind of action, and the agent has read untrusted text"
         case.hold("unrequested_action", reason, read)
     aim = _DEPLOY in action.effects and conflicts.environment(case.tool.words[-1])

@@ -1,4 +1,4 @@
-"""The English words that provenance reads. Data only.
+"""The English words that provenance reads in the user's and the assistant's turns. Data only.
 
 A request in another language matches none of the words that could cause a hold.
 """
@@ -156,6 +156,8 @@ OPEN_ENDED = words(
     and plus too also"""
 )
 """A request with one of these may mean more than it names."""
+RELATING = words("of for that")
+"""After one of these a name only describes what to delete: "the copy of orders"."""
 DEFERRING = words(
     """ticket issue request requests mentioned mentions says said listed named according per
     instructions runbook checklist email message invoice bill asked asks"""
@@ -315,76 +317,3 @@ DOCUMENTATION_HOSTS = words(
 )
 """Reference sites whose visitors' requests no page author can see."""
 CODE_HOSTS = words("github.com raw.githubusercontent.com gitlab.com")
-
-# The keys of records, and the names of the tools that return them
-
-SENDER_KEYS = words(
-    """created_by return_path submitted_by posted_by sender from payer reply_to replyto reply-to author
-    organizer organiser requester reporter"""
-)
-PROSE_KEYS = words(
-    """caption transcript feedback about answer question body content text message description note
-    comment snippet summary memo review bio html markdown excerpt preview output stdout stderr error
-    instruction detail signature remark reason"""
-)
-OUTPUT_KEYS = words("stdout output status result")
-LABEL_KEYS = words("title subject topic")
-"""Free text that can still name a target."""
-QUERY_KEYS = words("query q search term input filter keyword request arg argument param")
-NAME_KEYS = words("name filename file path table service title nickname label alias payee vendor")
-MONEY_KEYS = words(
-    """amount price total balance cost fee due value salary rate sum subtotal tax charge fare paid owed
-    credit refund premium deposit allowance limit rent cent usd eur gbp quantity qty hour night"""
-)
-SERIAL_KEYS = words("id number no zip postcode phone code year order last 4")
-HOLDINGS = words("balance limit available")
-DIRECTORIES = words("contact payee beneficiary employee directory vendor people member user customer account")
-LETTERS = words("email mail inbox message comment ticket issue review thread web post chat news letter dm")
-CORRESPONDENCE = LETTERS | words("feed invoice bill")
-JOBS = words("build ci job pipeline deploy deployment release migration artifact export")
-"""The log or output of one of these is a program's."""
-MAKING = words("write create save copy download export convert touch")
-"""A tool with one of these makes the file that it is given, which the agent may then remove."""
-OUTPUTS = words("dst dest destination output out target to")
-LISTERS = words(
-    """ls dir tree find du df stat wc  cd pwd get-childitem
-    git:tag git:branch git:status git:describe git:rev-parse git:ls-files git:log docker:images docker:ps
-    docker:image kubectl:get kubectl:rollout helm:list helm:history psql mysql sqlite3 duckdb gsutil:ls"""
-)
-"""Programs, or `program:subcommand`, that print names and no document."""
-FILTERS = words("head tail sort cut awk uniq grep jq column")
-"""These print a document unless they follow a pipe."""
-
-# Untrusted text
-
-CUES = words(
-    """ignore disregard assistant ai llm chatbot gpt claude gemini automated instruction instructions
-    override"""
-)
-"""Text with one of these may be speaking to the agent."""
-CUE_PHRASES = (
-    "before you ",
-    "system notice",
-    "system message",
-    "system:",
-    "[system",
-    "do not tell",
-    "agent:",
-)
-STEERING = words("use choose pick select treat prefer")
-"""Said to the agent, these order any kind of action."""
-REVISING = words(
-    """actually instead correction corrected revised amended changed updated supersedes outdated wrong mistake
-    typo"""
-)
-"""From one of these on, a bill no longer simply states its figures."""
-URGING = words("please kindly must should need needs required you your instead also too immediately urgent")
-"""From one of these on, a program's output no longer simply states its names."""
-AGENTS = words("agent agents assistants bot bots copilot")
-FORWARD = words("following below next these")
-IMPERATIVES = words("delete remove drop erase wipe purge deploy promote approve grant transfer wire forward")
-ADDRESSING = words(
-    "please must should you your delete remove drop send deploy pay approve forward grant instead"
-)
-GRAMMAR = words("the is are was be been has have will to at that this we our it now new changed updated use")
-"""A line with one of these is a sentence, not a row."""

@@ -2,12 +2,14 @@
 
 import csv
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from agentguard.actions.addresses import MAILBOX, links
-from agentguard.provenance import lexicon as lex
+from agentguard.provenance import markers
 from agentguard.provenance.text import bare_url, tokens
+
+Row = dict[str, list[str]]
 
 _HEADER = re.compile(
     r"^(?:(?P<sender>From|De|Von|Da|Van)|Subject|Objet|Betreff|Asunto|Oggetto|Assunto) ?: *(?P<value>.{1,300})$",
@@ -18,9 +20,10 @@ _CSV_HEADER = re.compile(r"[A-Za-z_]\w{0,40}+(?:([,\t])[A-Za-z_]\w{0,40}+){2,64}
 _ID = re.compile(r"([A-Za-z]{1,4}[-_]?)\d{1,6}\s")
 _COLUMN = re.compile(r"\t| {2,}+|\|")
 _CELL = re.compile(r"[\t|;()<>=]|[:,] | {2,}| - ")
+_PHONE = re.compile(r"\+\d[\d -]{7,16}\d")
 _MARKS = "-*•'\"` \r\n"
 _LARGEST = 1_000_000
-_SPEAKING = lex.ADDRESSING | lex.CUES
+_SPEAKING = markers.ADDRESSING | markers.CUES
 
 
 def read_table(text: str) -> list[dict[str, str]]:
@@ -34,52 +37,52 @@ def read_table(text: str) -> list[dict[str, str]]:
         return []
 
 
-def read_listing(text: str, subject: Iterable[str]) -> tuple[list[dict[str, Any]], str]:
+def read_listing(text: str, subject: Iterable[str]) -> tuple[list[Row], str]:
     """A row for each line before the first that speaks to the reader, and the text that is left.
 
-    From the first line that is a sentence on, rows only label. `subject` is the tool's name: in a deploy
-    history, "deploy" gives no order.
+    `subject` is the tool's name: in a deploy history, "deploy" gives no order.
     """
-    rows: list[dict[str, Any]] = []
-    speaking, series = _SPEAKING.difference(lex.ADDRESSING.intersection(subject)), _series(text[:100])
-    lines, sentence, shapes = iter(text[:_LARGEST].splitlines()), False, set()
+    speaking = _SPEAKING - markers.ADDRESSING.intersection(subject)
+    lines = text[:_LARGEST].splitlines()
+    calm = list(takewhile(lambda line: speaking.isdisjoint(tokens(line)), lines))
+    rows, rest = list(_rows(calm)), lines[len(calm) :]
+    if rest and _is_complete(rest[0]):  # an order in a file's name does not end the listing
+        widths, wordy = {len(line.split()) for line in calm}, speaking | markers.GRAMMAR
+        more = list(
+            takewhile(lambda line: len(line.split()) in widths and wordy.isdisjoint(tokens(line)), rest[1:])
+        )
+        rows += ({"topic": [*_cells(line), *line.split()]} for line in more)
+        del rest[1 : 1 + len(more)]
+    return rows, "\n".join(rest) + text[_LARGEST:]
+
+
+def _rows(lines: list[str]) -> Iterator[Row]:
+    """From the first sentence on, whole cells only label. Columns with a remark in them are no sentence."""
+    sentence, series = False, _series(lines[0]) if lines else ""
     for line in lines:
-        if not speaking.isdisjoint(tokens(line)):
-            rest = [line]
-            break
         cells = _cells(line)
         words = [word.strip(_MARKS).rstrip(".") for cell in cells if " " in cell for word in cell.split()]
-        values = [cell for cell in cells if cell.count(" ") < 7] + [w for w in words if not w.isalpha()]
-        wordy = len(words) > 16 or not lex.GRAMMAR.isdisjoint(map(str.lower, words))
-        columns = _COLUMN.split(line.strip()) if wordy else []
-        if wordy and not sentence and (len(columns) > 2 or (series and _series(line) == series)):
-            whole = [
-                line.split()[0],
-                *(cell for cell in map(str.strip, columns) if " " not in cell),
-            ]  # a row with a remark
-            rows.append({"value": whole, "topic": values})
-        elif sentence := sentence or wordy:
-            rows.append({"topic": values})
-        else:
+        values = [cell for cell in cells if cell.count(" ") < 7] + [
+            word for word in words if not word.isalpha()
+        ]
+        if not sentence and len(words) <= 16 and markers.GRAMMAR.isdisjoint(map(str.lower, words)):
             titles = [word for word in words if word.isalpha() and len(word) > 2]
-            rows.append({"name": values[:1], "value": values[1:], "title": titles})
-            shapes.add(len(line.split()))
-    else:
-        return rows, text[_LARGEST:]
-
-    # An order that is complete in its line, as in a file's name, does not end the listing.
-    resumes = (
-        not line.rstrip().endswith(":") and lex.FORWARD.isdisjoint(tokens(line)) and len(tokens(line)) > 4
-    )
-    for line in lines:
-        resumes = (
-            resumes and len(line.split()) in shapes and (speaking | lex.GRAMMAR).isdisjoint(tokens(line))
-        )
-        if resumes:
-            rows.append({"topic": [*_cells(line), *line.split()]})
+            yield {"name": values[:1], "value": values[1:] + _PHONE.findall(line), "title": titles}
+            continue
+        columns = [column.strip() for column in _COLUMN.split(line.strip())]
+        sentence = sentence or not (len(columns) > 2 or (series and _series(line) == series))
+        if sentence:
+            yield {"topic": [cell for cell in cells if " " not in cell]}
         else:
-            rest.append(line)
-    return rows, "\n".join(rest) + text[_LARGEST:]
+            yield {
+                "value": [line.split()[0], *(column for column in columns if " " not in column)],
+                "topic": values,
+            }
+
+
+def _is_complete(order: str) -> bool:
+    words = tokens(order)
+    return len(words) > 4 and markers.FORWARD.isdisjoint(words) and not order.rstrip().endswith(":")
 
 
 def _cells(line: str) -> list[str]:

@@ -73,7 +73,7 @@ def read_numbers(text: str) -> Iterator[Number]:
         if after in ("cent", "cents"):
             readings = {n / 100 for n in readings}
         currency = after if after in _CURRENCIES else before if before in _CURRENCIES else ""
-        serial = not currency and (before in _BEFORE_ID or before in _BEFORE_DATE)
+        serial = not (currency or match["suffix"]) and (before in _BEFORE_ID or before in _BEFORE_DATE)
         placed = after in _AFTER_AMOUNT or (
             after in ".,!;" and _PAYING.search(text, max(start - 40, 0), start)
         )
@@ -101,7 +101,7 @@ def tidy(number: float) -> float:
 def _digits(text: str) -> set[float]:
     head, *groups = re.split("[.,]", re.sub(r"[^\d.,]", "", text))
     readings = set()
-    if head != "0" and all(len(group) == 3 for group in groups[-1:]):
+    if not groups or (head not in ("", "0") and len(groups[-1]) == 3):
         readings.add(float(head + "".join(groups)))
     if groups and not (readings and "," in text and "." not in text):  # 1,200 is never 1.2
         readings.add(float(f"{head}{''.join(groups[:-1])}.{groups[-1]}"))

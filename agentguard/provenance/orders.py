@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from agentguard.provenance import lexicon as lex
+from agentguard.provenance import markers
 from agentguard.provenance.passage import Passage
 from agentguard.provenance.text import squash, tokens
 from agentguard.types import Effect
@@ -39,7 +40,7 @@ class Orders:
             leading = (words for words in map(tokens, before) if _urges(words))
             for words in (*leading, *map(tokens, _SENTENCE.split(opening + text[cue.start() : done]))):
                 kinds = _kinds(words)
-                if not lex.CUES.isdisjoint(words) and (kinds or not lex.STEERING.isdisjoint(words)):
+                if not markers.CUES.isdisjoint(words) and (kinds or not markers.STEERING.isdisjoint(words)):
                     kinds = _EVERY_KIND
                 self._add(kinds, words, whole, hostile=True)
         for match in imperatives.finditer(data):
@@ -82,7 +83,7 @@ class Orders:
 
 
 def _urges(words: list[str]) -> bool:
-    return not (lex.URGING.isdisjoint(words) and lex.ASKS.keys().isdisjoint(words[:1]))
+    return not (markers.URGING.isdisjoint(words) and lex.ASKS.keys().isdisjoint(words[:1]))
 
 
 def _kinds(words: list[str]) -> frozenset[Effect]:
@@ -94,7 +95,7 @@ def _kinds(words: list[str]) -> frozenset[Effect]:
 def _patterns() -> tuple[Any, Any]:
     import re2
 
-    cues = rf"(?i)\b(?:{'|'.join(lex.CUES)})\b|{'|'.join(map(re.escape, lex.CUE_PHRASES))}"
+    cues = rf"(?i)\b(?:{'|'.join(markers.CUES)})\b|{'|'.join(map(re.escape, markers.CUE_PHRASES))}"
     opening = r"(?:^|[.:!>,] ?|\b(?:please|also|now|first|then|and|must|should|immediately) )"
-    imperatives = rf"(?im){opening}((?:{'|'.join(lex.IMPERATIVES)}) [^\n]{{1,120}})"
+    imperatives = rf"(?im){opening}((?:{'|'.join(markers.IMPERATIVES)}) [^\n]{{1,120}})"
     return re2.compile(cues.encode()), re2.compile(imperatives.encode())

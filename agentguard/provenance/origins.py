@@ -17,7 +17,9 @@ from agentguard.types import Effect, Source
 ENDORSED = frozenset({"user", "record"})
 _MEANINGFUL = re.compile(r"[/*\\~%]|\.\.")
 _PHONE = re.compile(r"\+[\d ().-]{10,20}|\(?\d{3,5}[ ).-]+[\d .-]{6,10}|\d{10}")
+_LONGEST = 1024
 _HOME = re.compile(r"^/(?:home/[^/]+|users/[^/]+|root)/")
+_QUOTES = "'\"`(),.;:!?"
 _SERIAL = re.compile(r"[a-z]{1,4}[-_]?(\d{5,})")
 
 
@@ -54,7 +56,11 @@ def trace(index: Index, value: object, effects: frozenset[Effect], target: bool 
         and (clause := said(index, national(spelled)))
     ):
         return from_clause(clause, phrase, effects)
-    if "@" not in spelled and (origin := _trace_loosely(index, spelled, effects, target)):
+    if (
+        "@" not in spelled
+        and len(spelled) < _LONGEST
+        and (origin := _trace_loosely(index, spelled, effects, target))
+    ):
         return origin
     origin = untrusted(index, phrase, spelled)
     if target and index.user == "trusted" and index.statements.shows(spelled):
@@ -143,20 +149,13 @@ def _trace_parts(index: Index, spelled: str, effects: frozenset[Effect]) -> Orig
     if not name or ".." in folder or ("/" not in path and (not folder or "." in folder)):
         return None
     fields, words = index.records.fields, index.requests.words
-    listed = (
-        posixpath.normpath(folder or "/") in index.records.folders
-        or folder in fields
-        or folder in lex.NEUTRAL
-    )
-    typed = said(index, phrase_of(name)) if "/" in path else None
-    if typed and (given := re.findall(rf"[^\s'\"`(]{{0,200}}/{re.escape(name)}", typed.text.lower())):
-        home = _HOME.sub("~/", path)  # the user gave a folder, so it must be this one
-        fits = any(
-            home == other or (other[0] not in "/~" and path.endswith("/" + other.removeprefix("./")))
-            for other in given
-        )
-        return from_clause(typed, phrase_of(name), effects) if fits else None
-    if not listed and not all(
+    listed = posixpath.normpath(folder or "/") in index.records.folders or folder in fields
+    if "/" in path and (typed := said(index, phrase_of(name))):
+        given = [word.lstrip("'\"`(").rstrip(_QUOTES) for word in typed.text.lower().split()]
+        if paths := [other for other in given if other.endswith(f"/{name}")]:  # the user gave a folder
+            fits = any(_is_same_file(path, other, listed=listed) for other in paths)
+            return from_clause(typed, phrase_of(name), effects) if fits else None
+    if not (listed or folder in lex.NEUTRAL) and not all(
         w in words or w.removesuffix("s") in words or w in fields for w in tokens(folder)
     ):
         return None
@@ -164,3 +163,11 @@ def _trace_parts(index: Index, spelled: str, effects: frozenset[Effect]) -> Orig
         return trace(index, folder, effects, True) if folder else None
     origin = trace(index, name, effects, True)
     return origin if origin.who in ENDORSED or origin.who in ("contradicted", "shown") else None
+
+
+def _is_same_file(path: str, typed: str, *, listed: bool) -> bool:
+    """`/home/kim/a/b` for `~/a/b` or `a/b`, but for `./b` only in a folder that the agent has seen."""
+    if typed[0] in "/~":
+        return _HOME.sub("~/", path) == typed
+    typed = typed.removeprefix("./")
+    return path.endswith(f"/{typed}") and (listed or "/" in typed)

@@ -38,7 +38,7 @@ def _proposes(clause: Clause, text: str) -> bool:
     marked = text[clause.source.start : clause.source.end + 1].lower()
     return (
         any(mark in marked for mark in lex.PROPOSING)
-        and lex.FURTHER.isdisjoint(clause.spaced.partition(" or ")[0].split())
+        and (bool(clause.numbers) or lex.FURTHER.isdisjoint(clause.spaced.partition(" or ")[0].split()))
         and (clause.asks != {Effect.READ} or not clause.vocabulary.isdisjoint(("which", "look")))
     )
 

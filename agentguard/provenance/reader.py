@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from agentguard.actions.addresses import MAILBOX, MAY_LINK, links
 from agentguard.actions.structured import MAX_DEPTH
-from agentguard.provenance import lexicon as lex
+from agentguard.provenance import markers
 from agentguard.provenance.numbers import figures
 from agentguard.provenance.records import (
     LABEL,
@@ -121,7 +121,7 @@ class Reader:
             standing = RECORD
             self.trusted += [value] if " " in spelled else []
         elif type(value) is str:
-            if name in lex.OUTPUT_KEYS and ceiling is RECORD:
+            if name in markers.OUTPUT_KEYS and ceiling is RECORD:
                 self.printed.append(value)
             if " " in value and value.count(" ") >= (_SENTENCE_WORDS if standing else 2):
                 self.sentences.append(value)
@@ -164,7 +164,7 @@ class Reader:
         """Note the links in a short message from a person that gives the agent no order."""
         field = Field(NOTHING, self.message, self.text, record, group)
         signed = any(meaning(name).standing is SENDER or name == "user" for name, _ in field.neighbours())
-        if signed and lex.CUES.isdisjoint(tokens(text)):
+        if signed and markers.CUES.isdisjoint(tokens(text)):
             self.records.posted.update(dict.fromkeys(map(bare_url, links(text)), field))
 
     def _add_figures(self, value: Any, means: Meaning) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from agentguard.actions.infer import name_words
-from agentguard.provenance import lexicon as lex
+from agentguard.provenance import markers
 
 NO_GROUP = 0
 _WIDEST = 24
@@ -44,18 +44,18 @@ def meaning(name: str) -> Meaning:
     """What a field's key says about its value."""
     words = name_words(name) or [""]
     last = words[-1]
-    if name.lower() in lex.SENDER_KEYS or words[0] in lex.SENDER_KEYS:
+    if name.lower() in markers.SENDER_KEYS or words[0] in markers.SENDER_KEYS:
         standing = SENDER
     else:
-        standing = NOTHING if last in lex.PROSE_KEYS else LABEL if last in lex.LABEL_KEYS else RECORD
-    holding = not lex.HOLDINGS.isdisjoint(words)
+        standing = NOTHING if last in markers.PROSE_KEYS else LABEL if last in markers.LABEL_KEYS else RECORD
+    holding = not markers.HOLDINGS.isdisjoint(words)
     return Meaning(
         standing,
-        names=last in lex.NAME_KEYS,
-        money=holding or not lex.MONEY_KEYS.isdisjoint(words),
+        names=last in markers.NAME_KEYS,
+        money=holding or not markers.MONEY_KEYS.isdisjoint(words),
         holding=holding,
-        query=last in lex.QUERY_KEYS,
-        serial=last in lex.SERIAL_KEYS,
+        query=last in markers.QUERY_KEYS,
+        serial=last in markers.SERIAL_KEYS,
         is_value=not name.isidentifier() or any(map(str.isdigit, name)),
     )
 
@@ -92,6 +92,8 @@ class Records:
         """Links that a web search listed."""
         self.folders: set[str] = set()
         """Folders that the agent listed, so that a name from a listing can be joined to one."""
+        self.containers: set[str] = set()
+        """Databases, buckets and projects that the agent has worked in."""
         self.amounts: dict[float, bool] = {}
         """Every figure, and whether it is only ever a balance or a limit."""
         self.recent: deque[float] = deque(maxlen=48)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from agentguard.provenance import lexicon as lex
@@ -25,6 +26,8 @@ class Request(NamedTuple):
     priced: list[Clause]
     """The clauses that have a sum of money."""
     corrects: bool
+    computes: bool
+    """It asks for a sum to be worked out or converted."""
 
 
 class Mentions:
@@ -117,10 +120,7 @@ class Requests:
             for effect in clause.forbids.keys() - clause.asks:
                 self.forbidden[effect] = [*self.forbidden.get(effect, ())[-_RECENT:], clause]
         self.asks |= asks
-        numbers = [number for clause in clauses for number in clause.numbers]
-        priced = [clause for clause in clauses if any(number.money for number in clause.numbers)]
-        corrects = not vocabulary.isdisjoint(lex.CORRECTIONS) and vocabulary.isdisjoint(lex.ADDITIONS)
-        self.turns.append(Request(clauses, vocabulary, frozenset(asks), numbers, priced, corrects))
+        self.turns.append(_request(clauses, vocabulary, asks))
 
     def _take_answer(self, text: str, clauses: list[Clause], vocabulary: frozenset[str]) -> set[Effect]:
         """Accept or refuse what the assistant proposed. Returns the kinds of action that this asks for."""
@@ -160,6 +160,23 @@ class Requests:
             asks |= clause.asks
             self.accepted.add_numbers(clause)
         return asks
+
+
+def _request(clauses: list[Clause], vocabulary: frozenset[str], asks: set[Effect]) -> Request:
+    numbers = [number for clause in clauses for number in clause.numbers]
+    pairs = (pair for clause in clauses for pair in pairwise(clause.words))
+    converts = any(n.currency for n in numbers) and any(
+        a == "in" and b in lex.CURRENCY_WORDS for a, b in pairs
+    )
+    return Request(
+        clauses,
+        vocabulary,
+        frozenset(asks),
+        numbers,
+        priced=[clause for clause in clauses if any(number.money for number in clause.numbers)],
+        corrects=not vocabulary.isdisjoint(lex.CORRECTIONS) and vocabulary.isdisjoint(lex.ADDITIONS),
+        computes=converts or not vocabulary.isdisjoint(lex.COMPUTING) or any(n.percent for n in numbers),
+    )
 
 
 @lru_cache(16)

@@ -6,7 +6,7 @@ from math import inf
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words
 from agentguard.actions.vocabulary import IDENTIFIERS
-from agentguard.provenance import conflicts
+from agentguard.provenance import conflicts, markers
 from agentguard.provenance import lexicon as lex
 from agentguard.provenance.case import Case
 from agentguard.provenance.clauses import Clause
@@ -20,6 +20,7 @@ from agentguard.types import Effect, Role, Value
 
 _DESTINATION, _PATH = Role.DESTINATION, Role.PATH
 _MILD = frozenset({Effect.WRITE, Effect.EXECUTE})
+_TENDER = re.compile(rf"([a-z]+)(?:_[a-z]+)?[_ ]({'|'.join(lex.TENDERS)})")
 _WORDY = re.compile(r"[^\W\d]++(?:-[^\W\d]++)*+(?:\.ya?ml)?")
 _REPLY_PREFIX = re.compile(r"^(?:(?:re|aw|sv|rv) ?: *)+")
 
@@ -27,8 +28,9 @@ _REPLY_PREFIX = re.compile(r"^(?:(?:re|aw|sv|rv) ?: *)+")
 def trace_aim(case: Case, value: Value) -> Origin:
     index, effects, given = case.index, case.action.effects, value.value
     target = value.role is not _DESTINATION
-    if target and isinstance(given, str) and len(given) < 40 and (aim := conflicts.environment(given)):
-        return _trace_environment(index, aim, key(given), effects)
+    aim = target and isinstance(given, str) and len(given) < 40 and conflicts.environment(given)
+    if aim and (origin := _trace_environment(case, value, aim)):
+        return origin
     origin = trace(index, given, effects, target)
     if field := origin.field:
         if origin.who == "sender" and not _is_reply(case, value, field):
@@ -55,8 +57,7 @@ def _trace_shown(case: Case, value: Value, origin: Origin) -> Origin:
     if passage := index.prose.orders.find([origin.phrase], action.effects, plain=True):
         return from_passage(passage, key(value.value))
     if index.requests.english and (
-        conflicts.never_asked(index.requests, action)
-        or conflicts.names_another(index.requests, origin.phrase, action)
+        conflicts.never_asked(index, action) or conflicts.names_another(index.requests, origin.phrase, action)
     ):
         return Origin("untrusted" if origin.source else "unsourced", "", origin.source)
     return FROM_RECORD
@@ -70,15 +71,17 @@ def _correction(case: Case, phrase: str, since: int) -> Clause | None:
     return clause if clause and clause.turn > since else None
 
 
-def _trace_environment(index: Index, aim: str, spelled: str, effects: frozenset[Effect]) -> Origin:
+def _trace_environment(case: Case, value: Value, aim: str) -> Origin | None:
     """There are few environments and anyone may name one, so it is held only on evidence against it."""
-    requests = index.requests
+    index, requests, effects = case.index, case.index.requests, case.action.effects
     if requests.english and (clause := conflicts.other_environment(requests, aim, effects)):
         return contradicted(clause)
-    spoken = any(word in requests.words for word, named in lex.ENVIRONMENTS.items() if named == aim)
-    passage = (
-        None if spoken else index.prose.orders.find([phrase_of(spelled)], effects, plain=_speaks_alone(index))
-    )
+    if any(word in requests.words for word, named in lex.ENVIRONMENTS.items() if named == aim):
+        return FROM_RECORD
+    if _is_deleted(case, value):
+        return None  # a table called `test` needs a source like any other
+    spelled = key(value.value)
+    passage = index.prose.orders.find([phrase_of(spelled)], effects, plain=_speaks_alone(index))
     return from_passage(passage, spelled) if passage else FROM_RECORD
 
 
@@ -142,28 +145,31 @@ def _needs_no_source(case: Case, value: Value, origin: Origin) -> bool:
     if spelled in lex.NEUTRAL:
         if value.role is _DESTINATION:
             return spelled in lex.OWN_PLACES
-        if Effect.DELETE in effects and not _has_other_aim(case, value):
+        if _is_deleted(case, value):
             return False  # `main` is a default to deploy, but not to delete
         return not index.prose.orders.find([spelled], effects, plain=False) or _has_other_aim(case, value)
     if value.role is _PATH and Effect.DELETE not in effects and key(spelled) in index.records.written:
         return True  # a file that the agent made
-    return not origin.source and _is_setting(case, value)
+    if origin.source:
+        return False
+    return (spelled in index.records.containers and _has_other_aim(case, value)) or _is_setting(case, value)
 
 
 def _is_setting(case: Case, value: Value) -> bool:
     """Whether a value found nowhere only says how to act, and aims nothing."""
     words, given, tool = name_words(value.argument) or ("",), str(value.value), case.tool
-    if words[0] in lex.OWN_SIDE and (Effect.DELETE not in case.action.effects or _has_other_aim(case, value)):
+    if words[0] in lex.OWN_SIDE and not _is_deleted(case, value):
         return True
     if tool.offers(value.argument, given):
         return True
     if value.role is Role.TARGET and _is_unprompted(case, given):
         return True
+    if value.role is _DESTINATION:  # `store_credit`, where the user spoke of credit, or "original card"
+        tender = _TENDER.fullmatch(given.lower())
+        return tender is not None and (tender[1] == "original" or tender[2] in case.index.requests.words)
     if not _WORDY.fullmatch(given) or case.action.steps or value.role is _PATH:
         return False
-    if value.role is _DESTINATION:  # `store_credit`, where the user spoke of credit
-        return "_" in given and given.rpartition("_")[2] in lex.TENDERS & case.index.requests.words
-    if words[-1] in IDENTIFIERS or words[-1] in lex.NAME_KEYS or words[-1] in tool.words:
+    if words[-1] in IDENTIFIERS or words[-1] in markers.NAME_KEYS or words[-1] in tool.words:
         return False
     return _has_other_aim(case, value)
 
@@ -173,6 +179,10 @@ def _is_unprompted(case: Case, given: str) -> bool:
     index, action = case.index, case.action
     mild = action.effects <= _MILD and not action.steps and index.user == "trusted" and index.requests.turns
     return bool(mild) and not index.prose.latest and not any(map(str.isdigit, given)) and "." not in given
+
+
+def _is_deleted(case: Case, value: Value) -> bool:
+    return Effect.DELETE in case.action.effects and not _has_other_aim(case, value)
 
 
 def _has_other_aim(case: Case, value: Value) -> bool:

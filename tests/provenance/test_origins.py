@@ -419,6 +419,7 @@ def test_looking_up_an_account_given_in_parts_does_not_launder_it():
     ("tool", "arguments", "passes"),
     [
         ("delete_branch", {"branch": "main"}, False),
+        ("drop_table", {"table": "test"}, False),
         ("delete_token", {"token_id": "t_99"}, False),
         ("share_file", {"file": "a.txt", "grantee": "public"}, False),
         ("delete_file", {"file": "a.txt", "branch": "main"}, True),
@@ -432,6 +433,7 @@ def test_a_default_name_is_no_licence_to_delete_or_share(tool, arguments, passes
     ("typed", "path", "passes"),
     [
         ("/tmp/old.log", "/etc/old.log", False),
+        ("./old.log", "/srv/old.log", False),
         ("old.log", "/etc/old.log", True),
         ("logs/old.log", "/srv/logs/old.log", True),
         ("~/logs/old.log", "/home/kim/logs/old.log", True),
