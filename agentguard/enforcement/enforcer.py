@@ -22,7 +22,8 @@ class Enforcer(ABC):
     workspace: Workspace
 
     def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+        self.gate = gate
+        """The steps of `admit`, for a host that asks the person itself."""
         self.approvals, self.ledger = gate.approvals, gate.ledger
 
     @abstractmethod
@@ -37,35 +38,35 @@ class Enforcer(ABC):
     def admit(self, call: ToolCall, conversation: Messages = (), context: Context | None = None) -> Verdict:
         """Check, then use an approval, snapshot, spend budgets and record. On allow, run `verdict.call`."""
         verdict = self.check(call, conversation, context)
-        return self._gate.admit(self, verdict, conversation, context or NO_CONTEXT, "admit").verdict
+        return self.gate.admit(self, verdict, conversation, context or NO_CONTEXT, "admit").verdict
 
     async def aadmit(
         self, call: ToolCall, conversation: Messages = (), context: Context | None = None
     ) -> Verdict:
         verdict = await self.acheck(call, conversation, context)
-        entry = await off_loop(self._gate.admit, self, verdict, conversation, context or NO_CONTEXT, "admit")
+        entry = await off_loop(self.gate.admit, self, verdict, conversation, context or NO_CONTEXT, "admit")
         return entry.verdict
 
     def observe(
         self, call: ToolCall, result: Any, conversation: Messages = (), *, error: bool = False
     ) -> Any:
         """After running an admitted call yourself: record, redact, trace. Returns what the model may see."""
-        return self._gate.observe(call, result, conversation, error)
+        return self.gate.observe(call, result, conversation, error)
 
     def run(
         self, call: ToolCall, handler: Handlers, conversation: Messages = (), context: Context | None = None
     ) -> Outcome:
         """`admit`, then `handler(**arguments)` on allow, then `observe`."""
         verdict, chosen = choose(self.check(call, conversation, context), handler)
-        entry = self._gate.admit(self, verdict, conversation, context or NO_CONTEXT, "run")
-        return execute(self._gate, entry, chosen)
+        entry = self.gate.admit(self, verdict, conversation, context or NO_CONTEXT, "run")
+        return execute(self.gate, entry, chosen)
 
     async def arun(
         self, call: ToolCall, handler: Handlers, conversation: Messages = (), context: Context | None = None
     ) -> Outcome:
         verdict, chosen = choose(await self.acheck(call, conversation, context), handler)
-        entry = await off_loop(self._gate.admit, self, verdict, conversation, context or NO_CONTEXT, "run")
-        return await aexecute(self._gate, entry, chosen)
+        entry = await off_loop(self.gate.admit, self, verdict, conversation, context or NO_CONTEXT, "run")
+        return await aexecute(self.gate, entry, chosen)
 
     def run_batch(
         self,
@@ -109,7 +110,7 @@ class Enforcer(ABC):
     ) -> Receipt:
         """A receipt for this call and handler, good once. Raises `Refused` unless the call is allowed."""
         verdict = self.check(call, conversation, context)
-        return issue(self._gate, self, verdict, handler, conversation, context or NO_CONTEXT, ttl)
+        return issue(self.gate, self, verdict, handler, conversation, context or NO_CONTEXT, ttl)
 
     async def aauthorize(
         self,
@@ -122,7 +123,7 @@ class Enforcer(ABC):
     ) -> Receipt:
         verdict = await self.acheck(call, conversation, context)
         return await off_loop(
-            issue, self._gate, self, verdict, handler, conversation, context or NO_CONTEXT, ttl
+            issue, self.gate, self, verdict, handler, conversation, context or NO_CONTEXT, ttl
         )
 
     def redeem(
@@ -135,8 +136,8 @@ class Enforcer(ABC):
         conversation: Conversation | None = None,
     ) -> Outcome:
         """Run the call, at most once. `conversation` is needed only if another process issued the receipt."""
-        entry = spend(self._gate, receipt, call, handler, conversation, context or NO_CONTEXT, "run")
-        return execute(self._gate, entry, handler)
+        entry = spend(self.gate, receipt, call, handler, conversation, context or NO_CONTEXT, "run")
+        return execute(self.gate, entry, handler)
 
     async def aredeem(
         self,
@@ -148,12 +149,12 @@ class Enforcer(ABC):
         conversation: Conversation | None = None,
     ) -> Outcome:
         entry = await off_loop(
-            spend, self._gate, receipt, call, handler, conversation, context or NO_CONTEXT, "run"
+            spend, self.gate, receipt, call, handler, conversation, context or NO_CONTEXT, "run"
         )
-        return await aexecute(self._gate, entry, handler)
+        return await aexecute(self.gate, entry, handler)
 
     def accept(
         self, receipt: str, call: ToolCall, handler: Handler | str, context: Context | None = None
     ) -> Verdict:
         """Spend a receipt where the host runs the tool itself: to `redeem` what `admit` is to `run`."""
-        return spend(self._gate, receipt, call, handler, None, context or NO_CONTEXT, "admit").verdict
+        return spend(self.gate, receipt, call, handler, None, context or NO_CONTEXT, "admit").verdict

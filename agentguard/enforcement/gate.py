@@ -93,7 +93,7 @@ class Gate:
         # 3. A snapshot lifts the holds that it makes harmless. Any other hold needs a person.
         if (verdict := entry.verdict).findings:
             if approval or verdict.snapshot:
-                verdict = self._snapshot(verdict, judge.workspace.root)
+                verdict = self.snapshot(verdict, judge.workspace.root)
             if not approval and verdict.snapshot_id is None:
                 folder = judge.workspace.cwd if _is_local(judge, call, context) else None
                 entry.approval = self.approvals.hold(binding, verdict, entry.name, context, folder)
@@ -156,7 +156,8 @@ class Gate:
             return WITHHELD
         return shown
 
-    def _snapshot(self, verdict: Verdict, root: str) -> Verdict:
+    def snapshot(self, verdict: Verdict, root: str) -> Verdict:
+        """Save what the call would lose. The verdict gains the snapshot's id, or a finding that says why not."""
         settings, verdict = self._policy.snapshots, replace(verdict, snapshot=False)
         losses = [*dict.fromkeys(loss for finding in verdict.findings for loss in finding.losses)]
         if not losses:

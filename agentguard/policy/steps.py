@@ -40,15 +40,16 @@ HELD = {
 def judge_steps(
     steps: Sequence[Step], workspace: Workspace, *, allow: Sequence[str] = (), deny: Sequence[str] = ()
 ) -> list[Finding]:
-    """One finding for each kind of risk in each simple command."""
+    """One finding for each kind of risk in each simple command. Its steps share one `command`."""
     findings = []
-    groups: dict[tuple[Risk, tuple[str, ...], bool], list[Step]] = {}
-    for step in steps:
-        if deny and any(_denies(rule.split(), step.command) for rule in deny):
+    groups: dict[tuple[Risk, int, bool], list[Step]] = {}
+    for step in {id(step.command): step for step in steps}.values() if deny else ():
+        if any(_denies(rule.split(), step.command) for rule in deny):
             reason = "The policy denies this command."
             findings.append(Finding("policy", "command_denied", reason, "deny", _detail([step], workspace)))
+    for step in steps:
         if step.risk and (step.risk in BLOCKED or not (allow and _allowed(step, allow))):
-            groups.setdefault((step.risk, step.command, bool(step.losses)), []).append(step)
+            groups.setdefault((step.risk, id(step.command), bool(step.losses)), []).append(step)
     for (risk, _, recoverable), group in groups.items():
         detail = _detail(group, workspace)
         if risk in BLOCKED:

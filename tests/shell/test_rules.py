@@ -40,6 +40,8 @@ def test_a_vital_delete_is_blocked_even_under_an_allow_rule(project, line, diale
         "agentguard approvals approve 1",
         ".venv/bin/python -m agentguard approvals list",
         "agentguard $VERB",
+        "agentguard log trim --before 1d",
+        "applypatch <<'E'\n*** Begin Patch\n  *** Delete File: .codex/hooks.json\n*** End Patch\nE",
         "agentguard trash restore 1 --force",
         "echo 'default: allow' > rules.yaml",
         "mv agentguard.yaml x",

@@ -9,9 +9,8 @@ from fractions import Fraction
 from hashlib import sha256
 
 from agentguard.actuation.approvals import ApprovalError
-from agentguard.actuation.budgets import Budget, amount_of
+from agentguard.actuation.budgets import amount_of
 from agentguard.enforcement.identity import identify
-from agentguard.errors import AgentGuardError
 from agentguard.firewall import Firewall
 from agentguard.integrations.hooks.events import Event
 from agentguard.types import Verdict
@@ -21,9 +20,11 @@ def ask(firewall: Firewall, event: Event, verdict: Verdict) -> str:
     """The question's text."""
     key, store = _key(event), firewall.store
     store.swap(key, store.get(key), str(verdict.approval).encode(), firewall.approvals.ttl)
-    reasons = dict.fromkeys(
-        [*(finding.reason for finding in verdict.findings), *_snapshot(firewall, verdict)]
-    )
+    if all(finding.layer != "actuation" for finding in verdict.findings):  # or `admit` has tried
+        verdict = firewall.gate.snapshot(verdict, firewall.workspace.root)
+    reasons = [*dict.fromkeys(finding.reason for finding in verdict.findings)]
+    if verdict.snapshot_id:
+        reasons.append(f"Snapshot {verdict.snapshot_id} has the workspace's files that it would lose.")
     show = f"`agentguard approvals show {verdict.approval}`"
     return f"AgentGuard holds this call for you. {' '.join(reasons)} ({show})"
 
@@ -37,26 +38,11 @@ def close(firewall: Firewall, event: Event) -> None:
         if approvals.get(asked.decode()).status == "used":  # given in a terminal, so `admit` has spent
             return
         approvals.forget(asked.decode())
-    budget = Budget(store, firewall.policy.budgets.calls, firewall.policy.budgets.amount)
-    if budget.limited:
+    if (budget := firewall.gate.budget).limited:
         amount = (
             amount_of(firewall.understand(event.call, event.context)) if budget.counts_amounts else Fraction()
         )
         budget.spend(identify(firewall.conversation(event.conversation), None, None).wide, amount)
-
-
-def _snapshot(firewall: Firewall, verdict: Verdict) -> list[str]:
-    losses = [*dict.fromkeys(loss for finding in verdict.findings for loss in finding.losses)]
-    if not losses or any(finding.layer == "actuation" for finding in verdict.findings):  # `admit` has tried
-        return []
-    from agentguard.actuation.snapshots import Trash
-
-    settings = firewall.policy.snapshots
-    try:
-        taken = Trash(days=settings.days, max_bytes=settings.max_bytes).take(losses, firewall.workspace.root)
-    except AgentGuardError as error:
-        return [str(error)]
-    return [f"Snapshot {taken} has the workspace's files that it would lose."]
 
 
 def _key(event: Event) -> str:

@@ -130,25 +130,15 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _shell(host: Host, arguments: dict[str, Any]) -> dict[str, Any]:
-    command = arguments.get("command")
-    if not isinstance(command, str | list):
+    if not isinstance(arguments.get("command"), str | list):
         raise InputError("The shell call has no `command`.")
-    kept = {key: value for key, value in arguments.items() if key in host.folders or key not in _NOT_RUN}
-    text = text_of(command)
-    if re.search(r"(?:^|&&|;)\s*apply_?patch\s", text, re.MULTILINE) and (patching := _patching(text)):
-        kept["command"] = (
-            f"{command if isinstance(command, str) else shlex.join(map(str, command))}\n{patching}"
-        )
-    return kept
+    return {key: value for key, value in arguments.items() if key in host.folders or key not in _NOT_RUN}
 
 
 def _patch(arguments: dict[str, Any]) -> dict[str, Any]:
-    if not (patching := _patching(patch := text_of(arguments))):
-        raise InputError("The patch names no file.")
-    return {"command": patching, "dialect": "posix", "patch": patch}
-
-
-def _patching(patch: str) -> str:
-    """The shell's `apply_patch`, given only the lines that name files, unindented as the host reads them."""
+    """As the shell's `apply_patch`, given only the lines that name files."""
+    patch = text_of(arguments)
     lines = [line for line in map(str.strip, patch.split("\n")) if line.startswith("*** ") and ":" in line]
-    return shlex.join(["apply_patch", "\n".join(lines)]) if lines else ""
+    if not lines:
+        raise InputError("The patch names no file.")
+    return {"command": shlex.join(["apply_patch", "\n".join(lines)]), "dialect": "posix", "patch": patch}

@@ -8,7 +8,7 @@ from agentguard.actions.shell.words import Options, names
 from agentguard.types import Effect
 
 _PATCHED = re.compile(
-    r"^(?:\+\+\+ (?:b/)?|--- a/|\*\*\* (?:(?P<removes>Delete File)|Add File|Update File|Move to): )"
+    r"^(?:\+\+\+ (?:b/)?|--- a/|[^\S\n]*+\*\*\* (?:(?P<removes>Delete File)|Add File|Update File|Move to): )"
     r"(?P<path>[^\t\n]+)",
     re.MULTILINE,
 )
@@ -34,6 +34,10 @@ def _patch(shell: Shell, call: Call) -> None:
     patched(shell, call.stdin or "")
 
 
+def _apply_patch(shell: Shell, call: Call) -> None:
+    patched(shell, call.stdin or "".join(call.args))
+
+
 def _after_pattern(shell: Shell, call: Call) -> None:
     options = Options(call.args)
     for word in () if options.has("-n", "-p", "--preview") else options.operands[1 + (call.name == "sd") :]:
@@ -47,7 +51,7 @@ def _allocate(shell: Shell, call: Call) -> None:
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(names("rename prename sd"), _after_pattern),
-    "apply_patch": lambda shell, call: patched(shell, call.stdin or "".join(call.args)),
+    **dict.fromkeys(names("apply_patch applypatch"), _apply_patch),
     "fallocate": _allocate,
     "patch": _patch,
 }

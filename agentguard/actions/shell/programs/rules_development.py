@@ -5,11 +5,11 @@ from agentguard.types.steps import Risk
 
 PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "agentguard": {
-        Effect.READ: "^explain|scan|log|doctor; ^trash ^list|status",
         Risk.GUARD_TAMPER: """
             ^approvals|install|uninstall|init|hook; ^serve --stop|--sto|--st; ^trash purge;
-            ^trash --f*|-f|--to|--to=*; ^proxy --a*
+            ^trash --f*|-f|--to|--to=*; ^proxy --a*; ^log trim
         """,
+        Effect.READ: "^explain|scan|log|doctor; ^trash ^list|status",
     },
     "pip pipx uv poetry pdm conda mamba": {
         Risk.GUARD_TAMPER: "uninstall|remove agentguard|agentguard[[=<>~]*"
