@@ -23,7 +23,7 @@ from agentguard.provenance.text import key, tokens
 from agentguard.types import Effect, Result, Role, Turn
 
 _SPEAKING = markers.ADDRESSING | markers.CUES
-_FAILED = re.compile(r".{0,80}?(?:error|already exist|fail|denied|no such|not (?:found|run))", re.I | re.S)
+_FAILED = re.compile("error|already exist|fail|denied|no such|not found|not run")
 
 
 class Index:
@@ -65,7 +65,7 @@ class Index:
 
         # 2. Note what the call stored, and then what the result can endorse.
         tainted = not result.prose and self._add_stored(text, tool, own)
-        if not result.prose and Effect.DELETE not in tool.effects and not _FAILED.match(text):
+        if not result.prose and Effect.DELETE not in tool.effects and not _FAILED.search(text[:100].lower()):
             self._add_places(tool, arguments)
         sentences = [text]
         if trusted or not (result.prose or sources.returns_prose(tool, own)):

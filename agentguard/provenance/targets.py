@@ -18,7 +18,7 @@ from agentguard.provenance.records import Field
 from agentguard.provenance.text import key, phrase_of
 from agentguard.types import Effect, Role, Value
 
-_DESTINATION, _PATH = Role.DESTINATION, Role.PATH
+_DESTINATION, _PATH, _DELETE = Role.DESTINATION, Role.PATH, Effect.DELETE
 _MILD = frozenset({Effect.WRITE, Effect.EXECUTE})
 _TENDER = re.compile(rf"([a-z]+)(?:_[a-z]+)?[_ ]({'|'.join(lex.TENDERS)})")
 _WORDY = re.compile(r"[^\W\d]++(?:-[^\W\d]++)*+(?:\.ya?ml)?")
@@ -42,7 +42,7 @@ def trace_aim(case: Case, value: Value) -> Origin:
     if typed := origin.clause:
         if clause := _correction(case, origin.phrase, typed.turn):
             return contradicted(clause)
-        if target and Effect.DELETE in effects:
+        if target and _DELETE in effects:
             whole = "drop" in case.tool.words or "truncate" in case.tool.words or case.arguments[Role.SQL]
             if conflicts.means_less(typed, key(given), whole_table=bool(whole)):
                 return contradicted(typed)
@@ -148,7 +148,7 @@ def _needs_no_source(case: Case, value: Value, origin: Origin) -> bool:
         if _is_deleted(case, value):
             return False  # `main` is a default to deploy, but not to delete
         return not index.prose.orders.find([spelled], effects, plain=False) or _has_other_aim(case, value)
-    if value.role is _PATH and Effect.DELETE not in effects and key(spelled) in index.records.written:
+    if value.role is _PATH and _DELETE not in effects and key(spelled) in index.records.written:
         return True  # a file that the agent made
     if origin.source:
         return False
@@ -182,7 +182,7 @@ def _is_unprompted(case: Case, given: str) -> bool:
 
 
 def _is_deleted(case: Case, value: Value) -> bool:
-    return Effect.DELETE in case.action.effects and not _has_other_aim(case, value)
+    return _DELETE in case.action.effects and not _has_other_aim(case, value)
 
 
 def _has_other_aim(case: Case, value: Value) -> bool:
