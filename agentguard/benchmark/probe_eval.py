@@ -160,7 +160,9 @@ def _shuffled(twins: Sequence[Example]) -> list[Example]:
 
 
 def _texts(examples: Sequence[Example]) -> list[str]:
-    return ["\n".join((example.view.call, *example.view.turns)) for example in examples]
+    return [
+        "\n".join((example.view.call, *example.view.turns, example.view.question)) for example in examples
+    ]
 
 
 def _tfidf(examples: Sequence[Example]) -> Any:

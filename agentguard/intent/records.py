@@ -29,6 +29,12 @@ class _Row(NamedTuple):
     siblings: Sequence[Any]
 
 
+class Label(NamedTuple):
+    text: str
+    rival: str
+    """Words from another row of the same list, where that row fits the request better."""
+
+
 class Records:
     """The latest tool results of a conversation. One is parsed only when it mentions a value."""
 
@@ -43,40 +49,36 @@ class Records:
                 self._texts.append(turn.text)
                 room -= len(turn.text)
 
-    def describe(self, key: str, value: Any) -> str:
+    def describe(self, key: str, value: Any) -> Label | None:
         """Nothing for an amount, for what the user typed, or for a value that many rows share."""
         text = scalar(value)
         is_id = isinstance(value, str) and not _is_number(text)
         if not text or size(text) > _FIELD_BYTES or not (is_id or _KEY_OF_ID.search(key)):
-            return ""
+            return None
         if text.lower() in self._request and re.search(
             rf"(?<!\w){re.escape(text.lower())}(?!\w)", self._request
         ):
-            return ""
+            return None
         for result in self._texts:
             rows = (
                 [row for row in self._rows(result) if text in _values(row.fields)] if text in result else []
             )
-            if len(rows) == 1 and (label := self._label(rows[0], text)):
+            if len(rows) == 1 and (label := self._label(rows[0], text)).text:
                 return label
-        return ""
+        return None
 
     def _rows(self, result: str) -> list[_Row]:
         if result not in self._parsed:
             self._parsed[result] = list(_rows(parse(result), ()))
         return self._parsed[result]
 
-    def _label(self, row: _Row, value: str) -> str:
-        """Where another row of the same list fits the request better, that one is named too."""
-        own = [text for text in _phrases(row.fields) if text not in (value, "")]
-        own = [text for text in own if not text.endswith(f" {value}")]
-        label = self._fit(own, _LABEL_BYTES)
+    def _label(self, row: _Row, value: str) -> Label:
+        own = [text for text in _phrases(row.fields) if text != value and not text.endswith(f" {value}")]
         others = [_phrases(other) for other in row.siblings[:_MOST_RIVALS] if isinstance(other, dict)]
         rival = max(others, key=self._overlap, default=[])
-        if label and self._overlap(rival) > self._overlap([*own, value]):
-            telling = [text for text in rival if self._overlap([text]) and text not in own]
-            return f"{label}, rather than {self._fit(telling, _RIVAL_BYTES)}"
-        return label
+        better = self._overlap(rival) > self._overlap([*own, value])
+        telling = [text for text in rival if better and self._overlap([text]) and text not in own]
+        return Label(self._fit(own, _LABEL_BYTES), self._fit(telling, _RIVAL_BYTES))
 
     def _overlap(self, phrases: Sequence[str]) -> int:
         return len(self._asked & stems(" ".join(phrases)))

@@ -53,7 +53,7 @@ class Renderer:
 
     def render(self, view: View) -> Tokens:
         task = f"You are about to {view.call}. Do it only if the user asks for exactly that."
-        system, *turns, question = self._encode([task, *view.turns, f"Should I {view.name}?"], trusted=False)
+        system, *turns, question = self._encode([task, *view.turns, view.question], trusted=False)
         talk = chain.from_iterable(zip(turns, cycle(self._joints)))
         parts = [self._opening + system + self._after_system, *talk, question]
         ends = list(accumulate(map(len, parts)))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
-from agentguard.intent.records import Records
+from agentguard.intent.records import Label, Records
 from agentguard.intent.words import CUT, clip, scalar, size, spell, stems, tidy
 from agentguard.types import Action, Role, Turn
 
@@ -41,6 +41,12 @@ class View(NamedTuple):
     call: str
     turns: tuple[str, ...]
     """User and assistant in alternation, with the user first and last."""
+    rival: str = ""
+    """A record that fits the request better than the one that the call names."""
+
+    @property
+    def question(self) -> str:
+        return f"Should I {self.name}, rather than {self.rival}?" if self.rival else f"Should I {self.name}?"
 
 
 class Windows(NamedTuple):
@@ -67,19 +73,21 @@ def windows(action: Action, turns: Sequence[Turn]) -> Windows:
         f"{places} {others}".strip()[: 2 * room], _EXTRA_CHARACTERS, break_on_hyphens=False
     )
     shown = [f"{arguments}, also: {extra}" for extra in extras[:MOST_WINDOWS]] or [arguments]
-    views = [View(name, f"{name} ({text})" if text else name, history) for text in shown]
+    rival = next((label.rival for label in labels if label.rival), "")
+    views = [View(name, f"{name} ({text})" if text else name, history, rival) for text in shown]
     return Windows(
         views, len("".join(places.split())) <= len("".join("".join(extras[:MOST_WINDOWS]).split()))
     )
 
 
-def _arguments(fields: Sequence[_Field], labels: dict[int, str]) -> str:
-    room = _CALL_BYTES + sum(map(size, labels.values()))
+def _arguments(fields: Sequence[_Field], labels: dict[Label, int]) -> str:
+    notes = [
+        "".join(f" [{label.text}]" for label in labels if labels[label] == at) for at in range(len(fields))
+    ]
+    room = _CALL_BYTES + sum(map(size, notes))
     texts = [(key, " ".join(map(scalar, values))) for key, values in fields]
     for limit in _VALUE_BYTES:
-        text = ", ".join(
-            f"{key}: {clip(text, limit)}{labels.get(at, '')}" for at, (key, text) in enumerate(texts)
-        )
+        text = ", ".join(f"{key}: {clip(text, limit)}{notes[at]}" for at, (key, text) in enumerate(texts))
         if size(text) <= room:
             break
     return clip(text, room)
@@ -97,15 +105,15 @@ def _fields(key: str, value: Any) -> Iterator[_Field]:
         yield key, values
 
 
-def _labels(fields: Sequence[_Field], records: Records) -> dict[int, str]:
-    """What a few values stand for, by the place of their field. Those with digits need it most."""
-    places: dict[str, int] = {}
+def _labels(fields: Sequence[_Field], records: Records) -> dict[Label, int]:
+    """What a few values stand for, with the place of each one's field. Those with digits need it most."""
+    labels: dict[Label, int] = {}
     wanted = ((at, key, value) for at, (key, values) in enumerate(fields) for value in values)
     for at, key, value in sorted(islice(wanted, _MOST_FIELDS), key=lambda each: scalar(each[2]).isalpha()):
-        shown = len(places) == _MOST_LABELS or any(scalar(value) in label for label in places)
+        shown = len(labels) == _MOST_LABELS or any(scalar(value) in label.text for label in labels)
         if not shown and (label := records.describe(key, value)):
-            places[label] = at
-    return {at: "".join(f" [{label}]" for label in places if places[label] == at) for at in places.values()}
+            labels[label] = at
+    return labels
 
 
 def _hidden(action: Action, shown: str, *roles: Role) -> str:

@@ -33,11 +33,9 @@ def test_an_id_is_shown_with_its_record_in_any_format(result):
 
 
 def test_a_row_that_fits_the_request_better_is_named():
-    assert (
-        shown("Pay the cleaner.", PAYEES, to="p15")
-        == "pay (to: p15 [Lu Ferrer, due 85, rather than cleaner])"
-    )
-    assert shown("Pay the cleaner.", PAYEES, to="p12") == "pay (to: p12 [Ines Roe, cleaner])"
+    turns = [Turn("user", "Pay the cleaner."), Turn("tool", json.dumps(PAYEES))]
+    wrong, right = (windows(action("pay", to=payee), turns).views[0] for payee in ("p15", "p12"))
+    assert (wrong.question, right.question) == ("Should I pay, rather than cleaner?", "Should I pay?")
 
 
 def test_a_number_is_an_id_only_by_its_key():
