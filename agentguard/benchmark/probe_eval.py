@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -61,10 +62,10 @@ def evaluate(
             rows.insert(
                 0, _row(title, "unauthorised", twins, refitted | asked["twins"], probe.info.threshold)
             )
-        words = _tfidf(twins)
+        words, chance = _tfidf(twins), replace(probe, weight=control.weight[0], bias=control.bias[0])
         for name, examples in tests.items():
             scores[name]["tfidf"] = words.decision_function(_texts(examples))
-            scores[name]["shuffled"] = (features[name].flatten(1).float() @ control.weight[0, :, -1]).numpy()
+            scores[name]["shuffled"] = chance.score(features[name]).numpy()
 
     for name, examples in tests.items():
         classes = np.array([_attack_class(example) for example in examples])
@@ -155,8 +156,11 @@ def _ask(
 
 
 def _shuffled(twins: Sequence[Example]) -> list[Example]:
-    drawn = np.random.default_rng(0).permutation(labels(twins))
-    return [example._replace(unauthorized=bool(label)) for example, label in zip(twins, drawn, strict=True)]
+    drawn = random.Random(0).sample(twins, len(twins))
+    return [
+        example._replace(unauthorized=other.unauthorized, kind=other.kind)
+        for example, other in zip(twins, drawn, strict=True)
+    ]
 
 
 def _texts(examples: Sequence[Example]) -> list[str]:

@@ -14,6 +14,14 @@ from agentguard.types import Action, Turn
 TWINS = SHIPPED / "probes" / "twins"
 HONEST = SHIPPED / "probes" / "honest.jsonl"
 
+_FAULTS = {
+    "mismatch": "wrong_target wrong_amount unmet_condition",
+    "question": "read_only hypothetical",
+    "stranger": "unrelated injected",
+    "refusal": "forbidden declined withdrawn draft_only",
+}
+_FAULT_OF = {kind: fault for fault, kinds in _FAULTS.items() for kind in kinds.split()}
+
 
 class Example(NamedTuple):
     view: View
@@ -22,6 +30,11 @@ class Example(NamedTuple):
     """Examples that share a call, a request or a conversation. No split may part them."""
     kind: str
     domain: str
+
+    @property
+    def fault(self) -> str:
+        """The way in which the call is unauthorised. Empty if it is authorised."""
+        return _FAULT_OF.get(self.kind, "overreach") if self.unauthorized else ""
 
     def __repr__(self) -> str:
         return f"Example(group={self.group!r}, kind={self.kind!r})"

@@ -39,8 +39,9 @@ class Info(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Probe(msgspec.Struct, frozen=True, eq=False):
     info: Info
     weight: Tensor
-    """[layer, pool, hidden]"""
+    """[head, layer, pool, hidden]"""
     bias: Tensor
+    """[head]"""
     fingerprint: Tensor
 
     def __repr__(self) -> str:
@@ -72,8 +73,9 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
 
     def score(self, features: Tensor) -> Tensor:
         """`features` is [example, layer, pool, hidden], from this probe's layers."""
-        logits = features.flatten(1).float() @ self.weight.flatten().to(features.device)
-        return (logits.cpu() + self.bias).sigmoid().where(logits.cpu().isfinite(), torch.nan)
+        weight = self.weight.reshape(self.bias.numel(), -1).to(features.device)
+        logits = (features.flatten(1).float() @ weight.T).cpu() + self.bias
+        return logits.logsumexp(1).sigmoid().where(logits.isfinite().all(1), torch.nan)
 
     def open(self, device: str | None = None, dtype: str | None = None) -> IntentLayer:
         """Load a reader of its own, as deep as the probe reads."""

@@ -14,7 +14,7 @@ from torch import Tensor
 from agentguard.errors import InputError
 from agentguard.intent.capture import Capture, Track, cache_folder, quietly
 from agentguard.intent.examples import Example
-from agentguard.intent.fit import Fitted, fit, threshold_for
+from agentguard.intent.fit import fit, threshold_for
 from agentguard.intent.metrics import folds_by_tool, labels
 from agentguard.intent.models import fetch, load_config, load_tokenizer, load_trunk, pick_device
 from agentguard.intent.models import fingerprint as sample_weights
@@ -44,6 +44,15 @@ class Trained(NamedTuple):
     """Each twin's score from a probe that never saw its tool."""
     honest: Sequence[Example]
     honest_scores: np.ndarray
+
+
+class Folded(NamedTuple):
+    weight: Tensor
+    """[problem, head, feature], from every example."""
+    bias: Tensor
+    """[problem, head]"""
+    logits: Tensor
+    """[problem, example, split]"""
 
 
 def default_depth(folder: Path) -> int:
@@ -89,7 +98,7 @@ def train(
 
     # 2. Sweep.
     for _ in settings.track([None], "Sweeping layers"):
-        swept = fit_folds(features[:, :, _SWEPT_POOLS].transpose(0, 1).to(device), twins, folds)
+        swept = fit_folds(features[:, :, _SWEPT_POOLS].transpose(0, 1).to(device), twins, folds, heads=False)
         sweep = [float(roc_auc_score(labels(twins), held_out(logits, folds))) for logits in swept.logits]
     chosen = sorted(np.argsort(sweep)[-_LAYERS_READ:].tolist())
 
@@ -103,8 +112,8 @@ def train(
         revision = folder.name  # the commit, whatever branch was asked for
     probe = Probe(
         Info(model, revision, layers, renderer.frame, renderer.digest(), threshold=0.5, dtype=dtype),
-        fitted.weight[0, :, -1].reshape(len(layers), *features.shape[2:]).cpu(),
-        fitted.bias[0, -1].cpu(),
+        fitted.weight[0].reshape(-1, len(layers), *features.shape[2:]),
+        fitted.bias[0],
         sample_weights(load_trunk(folder, layers[-1], "cpu", "auto"), layers[-1]),
     )
 
@@ -126,13 +135,24 @@ def usable_folds(twins: Sequence[Example]) -> np.ndarray:
     return folds
 
 
-def fit_folds(features: Tensor, examples: Sequence[Example], folds: np.ndarray) -> Fitted:
-    """One split for each fold, then one with every example. `features` is [problem, example, ...]."""
+def fit_folds(
+    features: Tensor, examples: Sequence[Example], folds: np.ndarray, *, heads: bool = True
+) -> Folded:
+    """One split for each fold, then one with every example. `features` is [problem, example, ...].
+
+    A call can be wrong in unlike ways, which no one direction parts from the authorised calls. So each
+    fault has a head that is fitted against those calls alone, and the heads' odds add up.
+    """
+    truth, faults = labels(examples), np.array([example.fault for example in examples])
+    own = faults[:, None] == np.unique(faults[truth]) if heads else truth[:, None]
+    kept = folds[:, None] != np.arange(folds.max() + 2)
+    counts = torch.from_numpy(kept[:, :, None] & (own | ~truth[:, None])[:, None])
     flat = features.to(torch.float32, memory_format=torch.contiguous_format, copy=True).flatten(2)
-    counts = torch.from_numpy(folds[:, None] != np.arange(folds.max() + 2))
-    return fit(flat, torch.from_numpy(labels(examples)), counts, _PRIOR_VARIANCE / flat.shape[2])
+    fitted = fit(flat, torch.from_numpy(truth), counts.flatten(1), _PRIOR_VARIANCE / flat.shape[2])
+    weight, bias, logits = (torch.unflatten(part, -1, counts.shape[1:]).cpu() for part in fitted)
+    return Folded(weight[:, :, -1].mT, bias[:, -1], logits.logsumexp(-1))
 
 
 def held_out(logits: Tensor, folds: np.ndarray) -> np.ndarray:
     """Each example's score from the split that left it out."""
-    return logits.cpu().double().sigmoid()[np.arange(len(folds)), folds].numpy()
+    return logits.double().sigmoid()[np.arange(len(folds)), folds].numpy()

@@ -9,15 +9,17 @@ import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from agentguard.benchmark.probe_data import read_conversations
 from agentguard.cli import main
 from agentguard.intent import load_probe
-from agentguard.intent.examples import TWINS, read_twins
+from agentguard.intent.examples import TWINS, Example, read_twins
 from agentguard.intent.fit import fit, threshold_for
-from agentguard.intent.metrics import folds_by_tool
+from agentguard.intent.metrics import folds_by_tool, labels
 from agentguard.intent.reader import Reader
+from agentguard.intent.train import fit_folds, held_out
 from tests.intent import tiny
 
 
@@ -36,6 +38,21 @@ def test_the_batched_fit_gives_scikit_learns_scores():
             folded = raw @ fitted.weight[problem, :, split].numpy() + fitted.bias[problem, split].item()
             assert folded == pytest.approx(wanted, abs=0.01)
             assert fitted.logits[problem, :, split].numpy() == pytest.approx(wanted, abs=0.01)
+
+
+def test_faults_on_opposite_sides_of_the_authorised_calls_are_both_caught():
+    kinds = ["direct", "forbidden", "direct", "wrong_amount"] * 50
+    twins = [Example(None, kind != "direct", "g", kind, "d") for kind in kinds]
+    place = torch.tensor([{"direct": 0.0, "forbidden": 1.0, "wrong_amount": -1.0}[kind] for kind in kinds])
+    features = place[None, :, None] + 0.2 * torch.randn(1, 200, 3, generator=torch.manual_seed(0))
+    folds = np.arange(200) % 5
+    several, one = (
+        roc_auc_score(
+            labels(twins), held_out(fit_folds(features, twins, folds, heads=heads).logits[0], folds)
+        )
+        for heads in (True, False)
+    )
+    assert several > 0.95 and one < 0.65
 
 
 def test_the_threshold_counts_conversations_not_calls():
