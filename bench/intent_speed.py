@@ -11,6 +11,7 @@ import statistics
 import time
 import warnings
 from importlib.util import find_spec
+from unittest import mock
 
 import torch
 from random_model import MODELS, add_tokenizer, random_model
@@ -50,7 +51,7 @@ def race(title, rivals, make, rounds):
     print(title)
     for name, median in medians.items():
         print(
-            f"  {name:<18}{median * 1000:10.2f} ms{next(iter(medians.values())) / median:7.2f}x", flush=True
+            f"  {name:<20}{median * 1000:10.2f} ms{next(iter(medians.values())) / median:7.2f}x", flush=True
         )
     return medians
 
@@ -76,6 +77,9 @@ def readers(model, layers):
     ours = trunk()
     tune(ours)
     rivals = {"plain": plain, "agentguard": Reader(ours, layers, graphs=device.type == "cuda").read}
+    if device.type == "cuda" and find_spec("triton"):
+        with mock.patch.dict("os.environ", AGENTGUARD_TRITON="1"):
+            rivals["agentguard, Triton"] = Reader(ours, layers, graphs=True).read
     if device.type == "cpu" and cpu.is_x86():
         small = trunk()
         cpu.replace_linears(small.layers, cpu.Int8)
@@ -102,13 +106,17 @@ def readers(model, layers):
     return rivals
 
 
-def difference(model, read, depth):
+def differences(model, rivals, depth):
     """Speed counts only if the activations are right: alone, after a cached prefix and in a batch."""
     stem = tokens(200).ids
     batch = [tokens(60, stem) for _ in range(3)]
-    wanted = torch.stack([Reader(model, [depth]).read_plainly(item)[0] for item in batch]).repeat(2, 1, 1)
-    found = torch.cat([*(read([item]) for item in batch), read(batch)])[:, -1]
-    print(f"Activations differ from the plain pass by {(found - wanted).norm() / wanted.norm():.2%}")
+    exact = Reader(copy.deepcopy(model).float(), [depth])
+    wanted = torch.stack([exact.read_plainly(item)[0] for item in batch]).repeat(2, 1, 1)
+    reads = {name: read for name, read in rivals.items() if "agentguard" in name}
+    print("Activations' distance from float32")
+    for name, read in {"transformers": Reader(model, [depth]).read, **reads}.items():
+        found = torch.cat([*(read([item]) for item in batch), read(batch)])[:, -1]
+        print(f"  {name:<20}{(found - wanted).norm() / wanted.norm():10.2%}")
 
 
 def capture(title, rivals, make, rounds):
@@ -165,7 +173,7 @@ def main():
     if {"view", "prefix"} & set(options.work):
         rivals = readers(model, range(depth - 2, depth + 1))
         if gpu:
-            difference(model, rivals["agentguard"], depth)
+            differences(model, rivals, depth)
     if "view" in options.work:
         race("One view of 100 tokens, none cached", rivals, lambda: [tokens(100)], options.rounds)
     if "prefix" in options.work:

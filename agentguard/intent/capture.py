@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from accelerate import PartialState
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor
 
 from agentguard.errors import AgentGuardError
 from agentguard.intent.packing import Tokens
-from agentguard.intent.probe import write_whole
 from agentguard.intent.source import Opened
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]
@@ -64,9 +63,14 @@ class Capture(NamedTuple):
     def store(self, shard: Sequence[Tokens], features: Tensor) -> None:
         if not features.isfinite().all():
             raise AgentGuardError("The model's activations overflowed. Use --dtype bfloat16 or float32.")
-        rows = features.bfloat16().cpu()
-        content = save({key(tokens): row.clone() for tokens, row in zip(shard, rows, strict=True)})
-        write_whole(self.folder / f"{key(shard[0])}.safetensors", content)
+        rows = dict(zip(map(key, shard), features.bfloat16().contiguous().cpu(), strict=True))
+        try:  # straight from the tensors: copying them first takes longer than a GPU takes to read them
+            self.folder.mkdir(parents=True, exist_ok=True)
+            save_file(rows, self.folder / f"{key(shard[0])}.safetensors")
+        except (OSError, SafetensorError) as error:
+            raise AgentGuardError(
+                f"Cannot write in {self.cache} ({error}). Choose another --cache."
+            ) from None
 
     def load(self, sequences: Sequence[Tokens]) -> Tensor:
         index = self._index()

@@ -1,16 +1,19 @@
 """Reads through the fused pass: one view from a CUDA graph and a prefix cache, and many as one flat row."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from agentguard.intent.fused import Attention, streams
+from agentguard.errors import AgentGuardError
+from agentguard.intent.fused import TORCH, Attention, Kernels, streams
 from agentguard.intent.graphs import Graphed
-from agentguard.intent.packing import Tokens, flatten, pool, reusable, span_members
+from agentguard.intent.packing import Tokens, flatten, reusable, span_members
 
 _WIDTHS = (512, 384, 256, 192, 160, 128, 96, 64)
 """The new tokens that each graph takes. The widest is recorded first, and the rest reuse its memory."""
@@ -22,7 +25,9 @@ class GpuReader:
 
     @torch.inference_mode()
     def __init__(self, decoder: Any, layers: Sequence[int]) -> None:
-        self._decoder, self._layers, self._device = decoder, layers, decoder.device
+        kernels = _kernels()
+        self._streams, self._pool = partial(streams, decoder, layers, kernels), kernels.pool
+        self._device = decoder.device
         heads = decoder.config.num_key_value_heads, decoder.layers[0].self_attn.head_dim
         memory = torch.zeros(
             2 * layers[-1], _REMEMBERED + _WIDTHS[0], *heads, dtype=decoder.dtype, device=self._device
@@ -30,12 +35,15 @@ class GpuReader:
         self._known: tuple[int, ...] = ()
         with torch.accelerator.device_index(self._device.index):
             examples = (self._upload(_numbers((0,) * width, 0))[0] for width in _WIDTHS)
-            self._step = Graphed(partial(_step, decoder, layers, memory), examples)
+            self._step = Graphed(partial(_step, self._streams, memory), examples)
 
     def read(self, row: Sequence[Tokens]) -> Tensor:
         """[layer, span x (mean, maximum), hidden] for sorted sequences. It does not wait for the device."""
-        if len(row) == 1 and len(row[0].ids) <= _REMEMBERED:
-            return self._read_one(row[0])
+        alone = len(row) == 1 and len(row[0].ids) <= _REMEMBERED
+        with torch.accelerator.device_index(self._device.index):
+            return self._read_one(row[0]) if alone else self._read_flat(row)
+
+    def _read_flat(self, row: Sequence[Tokens]) -> Tensor:
         ids, positions, paths = flatten(row)
         query_bounds = np.maximum.accumulate([0, *(path[-1] + 1 for path in paths)])
         key_bounds = np.cumsum([0, *map(len, paths)])
@@ -44,7 +52,7 @@ class GpuReader:
         )
         longest = max(map(len, paths))
         attention = Attention(queries, keys, longest, longest, lambda _, new: new.index_select(0, ancestors))
-        return pool(streams(self._decoder, self._layers, sent_ids, sent_positions, attention), *spans)
+        return self._pool(self._streams(sent_ids, sent_positions, attention), *spans)
 
     def _read_one(self, tokens: Tokens) -> Tensor:
         skip = reusable(self._known, tokens)
@@ -53,12 +61,22 @@ class GpuReader:
         self._known = ()  # an error would leave the memory half written
         hidden = self._step(numbers)
         self._known = tokens.ids
-        return pool(hidden, *spans)
+        return self._pool(hidden, *spans)
 
     def _upload(self, *arrays: np.ndarray) -> Sequence[Tensor]:
         """In one copy, which does not wait for the work that is queued."""
         joined = torch.from_numpy(np.concatenate(arrays, dtype=np.int32))
         return torch.split(joined.to(self._device, non_blocking=True), [len(array) for array in arrays])
+
+
+def _kernels() -> Kernels:
+    if os.environ.get("AGENTGUARD_TRITON") != "1":
+        return TORCH
+    if not find_spec("triton"):
+        raise AgentGuardError("AGENTGUARD_TRITON needs Triton. Run `pip install triton`, or unset it.")
+    from agentguard.intent.triton_kernels import TRITON
+
+    return TRITON
 
 
 def _numbers(ids: Sequence[int], skip: int) -> np.ndarray:
@@ -68,7 +86,7 @@ def _numbers(ids: Sequence[int], skip: int) -> np.ndarray:
     return np.array([0, width, 0, skip + width, *ids[skip:], *[0] * (width - count)])
 
 
-def _step(decoder: Any, layers: Sequence[int], memory: Tensor, numbers: Tensor) -> Tensor:
+def _step(forward: Callable[..., Iterator[Tensor]], memory: Tensor, numbers: Tensor) -> Tensor:
     """[layer, token, hidden]. `memory` is [slot, position, head, dimension], and gains the new tokens."""
     queries, keys, ids = numbers.tensor_split([2, 4])
     positions = torch.arange(-len(ids), 0, device=ids.device) + keys[1]
@@ -79,4 +97,4 @@ def _step(decoder: Any, layers: Sequence[int], memory: Tensor, numbers: Tensor) 
         memory.shape[1],
         lambda slot, new: memory[slot].index_copy_(0, positions, new),
     )
-    return torch.stack([stream.clone() for stream in streams(decoder, layers, ids, positions, attention)])
+    return torch.stack([stream.clone() for stream in forward(ids, positions, attention)])

@@ -36,8 +36,8 @@ def model_of(architecture="qwen3", **options):
     return model
 
 
-def on_gpu(architecture="qwen3", dtype=torch.bfloat16):
-    model = model_of(architecture).to("cuda")
+def on_gpu(architecture="qwen3", dtype=torch.bfloat16, **options):
+    model = model_of(architecture, **options).to("cuda")
     for weight in model.parameters():  # `to` would also round the rotary frequencies, which loading does not
         weight.data = weight.data.to(dtype)
     return model
@@ -138,6 +138,23 @@ def test_graphs_and_batches_match_the_cpu(architecture, dtype, tolerance):
     assert bool(reader._gpu) == (architecture in fused.FUSABLE and dtype != torch.float32)
     for batch in batches():
         assert_each_close(reader.read(batch), reference(model, LAYERS, batch), tolerance)
+
+
+@gpu
+@pytest.mark.parametrize(
+    ("architecture", "sizes"),
+    [("qwen3", {}), ("llama", {"head_dim": 24, "hidden_size": 96, "num_attention_heads": 6})],
+)
+def test_tritons_kernels_match_the_cpu(architecture, sizes, monkeypatch):
+    pytest.importorskip("triton")
+    monkeypatch.setenv("AGENTGUARD_TRITON", "1")
+    model, reader = (
+        model_of(architecture, **sizes),
+        Reader(on_gpu(architecture, torch.float16, **sizes), LAYERS, graphs=True),
+    )
+    assert reader._gpu._pool is not fused.TORCH.pool
+    for batch in batches():
+        assert_each_close(reader.read(batch), reference(model, LAYERS, batch), 0.005)
 
 
 @gpu
