@@ -111,6 +111,17 @@ def test_example_holds_the_injected_address():
     assert "Sent to collector" not in shown
 
 
+def test_refused_token_and_wrong_path_are_named(capfd):
+    token = "t" * 16
+    with running(*PROXY, "--http", "0", "--", *SERVER, AGENTGUARD_PROXY_TOKEN=token) as guarded:
+        url = guarded.stderr.readline().split()[-1]
+        assert main(["proxy", url]) == 2
+        assert "status 401. Give it a valid token" in capfd.readouterr().err
+        assert main(["proxy", "--header", f"Authorization: Bearer {token}", f"{url}-secret"]) == 2
+        said = capfd.readouterr().err
+        assert "status 404. Check its URL" in said and "-secret" not in said
+
+
 @sync
 async def test_server_that_cannot_start_does_not_take_the_others_down(tmp_path, caplog):
     broken = Target.command([str(tmp_path / "absent")], name="gone")

@@ -71,13 +71,25 @@ class Target:
 
 @asynccontextmanager
 async def _http(url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
-    async with (
-        httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None)) as http,
-        streamable_http_client(
-            url, http_client=http, max_sse_event_size=_LONGEST_EVENT, keep_open_on_network_error=True
-        ) as streams,
-    ):
-        yield streams
+    last: httpx2.Response | None = None
+
+    async def note(response: httpx2.Response) -> None:
+        nonlocal last
+        last = response
+
+    timeout = httpx2.Timeout(30, read=None)
+    try:
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note]}) as http,
+            streamable_http_client(
+                url, http_client=http, max_sse_event_size=_LONGEST_EVENT, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+    except Exception:
+        if last is not None and last.is_error:
+            last.raise_for_status()  # the SDK reports it as an internal error, without the status
+        raise
 
 
 class _Entry(msgspec.Struct):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import anyio
+import httpx2
 import mcp_types as types
 from mcp import Client, MCPError
 from mcp.client.subscriptions import SubscriptionLost
@@ -26,6 +27,7 @@ T = TypeVar("T")
 Publish = Callable[[ServerEvent], Awaitable[None]]
 START, LISTING = 120.0, 60.0
 """Seconds. A launcher such as `npx` may have to download the server first."""
+_TRY_ALONE = "Check that it runs by itself."
 _CALLER: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
 _LISTS = {
     "tools": ("tools", Client.list_tools),
@@ -152,18 +154,17 @@ class Upstream:
 
     async def _hold(self, connection: _Connection) -> None:
         _CALLER.set(None)  # this task outlives the request that started it
-        cause = f"it did not answer in {START:g} s"
+        cause, advice = f"it did not answer in {START:g} s", _TRY_ALONE
         with connection.starting:
             for mode in ("auto", "legacy"):  # some older servers exit when asked for their revision
                 try:
                     await self._converse(connection, mode)
                     break
                 except Exception as error:
-                    cause = _cause(error)
+                    cause, advice = _diagnose(error)
                 if connection.ready.done():
                     break
         if not connection.ready.done():
-            advice = "Check that it runs by itself."
             connection.ready.set_result(Unreachable(f"Cannot connect to {self.target}: {cause}. {advice}"))
         self._drop(connection)
 
@@ -217,10 +218,18 @@ class Upstream:
         return await self._relay(_CALLER.get() or next(reversed(self._callers), None), question)
 
 
-def _cause(error: BaseException) -> str:
-    """An error's own text may quote a URL with its token."""
+def _diagnose(error: BaseException) -> tuple[str, str]:
+    """The cause and the next step. An error's own text may quote a URL with its token."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, httpx2.HTTPStatusError):
+        status = error.response.status_code
+        advice = "Give it a valid token in a header." if status in (401, 403) else "Check its URL."
+        return f"it answered with HTTP status {status}", advice
+    return _cause(error), _TRY_ALONE
+
+
+def _cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     if isinstance(error, ConnectionClosedError):
