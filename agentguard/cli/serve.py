@@ -6,7 +6,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from agentguard.cli import common
+from agentguard.cli import common, stored
 from agentguard.errors import InputError, MissingExtra
 
 if TYPE_CHECKING:
@@ -56,12 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     common.add_intent(parser)
     add("--tools", metavar="FILE", help="tool schemas, as a JSON array or JSON Lines")
     add("--workspace", metavar="FOLDER", help="where the agents' shells run, if on this machine")
-    add(
-        "--store",
-        default=os.environ.get("AGENTGUARD_STORE"),
-        metavar="FILE|URL",
-        help="an SQLite file, or a redis:// URL for replicas (default: AGENTGUARD_STORE, else your own store)",
-    )
+    stored.add_store(parser)
     add("--max-body", type=_positive, metavar="BYTES", help="for one request (default: 4 MiB)")
     add("--rate", type=_positive, metavar="N", help="requests a second for each token (default: 5000)")
     add("--ttl", type=_positive, metavar="SECONDS", help="keep an idle conversation (default: a day)")

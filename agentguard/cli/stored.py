@@ -12,7 +12,10 @@ from agentguard.evidence import Store, open_store, user_store
 
 def add_store(to: argparse.ArgumentParser) -> None:
     to.add_argument(
-        "--store", metavar="PLACE", help="an SQLite file or a Redis URL (default: your own store)"
+        "--store",
+        default=os.environ.get("AGENTGUARD_STORE") or None,
+        metavar="FILE|URL",
+        help="an SQLite file or a Redis URL (default: AGENTGUARD_STORE, else your own store)",
     )
 
 

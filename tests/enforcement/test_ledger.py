@@ -152,3 +152,11 @@ def test_nothing_is_not_an_intact_chain(log, tmp_path):
 def test_filters_narrow_the_list(firewall, log, filters, tools):
     assert [json.loads(line)["tool"] for line in log("--json", *filters.split())[1].splitlines()] == tools
     assert [line.split()[5] for line in log(*filters.split())[1].splitlines()] == tools
+
+
+def test_commands_read_the_store_that_the_service_was_given(tmp_path, monkeypatch, capsys):
+    held = Firewall(store=tmp_path / "service.db").admit(ToolCall("send_email", {"to": "eve@evil.example"}))
+    monkeypatch.setenv("AGENTGUARD_STORE", str(tmp_path / "service.db"))
+    for command in ("log", "approvals"):
+        assert main([command]) == 0
+        assert held.approval in capsys.readouterr().out
