@@ -21,7 +21,19 @@ class MissingExtra(AgentGuardError, ImportError):
     """A feature needs packages that the base install leaves out."""
 
     def __init__(self, extra: str) -> None:
-        super().__init__(
-            f'This needs the "{extra}" extra. In your AgentGuard checkout, run: pip install ".[{extra}]"'
-        )
+        super().__init__(f'This needs the "{extra}" extra. {_how_to_install(extra)}')
         self.extra = extra
+
+
+def _how_to_install(extra: str) -> str:
+    """From where this copy came. The bare name would find a stranger's package on PyPI."""
+    import json
+    from pathlib import Path
+
+    for record in Path(__file__).parents[1].glob("agentguard-*.dist-info/direct_url.json"):
+        origin = json.loads(record.read_bytes())
+        if vcs := origin.get("vcs_info"):
+            return f'Run: pip install "agentguard[{extra}] @ {vcs["vcs"]}+{origin["url"]}@{vcs["commit_id"]}"'
+        if "archive_info" in origin:
+            return f'Run: pip install "agentguard[{extra}] @ {origin["url"]}"'
+    return f'In your AgentGuard checkout, run: pip install ".[{extra}]"'

@@ -34,6 +34,13 @@ def add_intent(to: argparse.ArgumentParser, default: str | None = None) -> None:
     )
 
 
+def has_intent_extra() -> bool:
+    """Without the seconds that importing it takes."""
+    from importlib.util import find_spec
+
+    return all(map(find_spec, ("torch", "transformers")))
+
+
 def add_fail_on(to: argparse.ArgumentParser) -> None:
     to.add_argument(
         "--fail-on",

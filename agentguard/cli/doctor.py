@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from importlib.util import find_spec
 
 from agentguard.cli import common
-from agentguard.errors import AgentGuardError
+from agentguard.errors import AgentGuardError, MissingExtra
 from agentguard.evidence import user_store
 from agentguard.integrations.hooks import policies, settings
 from agentguard.integrations.hooks.events import find_root
@@ -69,6 +68,6 @@ def _facts(host: str, root: str, cwd: str, project: bool) -> Iterator[str]:
 def _intent(spec: str) -> str:
     if spec == "off":
         return "Intent is off. To turn it on, run `agentguard install --intent default`."
-    if not (probe_path(spec).is_file() and find_spec("torch") and find_spec("transformers")):
-        raise Unprotected('Intent is on but cannot load, so calls are denied. Install the "intent" extra.')
+    if not (probe_path(spec).is_file() and common.has_intent_extra()):
+        raise Unprotected(f"Intent is on but cannot load, so calls are denied. {MissingExtra('intent')}")
     return f"Intent: {spec}."

@@ -7,7 +7,7 @@ from typing import Any
 
 from agentguard.actions.schemas import read_schemas
 from agentguard.cli import common, servers
-from agentguard.errors import InputError
+from agentguard.errors import InputError, MissingExtra
 from agentguard.files import read_records
 from agentguard.policy.draft import draft_policy
 
@@ -39,6 +39,9 @@ def main(argv: list[str]) -> int:
     print(
         f"Wrote {path}, with {len(read_schemas(tools))} tools. Read it, and set its limits.", file=sys.stderr
     )
+    if not common.has_intent_extra():
+        advice = "Or write `intent: off`. Until then, it blocks every consequential call."
+        print(f"The draft turns intent on. {MissingExtra('intent')}\n{advice}", file=sys.stderr)
     return 0
 
 

@@ -10,6 +10,7 @@ from agentguard.evidence import user_store
 from agentguard.integrations.hooks import policies, settings
 from agentguard.integrations.hooks.events import find_root
 from agentguard.integrations.hooks.hosts import INSTALLABLE
+from agentguard.intent import load_intent
 from agentguard.intent.catalog import probe_path
 from agentguard.policy import load_policy
 from agentguard.types import printable
@@ -60,13 +61,15 @@ def _parser() -> argparse.ArgumentParser:
 
 def _hook_options(options: argparse.Namespace) -> dict[str, str]:
     """Checked now, since a bad one would deny every call."""
+    policy = load_policy(options.policy)
+    if (spec := options.intent or policy.intent) != "off":
+        probe_path(spec)
+        if not (options.undo or options.dry_run):
+            load_intent(spec)  # a hook has neither the time to download a model nor a place to say so
     extra = {}
     if options.policy:
-        load_policy(options.policy)
         extra["--policy"] = os.path.abspath(options.policy)
     if intent := options.intent:
-        if intent != "off":
-            probe_path(intent)
         extra["--intent"] = os.path.abspath(intent) if os.path.isfile(intent) else intent
     return extra
 

@@ -122,7 +122,7 @@ def _delete(options: argparse.Namespace) -> int:
     _show(
         options,
         result,
-        f"Deleted {result['files']:,} files. To undo: agentguard trash restore {result['id']}",
+        f"Files deleted: {result['files']:,}. To undo: agentguard trash restore {result['id']}",
     )
     return 0
 

@@ -6,26 +6,32 @@ from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import StreamingResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.background import BackgroundTask
-
 from agentguard import __version__
 from agentguard.actions.schemas import read_schemas
 from agentguard.actuation.approvals import Approval, ApprovalError
 from agentguard.actuation.decision import Stop
 from agentguard.conversation import Conversation
 from agentguard.enforcement.entry import Entry
-from agentguard.errors import AgentGuardError
+from agentguard.errors import AgentGuardError, MissingExtra
 from agentguard.firewall import Firewall
 from agentguard.integrations.conversations import Conversations
-from agentguard.service import bodies, wire
-from agentguard.service.access import Access, Limits, Tokens, approver_only
-from agentguard.service.metrics import Metrics
-from agentguard.service.wire import Json
 from agentguard.types import Context, Decision, Refused, ToolCall, Verdict
+
+try:
+    from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Response
+    from fastapi.exceptions import RequestValidationError
+    from fastapi.responses import StreamingResponse
+    from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+    from starlette.background import BackgroundTask
+
+    from agentguard.service import bodies, wire
+    from agentguard.service.access import Access, Limits, Tokens, approver_only
+    from agentguard.service.metrics import Metrics
+    from agentguard.service.wire import Json
+except ModuleNotFoundError as error:
+    raise MissingExtra("server") from error
+
+__all__ = ["Limits", "Tokens", "create_app"]
 
 Id = Annotated[str, Path(pattern=bodies.ID)]
 Step = Callable[[Firewall, ToolCall, Conversation, Context], Verdict]

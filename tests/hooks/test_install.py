@@ -1,9 +1,10 @@
 import json
 import subprocess
+import sys
 
 import pytest
 
-from agentguard.cli import main
+from agentguard.cli import install, main
 from agentguard.integrations.hooks import settings
 from tests.hooks.hosts import ALL, NAMES
 
@@ -53,7 +54,8 @@ def test_install_twice_keeps_other_settings_and_undo_restores_the_bytes():
     assert path.read_bytes() == THEIRS.encode()
 
 
-def test_second_install_keeps_the_policy_that_the_first_named(tmp_path):
+def test_second_install_keeps_the_policy_that_the_first_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(install, "load_intent", print)
     (policy := tmp_path / "my rules.yaml").write_text("deny: [Bash]")
     main(["install", "--host", "codex", "--policy", str(policy), "--intent", "default"])
     main(["install", "--intent", "off"])
@@ -93,6 +95,23 @@ def test_unreadable_settings_are_left_alone(text, capsys):
 def test_nothing_is_written_on_a_dry_run_or_a_bad_option(options):
     main(["install", "--host", "codex", *options])
     assert not settings.locate("codex").exists()
+
+
+@pytest.mark.parametrize("options", [["--intent", "default"], ["--policy", "intent.yaml"]])
+def test_hook_is_not_installed_with_an_intent_layer_that_cannot_load(options, workspace, monkeypatch, capsys):
+    (workspace / "intent.yaml").write_text("intent: default")
+    monkeypatch.setitem(sys.modules, "agentguard.intent.probe", None)
+    assert main(["install", "--host", "codex", *options]) == 2
+    assert '".[intent]"' in capsys.readouterr().err
+    assert not settings.locate("codex").exists()
+
+
+def test_doctor_names_the_command_that_installs_a_missing_extra(workspace, monkeypatch, capsys):
+    main(["install", "--host", "codex"])
+    (workspace / "agentguard.yaml").write_text("intent: default")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    status, report = doctor(capsys)
+    assert (status, 'pip install ".[intent]"' in report) == (1, True)
 
 
 @pytest.mark.parametrize("host", ALL)
