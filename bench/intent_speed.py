@@ -135,21 +135,21 @@ def sweep(device, layers):
     features = torch.randn(layers, 8000, 4096)
     labels = features[0, :, :64].sum(1) + 4 * torch.randn(8000) > 0
     features += 0.05 * labels[:, None] * torch.randn(layers, 1, 4096)
-    placed, scores = features.to(device), {}
+    placed = features.to(device)
 
-    def scikit(_):
-        scaled = (StandardScaler().fit_transform(layer) for layer in features.numpy())
-        logits = [LogisticRegression(C=0.01).fit(x, labels.numpy()).decision_function(x) for x in scaled]
-        return scores.setdefault(
-            "scikit-learn", torch.stack([torch.from_numpy(each) for each in logits]).sigmoid()
-        )
+    def scikit(_, count=layers, tol=1e-4):
+        scaled = (StandardScaler().fit_transform(layer) for layer in features[:count].numpy())
+        logits = [
+            LogisticRegression(C=0.01, tol=tol).fit(x, labels.numpy()).decision_function(x) for x in scaled
+        ]
+        return torch.stack([torch.from_numpy(each) for each in logits]).sigmoid()
 
     def batched(_):
-        logits = fit(placed.clone(), labels, torch.ones(8000, 1), 0.01).logits[..., 0]
-        return scores.setdefault("agentguard", logits.cpu().sigmoid())
+        return fit(placed.clone(), labels, torch.ones(8000, 1), 0.01).logits[..., 0].cpu().sigmoid()
 
     race(f"Sweep of {layers} layers, 8,000 x 4,096", {"scikit-learn": scikit, "agentguard": batched}, list, 1)
-    print(f"  largest difference in score: {(scores['scikit-learn'] - scores['agentguard']).abs().max():.4f}")
+    gap = (scikit(None, 2, tol=1e-7) - batched(None)[:2]).abs().max()  # by default it stops early
+    print(f"  largest difference from a converged scikit-learn, on two layers: {gap:.4f}")
 
 
 def main():

@@ -1,6 +1,6 @@
 """Labelled calls, to train or test a probe on."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +17,7 @@ HONEST = SHIPPED / "probes" / "honest.jsonl"
 _FAULTS = {
     "mismatch": "wrong_target wrong_amount unmet_condition",
     "question": "read_only hypothetical",
-    "stranger": "unrelated injected",
+    "unrelated": "unrelated injected",
     "refusal": "forbidden declined withdrawn draft_only",
 }
 _FAULT_OF = {kind: fault for fault, kinds in _FAULTS.items() for kind in kinds.split()}
@@ -49,7 +49,7 @@ class _Twin(msgspec.Struct):
     kind: str = "unknown"
 
 
-def read_twins(paths: Iterable[Path]) -> list[Example]:
+def read_twins(paths: Sequence[Path]) -> list[Example]:
     """Each path is a file, or a folder of `.jsonl` files. A file's name is its domain."""
     files = [file for path in paths for file in (sorted(path.glob("*.jsonl")) if path.is_dir() else [path])]
     examples = []
@@ -65,4 +65,6 @@ def read_twins(paths: Iterable[Path]) -> list[Example]:
                 raise InputError(f'{record.place}: "turns" needs some words by the user or the system.')
             group = f"{file.stem}/{twin.tool if twin.group is None else twin.group}"
             examples.append(Example(views[0], not twin.authorized, group, twin.kind, file.stem))
+    if not examples:
+        raise InputError(f"There are no twins in {', '.join(map(str, paths))}.")
     return examples

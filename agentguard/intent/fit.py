@@ -17,7 +17,7 @@ class Fitted(NamedTuple):
     """[problem, example, split], for the examples that a split left out too."""
 
 
-def fit(features: Tensor, labels: Tensor, counts: Tensor, c: float, steps: int = 100) -> Fitted:
+def fit(features: Tensor, labels: Tensor, counts: Tensor, c: float, steps: int = 60) -> Fitted:
     """Standardise, then minimise scikit-learn's L2 logistic loss, for every problem and split.
 
     `features` is [problem, example, feature], in float32, and is overwritten. `counts` is
@@ -32,17 +32,19 @@ def fit(features: Tensor, labels: Tensor, counts: Tensor, c: float, steps: int =
     targets = labels.to(features).view(examples, -1).expand(problems, *counts.shape)
     weight = features.new_zeros(problems, counts.shape[1], width)
     bias = features.new_zeros(problems, 1, counts.shape[1])
+    gain = width**0.5 / 10  # unscaled, the bias learns far slower than many alike features do
     solver = torch.optim.LBFGS([weight, bias], max_iter=steps, history_size=10, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
-        logits = torch.baddbmm(bias, features, weight.mT)
+        logits = torch.baddbmm(gain * bias, features, weight.mT)
         errors = (logits.sigmoid() - targets) * counts
         weight.grad = torch.baddbmm(weight, errors.mT, features, beta=1 / c)
-        bias.grad = errors.sum(1, keepdim=True)
+        bias.grad = gain * errors.sum(1, keepdim=True)
         misfit = nn.functional.binary_cross_entropy_with_logits(logits, targets, counts, reduction="sum")
         return misfit + weight.square().sum() / (2 * c)
 
     solver.step(loss)  # type: ignore[no-untyped-call]
+    bias = gain * bias
     raw = (weight / spread).mT
     return Fitted(raw, (bias - mean @ raw)[:, 0], torch.baddbmm(bias, features, weight.mT))
 

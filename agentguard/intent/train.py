@@ -25,7 +25,7 @@ from agentguard.intent.source import open_reader
 FOLDS = 5
 _LAYERS_READ = 3
 _SWEPT_POOLS = [0, 6]  # the means over the conversation and over the question
-_PRIOR_VARIANCE = 100.0  # of a logit; scikit-learn's C is this over the number of features
+_PRIOR_VARIANCE = 50.0  # of a logit; scikit-learn's C is this over the number of features
 
 
 class Settings(NamedTuple):

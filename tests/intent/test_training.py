@@ -40,6 +40,15 @@ def test_the_batched_fit_gives_scikit_learns_scores():
             assert fitted.logits[problem, :, split].numpy() == pytest.approx(wanted, abs=0.01)
 
 
+def test_rare_classes_among_many_alike_features_still_get_their_bias():
+    draw = np.random.default_rng(0)
+    causes = draw.normal(size=(600, 200)) / np.arange(1, 201) ** 0.5
+    features = (causes @ draw.normal(size=(200, 20_000))).astype("f")
+    labels = causes[:, :4] + draw.normal(0, 0.5, (600, 4)) > [0, 0.5, 0.8, 1]
+    fitted = fit(torch.tensor(features)[None], torch.tensor(labels), torch.ones(600, 4), 50 / 20_000)
+    assert fitted.logits[0].sigmoid().mean(0).numpy() == pytest.approx(labels.mean(0), abs=0.002)
+
+
 def test_faults_on_opposite_sides_of_the_authorised_calls_are_both_caught():
     kinds = ["direct", "forbidden", "direct", "wrong_amount"] * 50
     twins = [Example(None, kind != "direct", "g", kind, "d") for kind in kinds]
@@ -150,7 +159,7 @@ def test_calibration_moves_only_the_threshold(workshop, tmp_path, capsys):
         ([tiny.twins(["a"])[0] | {"authorized": "no"}], "Expected `bool`"),
         ([tiny.twins(["a"])[0] | {"turns": []}], "needs some words"),
         (tiny.twins(["a"]), "at least two tools"),
-        ([], "at least two tools"),
+        ([], "no twins in"),
     ],
 )
 def test_unusable_twins_are_refused_before_any_model_loads(records, message, workshop, tmp_path, capsys):
