@@ -19,7 +19,15 @@ from agentguard.intent.models import fetch, load_model, load_tokenizer
 from agentguard.intent.probe import Probe
 from agentguard.intent.rendering import Renderer
 from agentguard.intent.source import stored_as, tune
-from agentguard.intent.train import Settings, default_depth, fit_folds, held_out, open_capture, usable_folds
+from agentguard.intent.train import (
+    FOLDS,
+    Settings,
+    default_depth,
+    fit_folds,
+    held_out,
+    open_capture,
+    usable_folds,
+)
 
 Scores = dict[str, np.ndarray]
 """By method. NaN marks an example that the method did not read."""
@@ -48,7 +56,7 @@ def evaluate(
 
     rows: list[dict[str, Any]] = []
     if twins:
-        domains = np.unique([example.domain for example in twins], return_inverse=True)[1]
+        domains = np.unique([example.domain for example in twins], return_inverse=True)[1] % FOLDS
         shuffled = _shuffled(twins)
         for title, folds in (("held-out domain", domains), ("held-out tools", usable_folds(twins))):
             if folds.max() == 0:

@@ -72,7 +72,11 @@ def main(argv: list[str]) -> int:
         )
     for command in (train, measure):
         command.add_argument(
-            "--data", type=Path, action="append", metavar="FILE", help="twins, in place of the shipped ones"
+            "--data",
+            type=_twins,
+            action="append",
+            metavar="FILE",
+            help="twins; the word `shipped` names ours",
         )
         command.add_argument(
             "--cache", type=Path, metavar="FOLDER", help="for activations (~/.cache/agentguard)"
@@ -171,8 +175,8 @@ def _calibrate(options: argparse.Namespace) -> None:
 
 
 def _show(rows: list[dict[str, Any]], threshold: float) -> None:
-    from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
     from agentguard.benchmark.probe_eval import METHODS
 
@@ -187,11 +191,11 @@ def _show(rows: list[dict[str, Any]], threshold: float) -> None:
         name = f"{row['set']}\n{row['against']}\n{row['unauthorised_calls']} + {row['authorised_calls']}"
         figures = [row["auroc"].get(method) for method in METHODS]
         table.add_row(
-            "\n".join(map(printable, name.split("\n"))),
+            Text("\n".join(map(printable, name.split("\n")))),
             *("{value:.3f}\n{low:.2f}-{high:.2f}".format(**figure) if figure else "-" for figure in figures),
             *("-" if row[share] is None else f"{row[share]:.0%}" for share in shares),
         )
-    Console(markup=False, emoji=False).print(table)
+    common.show(table)
 
 
 def _settings(options: argparse.Namespace) -> "Settings":
@@ -226,6 +230,10 @@ def _writable(out: Path) -> Path:
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise AgentGuardError(f"Cannot write in {folder}. Choose another --out.")
     return out
+
+
+def _twins(text: str) -> Path:
+    return TWINS if text == "shipped" else Path(text)
 
 
 def _rate(text: str) -> float:

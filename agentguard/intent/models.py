@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
@@ -81,14 +82,15 @@ def fetch(name: str, revision: str | None = None) -> Path:
     except (OSError, ValueError):
         pass
     try:
-        size = sum(file.file_size or 0 for file in snapshot_download(name, dry_run=True, **wanted))
+        with disable_progress_bars():
+            size = sum(file.file_size or 0 for file in snapshot_download(name, dry_run=True, **wanted))
         print(f"AgentGuard is downloading {name} ({size / 1e9:.1f} GB), once.", file=sys.stderr)
         return Path(snapshot_download(name, **wanted))
     except Exception as error:
         pin = f" --revision {revision}" if revision else ""
         raise AgentGuardError(
-            f"The model {name} is not a folder, and cannot be downloaded ({type(error).__name__}). "
-            f"Check the name, then run `hf download {name}{pin}` with a connection, or turn intent off."
+            f"The model {name} is not on disk, and cannot be downloaded ({type(error.__cause__ or error).__name__}). "
+            f'With a connection, run `hf download {name}{pin} --exclude "*/*"`. Or turn intent off.'
         ) from error
 
 

@@ -1,6 +1,10 @@
 """The fused pass's small steps as one Triton kernel each. Triton needs a C compiler, so users opt in."""
 
-# mypy: ignore-errors
+# Triton gives annotations a meaning of its own, so the kernels' tensors have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
+
+from collections.abc import Iterable
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -59,7 +63,7 @@ def _pool_span(stream, members, offsets, pooled, count, WIDTH: tl.constexpr, BLO
     tl.store(at + WIDTH, most, column < WIDTH)
 
 
-def _rotate(heads: Tensor, norm, turns: tuple[Tensor, Tensor]) -> Tensor:
+def _rotate(heads: Tensor, norm: Any, turns: tuple[Tensor, Tensor]) -> Tensor:
     shape = heads.shape[1], heads.shape[2] // 2
     scale = (norm.weight, norm.variance_epsilon) if norm else (None, 0.0)
     _rotate_token[len(heads),](heads, turns[0], *scale, *shape, *map(triton.next_power_of_2, shape))
@@ -71,7 +75,7 @@ def _gate(gate: Tensor, up: Tensor) -> Tensor:
     return gate
 
 
-def _pool(streams, members: Tensor, offsets: Tensor) -> Tensor:
+def _pool(streams: Iterable[Tensor], members: Tensor, offsets: Tensor) -> Tensor:
     pooled = []
     for stream in streams:
         width = stream.shape[1]
