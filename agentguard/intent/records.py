@@ -85,7 +85,7 @@ class Records:
 
     def _fit(self, phrases: Sequence[str], room: int) -> str:
         """The first phrase and those that share words with the request go first. The order is kept."""
-        kept = set()
+        kept: set[str] = set()
         for text in sorted(phrases, key=lambda text: (text != phrases[0], -self._overlap([text]))):
             if size(text) <= room or not kept:
                 kept.add(text)
