@@ -152,5 +152,6 @@ def test_the_default_probe_tells_requests_from_overreach():
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_bfloat16_on_a_gpu_decides_as_float32_on_a_cpu():
-    fast, exact = (decisions(load_intent("default", device=device)) for device in ("cuda", "cpu"))
+    fast = decisions(load_intent("default", device="cuda"))
+    exact = decisions(load_intent("default", device="cpu", dtype="float32"))
     assert fast[0] == exact[0] and fast[1] == pytest.approx(exact[1], abs=0.05)
