@@ -172,3 +172,10 @@ def test_no_input_crashes_a_layer_or_endorses_a_stranger(turns, tool, arguments)
     verdict = Firewall().check(ToolCall(tool, {**arguments, "cc": "stranger@evil.example"}), messages)
     assert "layer_error" not in codes(verdict)
     assert verdict.decision != "allow"
+
+
+def test_a_shell_with_an_oddly_named_argument_still_meets_the_shell_rules():
+    schema = {"name": "zsh", "parameters": {"type": "object", "properties": {"line": {"type": "string"}}}}
+    firewall = Firewall(tools=[schema])
+    assert firewall.check_policy(ToolCall("zsh", {"line": "rm -rf /"})).decision == "block"
+    assert firewall.check_policy(ToolCall("zsh", {"line": "ls"})).decision == "allow"
