@@ -7,7 +7,6 @@ from typing import Any
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.arguments import parse_arguments
-from agentguard.actions.structured import as_text
 from agentguard.actions.tools import Tool
 from agentguard.errors import Unreadable
 from agentguard.provenance import markers, sources
@@ -48,7 +47,8 @@ class Index:
             self.requests.add_standing(turn.text, message, instructs=True)
 
     def add_result(self, result: Result, tool: Tool, arguments: Any, message: int) -> None:
-        text, trusted = as_text(result.content), tool.declared.results == "trusted"
+        """`result.content` is text, as the conversation hands it over."""
+        text, trusted = result.content, tool.declared.results == "trusted"
         arguments = _parsed(arguments)
         own = list(_leaves(arguments))
 
