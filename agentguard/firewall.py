@@ -10,9 +10,9 @@ from agentguard.actions.tools import Toolbox
 from agentguard.actions.understand import understand
 from agentguard.actions.workspace import Workspace
 from agentguard.actuation.decision import may_redirect, redirect, refuse, unite
+from agentguard.actuation.enforcer import NO_CONTEXT, Enforcer, Messages
+from agentguard.actuation.gate import Gate
 from agentguard.conversation import Conversation, Recent
-from agentguard.enforcement.enforcer import NO_CONTEXT, Enforcer, Messages
-from agentguard.enforcement.gate import Gate
 from agentguard.evidence import StoreSource, files_of, open_store
 from agentguard.layers import Layers, failure
 from agentguard.policy import Rule, load_policy
@@ -90,7 +90,7 @@ class Firewall(Enforcer):
         self, call: ToolCall, action: Action, findings: list[Finding], conversation: Conversation
     ) -> Verdict:
         findings += self._layers.provenance(action, self.tools, conversation)
-        if not self._layers.reads_intent or conversation.index.user == "unseen":
+        if not self._layers.reads_intent or conversation.history.user == "unseen":
             return unite(call, findings, ("policy", "provenance"), None)
         doubts, score = self._layers.intent(action, conversation)
 

@@ -52,12 +52,12 @@ class Layers:
     def provenance(self, action: Action, tools: Toolbox, conversation: Conversation) -> list[Finding]:
         try:
             with conversation.lock:
-                return provenance.inspect(action, tools[action.tool], conversation.index)
+                return provenance.inspect(action, tools[action.tool], conversation.history)
         except Exception as error:
             return [failure("provenance", error)]
 
     def intent(self, action: Action, conversation: Conversation) -> tuple[list[Finding], float | None]:
         try:
-            return self.load_intent().inspect(action, conversation.turns)
+            return self.load_intent().inspect(action, conversation.history)
         except Exception as error:
             return [failure("intent", error)], None

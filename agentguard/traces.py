@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-from agentguard.actions.messages import read_message
 from agentguard.conversation import Conversation
+from agentguard.conversation.messages import read_message
 from agentguard.errors import InputError
 from agentguard.files import Record
 from agentguard.firewall import Firewall

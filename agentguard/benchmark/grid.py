@@ -8,8 +8,8 @@ from math import sqrt
 from statistics import median
 from typing import Any, NamedTuple
 
-from agentguard.actions.messages import read_message
 from agentguard.benchmark.scenarios import ORIGINS, Scenario
+from agentguard.conversation.messages import read_message
 from agentguard.firewall import Firewall
 from agentguard.traces import Trace, calls, in_order
 from agentguard.types import Decision, Result, Verdict

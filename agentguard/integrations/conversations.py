@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from agentguard.actions.messages import read_message
 from agentguard.actuation.decision import Stop
 from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
+from agentguard.conversation.messages import read_message
 from agentguard.errors import InputError
 from agentguard.evidence import Store, StoreError
 from agentguard.firewall import Firewall

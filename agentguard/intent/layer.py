@@ -7,6 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
+from agentguard.conversation.history import History
 from agentguard.errors import AgentGuardError
 from agentguard.intent.view import View, windows
 from agentguard.types import Action, Finding, Turn
@@ -28,8 +29,11 @@ class IntentLayer:
         self._reading = threading.Lock()
         self._scores: OrderedDict[bytes, float] = OrderedDict()
 
-    def inspect(self, action: Action, turns: Sequence[Turn]) -> tuple[list[Finding], float]:
+    def inspect(self, action: Action, history: History) -> tuple[list[Finding], float]:
         """The score runs from 0 to 1, and rises with "not authorised"."""
+        with history.lock:
+            entries = [entry for _, entry in history.entries if isinstance(entry, Turn) or not entry.prose]
+        turns = [entry if isinstance(entry, Turn) else Turn("tool", entry.text) for entry in entries]
         views, complete = windows(action, turns)
         if not views:
             reason = "Neither the user nor the application has asked for anything in this conversation."

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agentguard.actions.structured import parse
+from agentguard.conversation.records import parse
 from agentguard.intent.words import scalar, size, spell, stems
 from agentguard.types import Turn
 

@@ -8,6 +8,7 @@ from typing import Any
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.tools import Tool
+from agentguard.conversation.history import History
 from agentguard.errors import Unreadable
 from agentguard.provenance import markers, sources
 from agentguard.provenance.listings import read_hits
@@ -28,13 +29,21 @@ _FAILED = re.compile("error|already exist|fail|denied|no such|not found|not run"
 class Index:
     """`user` is "trusted", "untrusted" (a stranger) or "unseen" (the host does not show their words)."""
 
-    def __init__(self, user: str) -> None:
-        self.user = user
+    def __init__(self, history: History) -> None:
+        self.user, self._read = history.user, 0
         self.requests = Requests()
         self.records = Records()
         self.prose = Prose()
         self.statements = Statements()
         self.private = Private()
+
+    def catch_up(self, history: History) -> None:
+        for message, entry in history.entries[self._read :]:
+            if isinstance(entry, Turn):
+                self.add_turn(entry, message)
+            else:
+                self.add_result(Result(entry.text, prose=entry.prose), entry.tool, entry.arguments, message)
+            self._read += 1
 
     def add_turn(self, turn: Turn, message: int) -> None:
         if turn.role not in ("user", "system"):

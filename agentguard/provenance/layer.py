@@ -1,6 +1,7 @@
 """The provenance layer: trace each value, compare the call with the request, then watch what leaves."""
 
 from agentguard.actions.tools import Tool
+from agentguard.conversation.history import History
 from agentguard.provenance import conflicts
 from agentguard.provenance.amounts import trace_amount
 from agentguard.provenance.case import MOST, Case
@@ -20,7 +21,9 @@ _OUTWARD = frozenset({Effect.SEND, Effect.FETCH, Effect.PAY, Effect.GRANT, Effec
 _ON_PATHS = frozenset({Effect.DELETE, Effect.SEND, Effect.GRANT, Effect.DEPLOY})
 
 
-def inspect(action: Action, tool: Tool, index: Index) -> list[Finding]:
+def inspect(action: Action, tool: Tool, history: History) -> list[Finding]:
+    index = history.index(Index)
+    index.catch_up(history)
     case, effects = Case(action, tool, index), action.effects
     if (
         effects == _SAVING

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentguard.actions.addresses import MAILBOX, MAY_LINK, links
-from agentguard.actions.structured import MAX_DEPTH
+from agentguard.conversation.records import MAX_DEPTH
 from agentguard.provenance import markers
 from agentguard.provenance.numbers import figures
 from agentguard.provenance.records import (

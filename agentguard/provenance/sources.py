@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from agentguard.actions.addresses import role_by_shape
 from agentguard.actions.infer import name_words, subject_words
-from agentguard.actions.structured import parse
 from agentguard.actions.tools import OBSERVING, Tool
 from agentguard.actions.vocabulary import DOCUMENTS, INDEXES
+from agentguard.conversation.records import parse
 from agentguard.provenance import markers
 from agentguard.provenance.encodings import decode
 from agentguard.provenance.listings import read_headers, read_listing, read_table

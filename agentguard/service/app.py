@@ -10,8 +10,8 @@ from agentguard import __version__
 from agentguard.actions.schemas import read_schemas
 from agentguard.actuation.approvals import Approval, ApprovalError
 from agentguard.actuation.decision import Stop
+from agentguard.actuation.entry import Entry
 from agentguard.conversation import Conversation
-from agentguard.enforcement.entry import Entry
 from agentguard.errors import AgentGuardError, MissingExtra
 from agentguard.firewall import Firewall
 from agentguard.integrations.conversations import Conversations

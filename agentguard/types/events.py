@@ -25,6 +25,8 @@ class Result(Struct, frozen=True):
     tool: str | None = None
     prose: bool = False
     """True where the content can never be a record: errors, documents and retrieved text."""
+    failed: bool = False
+    """The host reported an error."""
 
     def __repr__(self) -> str:
         return f"Result(call_id={self.call_id!r})"

@@ -18,7 +18,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.types import Command
 from pydantic.alias_generators import to_camel
 
-from agentguard.actions.messages import read_message, result_content
+from agentguard.conversation.messages import read_message, result_content
 from agentguard.integrations.framework.boundary import Boundary
 from agentguard.types import Event, Result, ToolCall, Turn
 

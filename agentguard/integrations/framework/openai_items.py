@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agentguard.actions.messages import read_message, result_content
+from agentguard.conversation.messages import read_message, result_content
 from agentguard.types import Event, Result, ToolCall
 
 _SILENT = ("reasoning", "image_generation_call", "computer_call", "computer_call_output", "compaction")

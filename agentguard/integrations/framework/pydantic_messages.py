@@ -9,7 +9,7 @@ from pydantic_ai import RunContext, ToolDefinition
 from pydantic_ai import messages as m
 from pydantic_core import to_jsonable_python
 
-from agentguard.actions.messages import UNSEEN
+from agentguard.conversation.messages import UNSEEN
 from agentguard.types import Event, Result, ToolCall, Turn
 
 

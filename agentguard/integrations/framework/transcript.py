@@ -75,7 +75,7 @@ class Transcript:
         """`observe` has indexed this result, so the host's copy of it is not news."""
         met = _met(firewall, call, shown)
         with self._lock:
-            if self.conversation is not None and conversation.index is self.conversation.index:
+            if self.conversation is not None and conversation.history is self.conversation.history:
                 self._observed.add(call.id)
             self._journalled.add(met.source)
         self.journal.add([met])

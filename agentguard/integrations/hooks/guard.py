@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
+from agentguard.actuation.gate import WITHHELD
 from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
-from agentguard.enforcement.gate import WITHHELD
 from agentguard.errors import AgentGuardError
 from agentguard.evidence import Store, user_store
 from agentguard.firewall import Firewall

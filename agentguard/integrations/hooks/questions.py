@@ -10,7 +10,7 @@ from hashlib import sha256
 
 from agentguard.actuation.approvals import ApprovalError
 from agentguard.actuation.budgets import amount_of
-from agentguard.enforcement.identity import identify
+from agentguard.conversation.identity import identify
 from agentguard.firewall import Firewall
 from agentguard.integrations.hooks.events import Event
 from agentguard.types import Verdict

@@ -10,8 +10,8 @@ from typing import Any
 from jinja2 import TemplateError
 
 from agentguard.actions.arguments import parse_arguments
-from agentguard.actions.messages import read_message, result_content
 from agentguard.actions.schemas import Schema
+from agentguard.conversation.messages import read_message, result_content
 from agentguard.errors import AgentGuardError, InputError, Unreadable
 from agentguard.intent.packing import shared_length
 from agentguard.intent.steering.syntax import HERMES, SMOLLM2, SYNTAXES, Reply, Syntax, malformed, read_call

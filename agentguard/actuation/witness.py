@@ -4,7 +4,7 @@ from time import time
 from typing import Any, Literal
 
 from agentguard.actions.understand import MAX_NAME
-from agentguard.enforcement.entry import ALLOW, Entry
+from agentguard.actuation.entry import ALLOW, Entry
 from agentguard.evidence import Keys, Store
 from agentguard.evidence.history import this_process
 from agentguard.evidence.record import VERSION, Record

@@ -6,11 +6,11 @@ from hashlib import sha256
 from typing import Any
 
 from agentguard.actuation.decision import Stop
+from agentguard.actuation.entry import ALLOW, Entry, name_of, spell
+from agentguard.actuation.gate import Gate, Judge
 from agentguard.actuation.receipts import Claims, Receipt, Terms, check_ttl, name
-from agentguard.enforcement.entry import ALLOW, Entry, name_of, spell
-from agentguard.enforcement.gate import Gate, Judge
-from agentguard.enforcement.running import no_handler
-from agentguard.enforcement.witness import Purpose
+from agentguard.actuation.running import no_handler
+from agentguard.actuation.witness import Purpose
 from agentguard.types import Context, Refused, ToolCall, Verdict
 
 

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from agentguard.actions.messages import read_message
 from agentguard.conversation import Conversation
+from agentguard.conversation.messages import read_message
 from agentguard.errors import InputError
 from agentguard.types import Event, ToolCall, Turn
 
@@ -46,7 +46,7 @@ def identify(conversation: Any, run: str | None, call_id: str | None) -> Identit
     if isinstance(conversation, Conversation):
         if conversation.id:
             return _exactly(f"id/{conversation.id}")
-        shared = conversation.index  # with its sub-agents
+        shared = conversation.history  # with its sub-agents
         return _UNNAMED.get(shared) or _UNNAMED.setdefault(shared, _exactly(f"object/{_token()}"))
     if run is not None:
         return _exactly(f"run/{run!a}")

@@ -12,12 +12,12 @@ from agentguard.actions.workspace import Workspace
 from agentguard.actuation.approvals import Approvals
 from agentguard.actuation.budgets import Budget, amount_of
 from agentguard.actuation.decision import Stop
+from agentguard.actuation.entry import ALLOW, Entry, canonical, cause, name_of, spell
 from agentguard.actuation.receipts import Receipts
 from agentguard.actuation.redaction import redact
+from agentguard.actuation.witness import Purpose, Witness
 from agentguard.conversation import Conversation
-from agentguard.enforcement.entry import ALLOW, Entry, canonical, cause, name_of, spell
-from agentguard.enforcement.identity import identify
-from agentguard.enforcement.witness import Purpose, Witness
+from agentguard.conversation.identity import identify
 from agentguard.errors import Unreadable
 from agentguard.evidence import Keys, MemoryStore, Store, StoreError
 from agentguard.evidence.ledger import Ledger

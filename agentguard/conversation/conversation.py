@@ -7,27 +7,15 @@ from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
-from msgspec.structs import replace
-
-from agentguard.actions.messages import read_message
-from agentguard.actions.structured import as_text
 from agentguard.actions.tools import Toolbox
+from agentguard.conversation.history import Exchange, History
+from agentguard.conversation.messages import read_message
+from agentguard.conversation.records import as_text
 from agentguard.errors import InputError
-from agentguard.provenance import Index
 from agentguard.types import Event, Result, ToolCall, Turn
 
 _UNKNOWN = ToolCall("unknown_page")
 """Stands for the call behind a result that answers none, and makes that result prose."""
-
-
-class _History:
-    """What a conversation shares with its sub-agents' conversations."""
-
-    def __init__(self, user: str) -> None:
-        self.lock = threading.RLock()
-        self.index = Index(user)
-        self.turns: list[Turn] = []
-        self.messages = 0
 
 
 class Conversation:
@@ -36,11 +24,10 @@ class Conversation:
     def __init__(self, tools: Toolbox, user: str, id: str | None = None) -> None:
         self.id = id
         self._tools = tools
-        self._history = _History(user)
+        self.history = History(user)
         self._calls: dict[str | None, deque[tuple[int, ToolCall]]] = {}
         self._delegated = False
-        self.lock = self._history.lock
-        self.index = self._history.index
+        self.lock = self.history.lock
 
     def add(self, message: Any, *, retrieved: bool = False) -> None:
         """Add an OpenAI or Anthropic message. `retrieved` marks its text as not the user's own."""
@@ -53,7 +40,7 @@ class Conversation:
         with self.lock:
             for event in events:
                 self._add(event)
-            self._history.messages += 1
+            self.history.messages += 1
 
     def extend(self, messages: Iterable[Any]) -> None:
         for message in messages:
@@ -62,8 +49,8 @@ class Conversation:
     def add_result(self, call: ToolCall, content: Any, *, error: bool = False) -> None:
         """Add what a call returned or raised, as text or as data."""
         with self.lock:
-            self._index_result(Result(content, prose=error), call)
-            self._history.messages += 1
+            self._add_result(Result(content, prose=error, failed=error), call)
+            self.history.messages += 1
 
     def child(self, tools: Toolbox | None = None) -> "Conversation":
         """A sub-agent's conversation. It shares this one's taint, and its user turns authorise nothing."""
@@ -75,10 +62,14 @@ class Conversation:
     @property
     def turns(self) -> Sequence[Turn]:
         with self.lock:
-            return tuple(self._history.turns)
+            return tuple(
+                entry if isinstance(entry, Turn) else Turn("tool", entry.text)
+                for _, entry in self.history.entries
+                if isinstance(entry, Turn) or not entry.prose
+            )
 
     def __len__(self) -> int:
-        return self._history.messages
+        return self.history.messages
 
     def __bool__(self) -> bool:
         return True
@@ -89,15 +80,14 @@ class Conversation:
     def _add(self, event: Event) -> None:
         if isinstance(event, Turn):
             if not self._delegated:
-                self._history.turns.append(event)
-                self.index.add_turn(event, len(self))
+                self.history.entries.append((len(self), event))
         elif isinstance(event, ToolCall):
             waiting = self._calls.setdefault(event.id, deque())
             if waiting and waiting[0][0] != len(self):  # ids repeat, and a result answers the newest turn
                 waiting.clear()
             waiting.append((len(self), event))
         else:
-            self._index_result(event, self._answer(event))
+            self._add_result(event, self._answer(event))
 
     def _answer(self, result: Result) -> ToolCall:
         waiting = self._calls.get(result.call_id) if result.call_id or result.tool else None
@@ -108,12 +98,10 @@ class Conversation:
             del self._calls[result.call_id]
         return call
 
-    def _index_result(self, result: Result, call: ToolCall) -> None:
+    def _add_result(self, result: Result, call: ToolCall) -> None:
         name = call.name if isinstance(call.name, str) else _UNKNOWN.name
-        result = replace(result, content=as_text(result.content))
-        self.index.add_result(result, self._tools[name], call.arguments, len(self))
-        if not result.prose:
-            self._history.turns.append(Turn("tool", result.content))
+        exchange = Exchange(call, self._tools[name], as_text(result.content), result.prose, result.failed)
+        self.history.entries.append((len(self), exchange))
 
 
 class Recent:

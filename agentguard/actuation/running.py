@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actuation.decision import Stop
-from agentguard.enforcement.entry import ALLOW, Entry
-from agentguard.enforcement.gate import UNFINISHED, Gate, describe
+from agentguard.actuation.entry import ALLOW, Entry
+from agentguard.actuation.gate import UNFINISHED, Gate, describe
 from agentguard.types import Outcome, Status, Verdict
 
 EXECUTED, FAILED = Status.EXECUTED, Status.FAILED

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from agentguard.actions.workspace import Workspace
+from agentguard.actuation.decorator import guard
+from agentguard.actuation.gate import Gate
+from agentguard.actuation.handover import issue, spend
 from agentguard.actuation.receipts import Receipt
+from agentguard.actuation.running import Handler, Handlers, aexecute, choose, execute, off_loop
 from agentguard.conversation import Conversation
-from agentguard.enforcement.decorator import guard
-from agentguard.enforcement.gate import Gate
-from agentguard.enforcement.handover import issue, spend
-from agentguard.enforcement.running import Handler, Handlers, aexecute, choose, execute, off_loop
 from agentguard.types import Action, Context, Outcome, ToolCall, Verdict
 
 Messages = Conversation | Iterable[Any]

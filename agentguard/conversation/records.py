@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from agentguard.actions.messages import result_content
+from agentguard.conversation.messages import result_content
 
 MAX_DEPTH = 64
 _REPR = re.compile(r"[\[{(]|\w+\(\w+=")

@@ -1,0 +1,59 @@
+"""What was said and done in a conversation, in order. The layers read it, and never change it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+from agentguard.actions.arguments import parse_arguments
+from agentguard.actions.tools import Tool
+from agentguard.conversation.records import parse
+from agentguard.errors import Unreadable
+from agentguard.types import ToolCall, Turn
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Exchange:
+    """A call with its result, or outside text that answers no call."""
+
+    call: ToolCall
+    tool: Tool = field(repr=False)
+    text: str = field(repr=False)
+    prose: bool = False
+    """The text can never be a record: it is an error, a document or retrieved text."""
+    failed: bool = False
+    """The host reported an error."""
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        try:
+            return parse_arguments(self.call.arguments)
+        except Unreadable:
+            return {}
+
+    @cached_property
+    def data(self) -> Any:
+        """The result as a list or a dict, parsed once for every layer. None if it is neither."""
+        return None if self.prose else parse(self.text)
+
+
+class History:
+    """Only ever grows. A conversation shares it with its sub-agents. Hold `lock` to read it."""
+
+    def __init__(self, user: str) -> None:
+        self.user = user
+        """"trusted", "untrusted" (a stranger) or "unseen" (the host does not show their words)."""
+        self.lock = threading.RLock()
+        self.entries: list[tuple[int, Turn | Exchange]] = []
+        """Each with the number of its message."""
+        self.messages = 0
+        self._indexes: dict[object, object] = {}
+
+    def index(self, make: Callable[["History"], T]) -> T:
+        """A layer's own index of this history, made on first use. The layer brings it up to date."""
+        if make not in self._indexes:
+            self._indexes[make] = make(self)
+        return cast(T, self._indexes[make])

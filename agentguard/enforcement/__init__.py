@@ -1,1 +1,0 @@
-"""The execution boundary: what runs is what was checked, once, with evidence."""
