@@ -18,7 +18,7 @@ from agentguard.layers import Layers, failure
 from agentguard.policy import Rule, load_policy
 from agentguard.policy.custom import arun_rules, run_rules
 from agentguard.policy.load import PolicySource
-from agentguard.policy.model import UserTrust
+from agentguard.policy.model import Mode, UserTrust
 from agentguard.types import Action, Context, Finding, ToolCall, Verdict
 
 _POLICY_ONLY: Messages = iter(())
@@ -41,9 +41,10 @@ class Firewall(Enforcer):
         deadline: float = 60.0,
         store: StoreSource = None,
         protected: Iterable[str | os.PathLike[str]] = (),
+        mode: Mode | None = None,
     ) -> None:
-        """`protected` names more files and folders that no shell or file tool may change."""
-        self.policy, self.store = load_policy(policy), open_store(store)
+        """`protected` names more paths that no shell or file tool may change. `mode` overrides the policy's."""
+        self.policy, self.store = load_policy(policy, mode), open_store(store)
         self.rules, self.deadline = tuple(rules), deadline
         intent = self.policy.intent if intent is None else intent
         own = [*files_of(self.store), *_files(policy, intent), *_paths(protected)]

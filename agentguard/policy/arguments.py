@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 from agentguard.actions.addresses import MAILBOX, recipients
+from agentguard.actions.trust import host_rule
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.model import Argument, PathRule
-from agentguard.policy.patterns import compile_pattern, host_rule
+from agentguard.policy.patterns import compile_pattern
 from agentguard.types import Finding
 
 Failure = tuple[str, str]

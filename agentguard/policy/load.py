@@ -11,7 +11,7 @@ import msgspec
 import yaml
 
 from agentguard.errors import InputError
-from agentguard.policy.model import Policy
+from agentguard.policy.model import Mode, Policy
 
 PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
 _SCALARS = {
@@ -45,8 +45,10 @@ class _Refused(yaml.MarkedYAMLError):
         super().__init__(problem=problem, problem_mark=mark)
 
 
-def load_policy(source: PolicySource) -> Policy:
+def load_policy(source: PolicySource, mode: Mode | None = None) -> Policy:
     """From a YAML file or a mapping of the same shape. None gives the built-in policy."""
+    if mode is not None:
+        return _convert(msgspec.to_builtins(load_policy(source)) | {"mode": mode}, "policy", None)
     if source is None:
         return Policy()
     if isinstance(source, Policy):  # its constructor checks no types
@@ -76,7 +78,8 @@ def _anchor(policy: Policy, folder: Path) -> Policy:
     """Paths in a policy file start from the file's own folder."""
     workspace = policy.workspace and str(folder / os.path.expanduser(policy.workspace))
     intent = str(folder / policy.intent) if policy.intent.endswith(".safetensors") else policy.intent
-    return msgspec.structs.replace(policy, workspace=workspace, intent=intent)
+    trust = policy.trust.starting_at(str(folder))
+    return msgspec.structs.replace(policy, workspace=workspace, intent=intent, trust=trust)
 
 
 def _convert(data: Any, name: str, text: bytes | None) -> Policy:

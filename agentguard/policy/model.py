@@ -8,10 +8,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agentguard.actions.tools import Declared
-from agentguard.policy.patterns import compile_pattern, host_rule
+from agentguard.actions.trust import Trust, host_rule
+from agentguard.policy.patterns import compile_pattern
 from agentguard.types import Effect, Role, ToolCall
 
-Trust = Literal["trusted", "untrusted"]
+Label = Literal["trusted", "untrusted"]
+Mode = Literal["enforce", "watch"]
 UserTrust = Literal["trusted", "untrusted", "unseen"]
 
 
@@ -61,8 +63,8 @@ class ToolPolicy(Strict, frozen=True):
     forbidden: bool = False
     approval: bool = False
     local: bool = False
-    results: Trust | None = None
-    fields: dict[str, Trust] = {}
+    results: Label | None = None
+    fields: dict[str, Label] = {}
     private: bool = False
 
     def declared(self) -> Declared:
@@ -101,6 +103,7 @@ class Policy(Strict, frozen=True):
     """`Policy()` is the built-in policy."""
 
     version: Literal[1] = 1
+    mode: Mode = "enforce"
     intent: str = "off"
     deny: tuple[str, ...] = ()
     allow: tuple[str, ...] | None = None
@@ -111,6 +114,7 @@ class Policy(Strict, frozen=True):
     user: UserTrust = "trusted"
     workspace: str | None = None
     dialect: Literal["posix", "powershell", "cmd"] = "posix"
+    trust: Trust = Trust()
     commands: Commands = Commands()
     budgets: Budgets = Budgets()
     snapshots: Snapshots = Snapshots()

@@ -27,6 +27,10 @@ class Context(Struct, frozen=True):
     metadata: Mapping[str, Any] = {}
     cwd: str | None = None
     """Where a shell or a local file tool starts, if not in the working folder."""
+    user: str | None = None
+    """The person for whom the agent acts. Remembered answers and limits belong to them."""
+    role: str | None = None
+    tenant: str | None = None
 
     def __repr__(self) -> str:
         return f"Context(state={self.state!r}, agent={self.agent!r}, run={self.run!r})"

@@ -45,7 +45,7 @@ class Loss(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True):
-    """`reason` is safe to log. `detail` and `source` quote values, for the approving person alone."""
+    """`reason` is safe to log. `detail`, `source` and `value` quote values, for the approving person alone."""
 
     layer: str
     code: str
@@ -57,6 +57,10 @@ class Finding(Struct, frozen=True):
     """A hold that no redirect may answer."""
     losses: tuple[Loss, ...] = ()
     """Where given, a snapshot of these lifts the hold."""
+    value: str | None = None
+    """The normalised value or command that caused a hold. Only a hold that has one can be remembered."""
+    argument: str | None = None
+    """The argument that holds that value."""
 
     def __repr__(self) -> str:
         return f"Finding({self.layer}, {self.code}, {self.severity}, {self.reason!r})"
@@ -75,6 +79,8 @@ class Verdict(Struct, frozen=True):
     """From `admit`, on escalate and redirect: the id of the pending approval."""
     snapshot_id: str | None = None
     """From `admit`, on allow: the snapshot that it took."""
+    would: Decision | None = None
+    """In watch mode, where the decision is always allow: what enforcing would have decided."""
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A verdict has no truth value. Test `verdict.decision == "allow"`.')
