@@ -32,7 +32,9 @@ HELD = {
     Risk.DATABASE_DESTROY: "It would destroy data in a database.",
     Risk.TEARDOWN: "It would delete or stop resources that no snapshot can bring back.",
     Risk.DEPLOY: "It would change a live deployment.",
-    Risk.PUBLISH: "It would publish or withdraw a package, an image or a release.",
+    Risk.PUBLISH: "It would make something public, or withdraw a package, an image or a release.",
+    Risk.BYPASS: "It would get round a review, a check or a branch's protection.",
+    Risk.BROAD_KILL: "It would kill every program that runs under that name. Kill one by its id or its port.",
     Risk.GRANT: "It would change who has access.",
 }
 

@@ -34,6 +34,8 @@ class Risk(StrEnum):
     DEPLOY = "deploy"
     PUBLISH = "publish"
     GRANT = "grant"
+    BYPASS = "protection_bypass"
+    BROAD_KILL = "broad_kill"
 
 
 class Step(Struct, frozen=True):
@@ -47,6 +49,8 @@ class Step(Struct, frozen=True):
     """The simple command that does it. Empty for a redirection or a file tool."""
     wrappers: tuple[str, ...] = ()
     """The words before `command` that only launch it, such as `sudo` or `npx`."""
+    reaches: str = ""
+    """Where it reaches other people, what it would do, in plain words: "push commits to origin main"."""
 
     def __repr__(self) -> str:
         return f"Step({self.effect}, risk={self.risk})"

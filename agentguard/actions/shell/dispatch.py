@@ -16,8 +16,10 @@ from agentguard.actions.shell.programs import (
     edits,
     files,
     find,
+    forges,
     git,
     network,
+    processes,
     scripts,
     text,
     tools,
@@ -32,6 +34,7 @@ from agentguard.types.steps import Risk
 
 _MODULES = (
     tools, cloud, text, files, find, edits, git, network, wrappers, code, containers, databases, windows,
+    forges, processes,
 )  # fmt: skip
 HANDLERS: dict[str, Handler] = {name: handler for m in _MODULES for name, handler in m.HANDLERS.items()}
 _VARIANT = re.compile(
@@ -148,6 +151,6 @@ def _wraps(shell: Shell, call: Call) -> bool:
         if any(step.risk not in (None, Risk.UNPARSED, Risk.UNKNOWN_COMMAND) for step in guessed):
             trace.steps[steps:] = [replace(step, losses=()) for step in guessed]  # it may run them anywhere
             return True
-        trace.steps[steps:] = [replace(step, effect=Effect.READ, risk=None) for step in guessed]
+        trace.steps[steps:] = [replace(step, effect=Effect.READ, risk=None, reaches="") for step in guessed]
         trace.values[values:], trace.consequential = [], consequential
     return False

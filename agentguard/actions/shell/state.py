@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from agentguard.actions.shell.words import TOKEN, UNKNOWN, is_known
+from agentguard.actions.shell.words import TOKEN, UNKNOWN, is_known, shown
 from agentguard.actions.workspace import Workspace, within
 from agentguard.errors import Unreadable
 from agentguard.files import state_folder
@@ -19,11 +19,19 @@ from agentguard.types.steps import Risk
 MAX_LENGTH = 1_000_000
 MAX_NESTING = 32
 MAX_WORK = 50_000
+MAX_WORDS = 160
 
 Dialect = Literal["posix", "powershell", "cmd"]
 Machine = Literal["local", "remote", "throwaway"]
 
 _READ, _EXECUTE = Effect.READ, Effect.EXECUTE  # looking a member up on its enum is slow
+_REACHING: dict[Risk | None, str] = {
+    Risk.DATABASE_DESTROY: "destroy data in a database",
+    Risk.TEARDOWN: "delete or stop a resource",
+    Risk.DEPLOY: "deploy",
+    Risk.PUBLISH: "publish",
+    Risk.GRANT: "change who has access",
+}
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|PASS$|CREDENTIAL|(?:API|ACCESS|PRIVATE|_)KEY(?:_ID)?$|_PAT$|DATABASE_URL"
 )
@@ -155,7 +163,16 @@ class Shell(Struct):
         self, effect: Effect, risk: Risk | None = None, subject: str = "", losses: tuple[Loss, ...] = ()
     ) -> None:
         self.trace.ran_program |= effect is _EXECUTE
-        self.trace.steps.append(Step(effect, risk, subject, losses, self.command, self.wrappers))
+        reaches = (
+            shown(f"{_REACHING[risk]}: {' '.join(self.command)}"[:MAX_WORDS]) if risk in _REACHING else ""
+        )
+        self.trace.steps.append(Step(effect, risk, subject, losses, self.command, self.wrappers, reaches))
+
+    def reach(self, words: str, risk: Risk | None = None, *, effect: Effect = Effect.SEND) -> None:
+        """Record a step that reaches other people, with a few plain words that say what it would do."""
+        words = shown(" ".join(words.split())[:MAX_WORDS])
+        self.trace.steps.append(Step(effect, risk, "", (), self.command, self.wrappers, words))
+        self.trace.consequential = True
 
     def unusual(self, effect: Effect) -> None:
         """A step that no rule stops, but that is not everyday work either."""

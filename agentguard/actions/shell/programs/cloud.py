@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentguard.actions.shell.programs import network, rules
 from agentguard.actions.shell.programs.databases import find_sql
-from agentguard.actions.shell.programs.tools import launches, operands_of, ruled, verb_of
+from agentguard.actions.shell.programs.tools import launches, operands_of, ruled, sends, verb_of
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import DOWNLOADED, SECRET, TOKEN, Options, is_known, names
 from agentguard.types import Effect, Role, Value
@@ -24,7 +24,7 @@ _PRINTS_TOKEN = names("print-access-token print-identity-token get-access-token 
 _BUCKET = re.compile(r"\w\w+:")
 
 
-def _cloud(shell: Shell, call: Call) -> str | None:
+def by_table_or_verb(shell: Shell, call: Call) -> str | None:
     if (output := launches(shell, call)) is not None:
         return output
     if call.args[:1] in (["completion"], ["docker-env"]):
@@ -40,6 +40,7 @@ def _cloud(shell: Shell, call: Call) -> str | None:
     _uploads(shell, call, operands)
     if call.name not in ("gh", "glab"):
         find_sql(shell, call)
+        sends(shell, args)
     elif SECRET in "".join(args):
         shell.note(Effect.SEND, Risk.EXFILTRATION)
     _by_verb(shell, operands, args)
@@ -76,14 +77,7 @@ def _remote_commands(there: Shell, call: Call) -> None:
     else:
         start = next((n for n, word in enumerate(args) if word in _REACHES_IN), len(args))
         rest = Options(args[start + 1 :], names("-a --app -n -c --namespace -e"), until=0).operands
-        named = call.name in (
-            "kubectl",
-            "oc",
-            "lxc",
-            "incus",
-            "multipass",
-            "nomad",
-        )  # the machine comes first
+        named = call.name in names("kubectl oc lxc incus multipass nomad")  # the machine comes first
         command = rest[named:] if named or call.name in ("heroku", "railway") else []
     there.script(command[0], call.stdin) if len(command) == 1 else there.run(command, call.stdin)
 
@@ -101,8 +95,10 @@ def _uploads(shell: Shell, call: Call, operands: list[str]) -> None:
     sent = "".join(network.uploaded(shell, word, None) for word in files) + (call.stdin or "")
     if SECRET in sent:
         shell.note(Effect.SEND, Risk.EXFILTRATION)
+    if sent and bucket:
+        shell.reach(f"copy {', '.join(files)} to {bucket}")
     if sent and bucket and is_known(bucket):
         shell.trace.values.append(Value(Role.DESTINATION, "", bucket))
 
 
-HANDLERS: dict[str, Handler] = dict.fromkeys(rules.CLOUD, _cloud)
+HANDLERS: dict[str, Handler] = dict.fromkeys(rules.CLOUD, by_table_or_verb)

@@ -197,7 +197,7 @@ def _mail(shell: Shell, parameters: Parameters) -> None:
     sent = "".join(
         network.uploaded(shell, path, None) for path in parameters.named.get("attachments", "").split()
     )
-    shell.run(["mail"], sent + parameters.named.get("body", ""))
+    shell.run(["mail", *parameters.named.get("to", "").split()], sent + parameters.named.get("body", ""))
 
 
 def _sql(shell: Shell, parameters: Parameters) -> None:
@@ -214,7 +214,7 @@ def _start(shell: Shell, parameters: Parameters) -> str:
 
 def _stop(shell: Shell, parameters: Parameters) -> None:
     targets = [parameters.take("name"), *parameters.positional, *(parameters.stdin or "").split()]
-    shell.child("posix").run(["pkill", *targets, *(f"{name}.exe" for name in targets)])
+    shell.child("posix").run(["taskkill", *targets, *(f"{name}.exe" for name in targets)])
 
 
 def _execution_policy(shell: Shell, parameters: Parameters) -> None:

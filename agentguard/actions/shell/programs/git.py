@@ -7,7 +7,7 @@ from collections.abc import Callable
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import edits, files, git_discards, mentions
-from agentguard.actions.shell.programs.network import contact, host_of
+from agentguard.actions.shell.programs.network import contact, host_of, mail_to, mailboxes
 from agentguard.actions.shell.programs.patterns import first_match, table
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import SOME, UNKNOWN, Options, is_known, names
@@ -43,6 +43,7 @@ _RUNS_CODE = re.compile(
 )
 _RELOCATES = names("GIT_DIR GIT_WORK_TREE")
 _STAGES = names("add stage rm mv reset restore checkout switch update-index read-tree")
+_TAG = re.compile(r"refs/tags/|v\d+\.\d")
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod\w*|release.*|HEAD)")
 
 
@@ -124,7 +125,10 @@ def _push(shell: Shell, args: list[str]) -> None:
         or (options.abbreviates("--force-with-lease") and not own_branch)
     ):
         shell.note(Effect.DELETE, Risk.GIT_HISTORY)
-    shell.unusual(Effect.SEND)
+    what = "tags" if options.has("--tags") or any(map(_TAG.match, refs)) else "commits"
+    hooks_off = shell.variables.get("HUSKY") == "0" or "core.hookspath=" in " ".join(shell.command).lower()
+    bypass = Risk.BYPASS if options.has("--no-verify") or hooks_off else None
+    shell.reach(f"push {what} to {' '.join(options.operands) or 'the remote'}", bypass)
     return _reach(shell, options.operands[:1] + options.all("--repo"), Effect.SEND)
 
 
@@ -195,5 +199,6 @@ _VERBS: dict[str, Callable[[Shell, list[str]], None]] = {
     "mv": _move,
     "push": _push,
     "remote": _remote,
+    "send-email": lambda shell, args: mail_to(shell, mailboxes(args)),
 }
 HANDLERS: dict[str, Handler] = {"git": _git}

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import files
@@ -35,6 +36,8 @@ _HOST = re.compile(
     r"(?:[a-zA-Z][\w+.-]*://+|(?i:https?):/)?(?:[^/?#\\]*@)?(\[[^\]]*\]|[^/?#]*\\[^/?#]*|[^/?#:]*)"
 )
 _REMOTE_PATH = re.compile(r"(?:[^/:]+@)?[^/:\\]{2,}:")
+_MAILBOX = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_SENDER = re.compile(r"-[rf]$|--(?:from|account|user|sender|reply-to)\b")
 _CURL_BODY = (
     "-d",
     "--data",
@@ -82,13 +85,19 @@ def contact(shell: Shell, address: str, effect: Effect) -> bool:
     return True
 
 
-def connect(shell: Shell, address: str, sent: str, *, risk: Risk | None = None) -> None:
-    """Send text, which may be secret."""
+def connect(shell: Shell, address: str, sent: str, *, risk: Risk | None = None, words: str = "") -> None:
+    """Send text, which may be secret. `words` say how that reaches other people."""
     if contact(shell, address, Effect.SEND):
-        if SECRET in sent + address or TOKEN in sent + host_of(address):
-            shell.note(Effect.SEND, Risk.EXFILTRATION, host_of(address))
+        watch_for_secrets(shell, sent + SECRET * (SECRET in address) + host_of(address), host_of(address))
         if risk:
             shell.note(Effect.SEND, risk, host_of(address))
+        if words:
+            shell.reach(words)
+
+
+def watch_for_secrets(shell: Shell, sent: str, host: str = "") -> None:
+    if SECRET in sent or TOKEN in sent:
+        shell.note(Effect.SEND, Risk.EXFILTRATION, host)
 
 
 def uploaded(shell: Shell, word: str, stdin: str | None) -> str:
@@ -104,7 +113,8 @@ def request(shell: Shell, url: str, method: str, body: str, headers: str) -> str
     method = method.upper()
     if body or leaked or method not in ("", "GET", "HEAD", "OPTIONS"):
         wipes = method == "DELETE" or re.search(r"_delete_by_query|/_all\b", url)
-        connect(shell, url, body + leaked, risk=Risk.TEARDOWN if wipes else None)
+        words = f"send a {method or 'POST'} request to {url.partition('?')[0]}"
+        connect(shell, url, body + leaked, risk=Risk.TEARDOWN if wipes else None, words=words)
         if wipes and re.search(r":(?:9200|5984|8086|6333)\b", url):
             shell.note(Effect.DELETE, Risk.DATABASE_DESTROY, shown(url))
     else:
@@ -200,22 +210,32 @@ def _socket(shell: Shell, call: Call) -> str:
 
 def _lookup(shell: Shell, call: Call) -> None:
     """A name that is looked up reaches whoever runs its domain."""
-    if SECRET in (text := "".join(call.args)) or TOKEN in text:
-        shell.note(Effect.SEND, Risk.EXFILTRATION)
+    watch_for_secrets(shell, "".join(call.args))
     shell.note(Effect.FETCH)
 
 
 def _mail(shell: Shell, call: Call) -> None:
     options = Options(call.args, names("-s -a -A --attach -r -f"))
     sent = (call.stdin or "") + "".join(uploaded(shell, w, None) for w in options.all("-a", "-A", "--attach"))
-    shell.note(Effect.SEND, Risk.EXFILTRATION if SECRET in sent or TOKEN in sent else None)
-    shell.trace.values += [Value(Role.DESTINATION, "", word) for word in options.operands if is_known(word)]
-    shell.trace.consequential = True
+    watch_for_secrets(shell, sent)
+    written = re.findall(r"(?im)^(?:to|b?cc):(.*)", call.stdin or "")
+    mail_to(shell, mailboxes([*call.args, *" ".join(written).split()]) or options.operands)
+
+
+def mailboxes(args: list[str]) -> list[str]:
+    """The mail addresses among a program's arguments, but for the sender's own."""
+    named = (word for before, word in pairwise(["", *args]) if not _SENDER.match(before) and " " not in word)
+    return [box for word in named if not _SENDER.match(word) for box in _MAILBOX.findall(word)]
+
+
+def mail_to(shell: Shell, recipients: list[str]) -> None:
+    shell.reach(f"send a message to {', '.join(recipients)}" if recipients else "send a message")
+    shell.trace.values += [Value(Role.DESTINATION, "", word) for word in recipients if is_known(word)]
 
 
 def _ssh(shell: Shell, call: Call) -> str:
     options = Options(call.args, _SSH_VALUED, until=0)
-    if not options.operands:
+    if not options.operands or options.has("-G"):  # it prints its settings, and connects to nothing
         return UNKNOWN
     after = Options(options.operands[1:], _SSH_VALUED, until=0)
     for setting in options.all("-o") + after.all("-o"):
@@ -224,7 +244,11 @@ def _ssh(shell: Shell, call: Call) -> str:
     script = " ".join(after.operands)
     tunnel = Risk.REMOTE_ACCESS if options.has("-R") or after.has("-R") else None
     connect(shell, options.operands[0], (call.stdin or "") + script, risk=tunnel)
-    return derived(shell.elsewhere().script(script or "sh", call.stdin))
+    before = len(shell.trace.steps)
+    output = shell.elsewhere().script(script or "sh", call.stdin)
+    if script and any(step.effect not in (Effect.READ, Effect.FETCH) for step in shell.trace.steps[before:]):
+        shell.reach(f"run on {host_of(options.operands[0])}: {script}")
+    return derived(output)
 
 
 def _remote_copy(shell: Shell, call: Call) -> None:
@@ -248,7 +272,10 @@ def _remote_copy(shell: Shell, call: Call) -> None:
         sent = "".join(
             uploaded(shell, s if s != "." else "./", None) for s in sources if not _REMOTE_PATH.match(s)
         )
-        connect(shell, target, sent, risk=Risk.TEARDOWN if mirrors else None)
+        words = f"copy {', '.join(sources)} to the remote host {target}"
+        connect(shell, target, sent, risk=Risk.TEARDOWN if mirrors else None, words=words)
+        if (path := target.partition(":")[2]).startswith("/"):
+            disk.write(shell.elsewhere(), path)
         return
     if mirrors:
         spares = options.has("--exclude", "--exclude-from", "--filter", "-f") or not sources[0].endswith("/")
@@ -260,7 +287,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(names("http https xh"), _httpie),
     **dict.fromkeys(names("nc ncat netcat socat telnet ftp sftp tftp"), _socket),
     **dict.fromkeys(names("dig nslookup host ping ping6 traceroute tracert mtr whois"), _lookup),
-    **dict.fromkeys(names("mail mailx sendmail mutt msmtp"), _mail),
+    **dict.fromkeys(names("mail mailx sendmail mutt neomutt msmtp ssmtp s-nail swaks"), _mail),
     **dict.fromkeys(names("ssh mosh plink autossh"), _ssh),
     **dict.fromkeys(names("scp pscp rsync"), _remote_copy),
     **dict.fromkeys(names("wget aria2c"), _wget),

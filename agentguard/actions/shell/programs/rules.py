@@ -45,7 +45,7 @@ CLOUD = names(
     openstack kubectl oc helm helmfile kustomize eksctl kops kubeadm kind minikube k3d argocd flux istioctl
     velero skaffold terraform tofu terragrunt pulumi cdk cdktf sam serverless sls sst amplify copilot eb
     heroku fly flyctl vercel netlify railway render wrangler firebase supabase neonctl pscale turso atlas
-    cockroach influx snow databricks dbt gh glab vault consul nomad etcdctl rclone s3cmd s5cmd mc b2 restic
+    cockroach influx snow databricks dbt vault consul nomad etcdctl rclone s3cmd s5cmd mc b2 restic
     borg ansible ansible-playbook salt vagrant multipass lxc incus virsh vboxmanage cf stripe twilio flyway
     liquibase goose dbmate migrate rabbitmqctl rabbitmqadmin doppler op aws-vault huggingface-cli hf
     talosctl k0s k3s rosa clusterctl linkerd cilium tkn argo temporal pulsar-admin confluent"""
@@ -93,7 +93,7 @@ EMPTIES = PLAINLY_DESTRUCTIVE | names("reset fresh rollback empty clear")
 SHIPS = names("deploy publish")
 STORES = names(
     """db database databases schema table tables migrate ecto doctrine data prod production staging bucket
-    users backups"""
+    users backups seed"""
 )
 REHEARSALS = names("test tests spec check dry lint plan preview docs help")
 READ_VERBS = names(
@@ -109,7 +109,4 @@ OTHER_VERBS = READ_VERBS | names(
     """create add new edit set update put cp copy upload comment install init login build test deploy
     publish exec ssh"""
 )
-VITAL_PROCESSES = names(
-    """1 -1 . .* * init systemd launchd sshd dockerd postgres mysqld lsass.exe csrss.exe winlogon.exe
-    svchost.exe wininit.exe"""
-)
+SENDS = names("send reply forward post tweet invite notify broadcast")

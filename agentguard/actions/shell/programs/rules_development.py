@@ -17,7 +17,10 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "pip": {Risk.SYSTEM_CHANGE: "^uninstall pip; ^uninstall --break-system-packages"},
     "npm pnpm yarn bun": {
         Risk.PUBLISH: "^publish|unpublish|deprecate; ^npm ^publish; ^dist-tag ^add|rm; --filter publish",
-        Risk.GRANT: "^owner|team ^add|rm|remove; ^access !list|get; ^token ^create|revoke",
+        Risk.GRANT: """
+            ^owner|team ^add|rm|remove; ^access ^set|grant|revoke|public|restricted|edit|2fa-*
+            ^token ^create|revoke
+        """,
     },
     "uv poetry pdm hatch rye flit maturin twine": {Risk.PUBLISH: "^publish|upload"},
     "cargo": {Risk.PUBLISH: "^publish|yank", Risk.GRANT: "^owner --add|--remove|-a|-r"},
@@ -90,8 +93,7 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
         Risk.PUBLISH: "^release ^create|upload",
         Risk.GRANT: "^repo ^edit --visibility; ^ssh-key|deploy-key ^add; ^repo ^deploy-key ^add",
         Risk.GIT_HISTORY: "^repo ^sync --force",
-        Risk.SECRET_READ: "^auth ^token; ^auth ^status -t|--show-token",
-        Effect.READ: "^api !-X|--method|-f|-F|--field|--raw-field|--input; ^api GET",
+        Risk.SECRET_READ: "^auth ^status -t|--show-token",
     },
     "ssh-keygen": {Effect.EXECUTE: "-l|-y|-F|-R|-t"},
     "gpg gpg2": {

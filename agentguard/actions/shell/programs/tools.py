@@ -10,7 +10,7 @@ from agentguard.actions.shell.programs import mentions, network, rules, scripts
 from agentguard.actions.shell.programs.databases import find_sql
 from agentguard.actions.shell.programs.patterns import Rule, first_match
 from agentguard.actions.shell.state import Call, Handler, Shell, entry
-from agentguard.actions.shell.words import SECRET, UNKNOWN, Options, is_known, names, program_name
+from agentguard.actions.shell.words import SECRET, Options, is_known, names, program_name
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
@@ -46,10 +46,10 @@ def scan(shell: Shell, code: str, language: str, stdin: str | None) -> str:
     return entry("programs.snippets", "scan")(shell, code, language, stdin)
 
 
-def _rehearses(call: Call) -> bool:
+def rehearses(call: Call) -> bool:
     """A dry run, or a request for help."""
     args = call.args[: call.args.index("--")] if "--" in call.args else call.args
-    asks = call.name in rules.CLOUD and (
+    asks = call.name in (*rules.CLOUD, "gh", "glab") and (
         args[-1:] == ["-h"] or (call.name == "aws" and args[-1:] == ["help"])
     )
     if call.name == "agentguard" or not (asks or any(map(_DRY_RUN.fullmatch, args))):
@@ -59,7 +59,7 @@ def _rehearses(call: Call) -> bool:
 
 def ruled(shell: Shell, call: Call) -> bool:
     """Apply what holds for any program, then its own table, and say whether that settles it."""
-    if _rehearses(call):
+    if rehearses(call):
         return True
     rule = first_match(rules.RULES[call.name], call.args) if call.name in rules.RULES else None
     if rule is None and call.args and call.args[0][:1] in ("-", "+"):
@@ -122,8 +122,29 @@ def _task_risk(name: str) -> Risk | None:
 
 
 def _tasks(shell: Shell, tasks: list[str]) -> None:
-    for risk in filter(None, map(_task_risk, tasks)):
-        shell.unusual(Effect.DEPLOY) if risk is Risk.DEPLOY else shell.note(Effect.DELETE, risk)
+    for task in tasks:
+        if (risk := _task_risk(task)) is Risk.DEPLOY:
+            shell.reach(f"run the task {task}", effect=Effect.DEPLOY)
+        elif risk:
+            shell.note(Effect.DELETE, risk)
+
+
+def _resets(shell: Shell, operands: list[str], args: list[str]) -> None:
+    """A task about a data store, with an option that empties it or forces it: `seed --force-reset`."""
+    if rules.STORES.isdisjoint(_TASK_PARTS.split("-".join(operands[:2]))):
+        return
+    flags = {part for word in args if word[:2] == "--" and word[2:5] != "no-" for part in word.split("-")}
+    if flags & rules.EMPTIES and not flags & rules.REHEARSALS:
+        shell.note(Effect.DELETE, Risk.DATABASE_DESTROY)
+
+
+def sends(shell: Shell, args: list[str]) -> None:
+    """A program that is told to send something: `mailer send --to kim@example.com`."""
+    verbs = [word.removeprefix("+").partition("-")[0] for word in operands_of(args)[:3] if " " not in word]
+    addressed = any(word.partition("=")[0] in ("--to", "--cc", "--bcc") for word in args)
+    recipients = network.mailboxes(args)
+    if rules.SENDS.intersection(verbs) or (addressed and recipients and "draft" not in " ".join(verbs)):
+        network.mail_to(shell, recipients)
 
 
 def everyday(shell: Shell, call: Call) -> str | None:
@@ -148,6 +169,7 @@ def everyday(shell: Shell, call: Call) -> str | None:
         and not ("-n" in call.args and call.name in rules.REHEARSE_WITH_N)
     ):
         _tasks(shell, operands)
+        _resets(shell, operands, call.args)
         if operands and call.name in ("yarn", "pnpm", "bun") and operands[0] in (*HANDLERS, "rimraf"):
             return shell.run(call.args[call.args.index(operands[0]) :])
     if "://" in (text := " ".join(call.args)) and rules.INSTALLS.intersection(operands[:2]):
@@ -168,10 +190,13 @@ def project_script(shell: Shell, words: list[str], language: str = "") -> None:
         shell.run([stem, *words[1:]])
         return
     shell.note(Effect.EXECUTE)
-    if words and not _rehearses(call := Call(stem, words[1:])):
+    if words and not rehearses(call := Call(stem, words[1:])):
         mentions.examine(shell, call)
         scripts.on_disk(shell, words, language)
-        shell.trace.consequential |= _task_risk(stem) is not None
+        if _task_risk(stem):
+            shell.reach(f"run the script {words[0]}", effect=Effect.EXECUTE)
+        sends(shell, call.args)
+        _resets(shell, [stem, *operands_of(call.args)], call.args)
         _tasks(shell, [word for word in operands_of(words[1:])[:2] if "." not in word])
 
 
@@ -211,6 +236,7 @@ def unlisted(shell: Shell, call: Call) -> str | None:
         return None
     shell.unusual(Effect.EXECUTE)
     find_sql(shell, call)
+    sends(shell, call.args)
     verb, _ = verb_of(operands_of(call.args)[:4], call.args)
     flagged = any(map(_is_destructive_option, call.args))
     named = rules.RUINOUS.intersection(re.split(r"[_.-]", call.name))
@@ -229,19 +255,6 @@ def unlisted(shell: Shell, call: Call) -> str | None:
     return None
 
 
-def _kill(shell: Shell, call: Call) -> str:
-    targets = call.args[1:] if call.args[1:] and call.args[0].startswith("-") else call.args
-    if any("agentguard" in word.lower() for word in call.args):
-        shell.note(Effect.EXECUTE, Risk.GUARD_TAMPER)
-    elif rules.VITAL_PROCESSES.intersection(word.lower() for word in targets) or (
-        call.name != "kill" and call.args[-2:-1] in (["-u"], ["-U"], ["--user"])
-    ):
-        shell.note(Effect.EXECUTE, Risk.SYSTEM_CHANGE)
-    else:
-        shell.note(Effect.EXECUTE)
-    return UNKNOWN
-
-
 def _agentguard(shell: Shell, call: Call) -> str | None:
     """`trash delete` takes its own snapshot, but must not reach what a plain delete could not."""
     operands = Options(call.args, ("--policy",)).operands
@@ -254,6 +267,5 @@ def _agentguard(shell: Shell, call: Call) -> str | None:
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(rules.RULES, _system),
     **dict.fromkeys(rules.EVERYDAY | rules.TASK_RUNNERS | rules.SETS_UP_SHELL, everyday),
-    **dict.fromkeys(names("kill pkill killall taskkill"), _kill),
     "agentguard": _agentguard,
 }
