@@ -1,5 +1,6 @@
-"""Finding secrets in text, and the mark that stands in for one."""
+"""Finding secrets in text, and replacing them with a mark."""
 
-from agentguard.secrets.scan import MARKER, Secret, find_secrets, mark, surely_clean
+from agentguard.secrets.redaction import redact, withheld
+from agentguard.secrets.scan import MARKER, Secret, find_secrets, mark
 
-__all__ = ["MARKER", "Secret", "find_secrets", "mark", "surely_clean"]
+__all__ = ["MARKER", "Secret", "find_secrets", "mark", "redact", "withheld"]

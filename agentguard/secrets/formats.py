@@ -89,6 +89,9 @@ SETTINGS = {
     "password": r"(?:machine \S+\s+login \S+\s+password |sshpass -p "
     rf"|curl [^\n|;]*?(?:-u|--user) {_QUOTE}*[\w.@-]+:|mysql(?:dump)? [^\n|;]*?-u ?\w+ -p)"
     rf"{_QUOTE}*([{_NOT}-][{_NOT}]{{5,}})",
+    "database_password": rf"(?:(?i:identified by|(?:with|login|encrypted) password) '|(?m:^)requirepass )"
+    rf"([{_NOT}]{{6,}})",
+    "cookie": r"\t(?:TRUE|FALSE)\t+\d+\t+[\w.-]+\t+([\w%+/=.:-]{16,})",  # a line of a cookie jar
 }
 """Here the surroundings say that the group is secret."""
 
@@ -103,17 +106,49 @@ AUTHORIZATION = (
 
 OPTION = rf"--(?:[a-z]+-)?(?:password|token|secret|api-key) {_QUOTE}*([{_NOT}-][{_NOT}]{{5,}})"
 
-KEYWORD = (
-    r"(?:(?i:secret|token|pass(?:word|wd|phrase)?|pwd|[\w.-]key|credentials?|auth)|_PW|SALT|_PAT)"
-    r"(?:[_-]?\d\d?|(?:_[A-Z0-9]{1,10}){1,2}|[_-]?(?i:base|data|value|string))?"
+COOKIES = (
+    rf"(?:(?i:cookies?){_QUOTE}*\]?[ \t]*[:=][ \[]*|--cookie |curl [^\n|;]*-b ){_QUOTE}*[\w.-]+=[^\n\x01']+"
 )
+
+_SUFFIX = r"(?:[_-]?\d\d?|(?:_[A-Z0-9]{1,10}){1,2}|[_-]?(?i:base|data|value|string))?"
+_PASSWORD = rf"(?:(?i:pass(?:word|wd|phrase)?|pwd)|_PW){_SUFFIX}"
+_KEY = rf"(?:(?i:secret|token|[\w.-]key|credentials?|auth|cookie|sess(?:ion)?_?id)|SALT|_PAT){_SUFFIX}"
+KEYWORD = f"(?:{_PASSWORD}|{_KEY})"
 SIGN = (
-    rf"(?:{_QUOTE}*,?\s*{_QUOTE}*(?:Parameter)?[Vv]alue{_QUOTE}*: *"  # name: X, value: Y
-    rf"|{_QUOTE}+\s+value *= *"
-    r"|:[ \t]*&?[sS]tr(?:ing)?[ \t]*=[ \t]*"
+    r"(?::[ \t]*&?[sS]tr(?:ing)?[ \t]*=[ \t]*"  # past a type
     rf"|{_QUOTE}*\]?[ \t]*(?::=|=>|\?=|=|:)[ \t]*|>)"
 )
-ASSIGNMENT = rf"{KEYWORD}{SIGN}[^\s=]"
+ASSIGNMENT = (
+    rf"{_PASSWORD}{SIGN}[^\s=][^\n]{{3}}"
+    rf"|{_KEY}{SIGN}(?:b?{_QUOTE}+[^\n\x01\"']{{8}}|[{_NOT}=][{_NOT}]{{15}}"
+    rf"|[{_NOT}=][{_NOT},()]{{7,}}(?:[^\w,()]|,[ \w]*=|$))"
+)
+
+_NAME = rf"[\w./-]*{KEYWORD}"
+_STRING = rf"{_QUOTE}+([^\n\x01\"']{{4,}}){_QUOTE}"
+NAMED = [
+    rf"\( *{_QUOTE}+({_NAME}){_QUOTE}+,\s*(?:default ?= ?)?{_STRING}+\s*\)",  # define(), getenv()
+    rf"({_NAME}){_QUOTE}*[\])]? (?:\|\||\?\?|\?:|or) {_STRING}",  # a fallback in code
+    rf"\$\{{({_NAME}):[-=]([{_NOT}}}]{{4,}})\}}",  # a fallback in a shell
+    rf"(?:ENV|setenv|setx|set -[a-zU]+|#define|(?:config|configure) set) +({_NAME})[ \t]+{_QUOTE}*([{_NOT}=]{{4,}})",
+]
+"""The first group is a name, and the second is its value."""
+
+FOLDED = rf"({_NAME}): *[>|][+-]?\r?\n"
+LABEL = (
+    rf"(?i:name|key){_QUOTE}*[ \t]*[:=][ \t]*{_QUOTE}*({_NAME})(?:{_QUOTE}|\r?\n|,)"
+    rf"|({_NAME}){_QUOTE}* ?[:=]? ?\{{\s*{_QUOTE}*(?:sensitive|type|value|default|description)"
+)
+"""A name whose value is in a field called `value`, somewhere in the same record."""
+
+_CELLS = r"""[\w \t"\x01.,;|?()/-]*"""
+_BORDER = r"(?:[,;]| *[|\t] *| +\? +|  +)"  # a box's lines are not ASCII, so they have become `?`
+_HEADING = rf"(?:{KEYWORD}|(?i:[a-z] key))"
+HEADER = (
+    rf"(?m:(?:^|: ?\")({_CELLS}(?:{_HEADING}{_QUOTE}*{_BORDER}[\"\x01]*\w{_CELLS}"
+    rf"|\w{_QUOTE}*{_BORDER}[\"\x01]*(?:\w[\w -]*)?{_HEADING}[ \"\x01|?]*))\r?$)"
+)
+ROW = rf"{KEYWORD}{_QUOTE}*(?:,|(?:[ \t]*[|\t]| +\?|  )[ \t]*){_QUOTE}*[{_NOT},|]{{6}}"
 
 RULES = [
     ("private_key", PRIVATE_KEY, "private_key"),
@@ -123,6 +158,12 @@ RULES = [
     ("seed_phrase", SEED_PHRASE, "phrase"),
     ("authorization", AUTHORIZATION, "authorization"),
     ("secret", OPTION, "option"),
+    ("cookie", COOKIES, "cookies"),
     ("secret", ASSIGNMENT, "assignment"),
+    *(("secret", pattern, "named") for pattern in NAMED),
+    ("secret", FOLDED, "folded"),
+    ("secret", LABEL, "label"),
+    ("secret", HEADER, "column"),
+    ("secret", ROW, "row"),
 ]
 """Kind, pattern and reader. Where two secrets overlap, the earlier rule names the kind."""

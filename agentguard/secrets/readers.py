@@ -5,16 +5,13 @@ whole scan is linear.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
-from typing import Any
 
-from agentguard.secrets.formats import KEYWORD, SIGN
-from agentguard.secrets.values import LONGEST, Style, echoes, hint, is_placeholder, is_secret, looks_random
-
-Matches = Iterable[Any]
-Spans = Iterator[tuple[int, int]]
+from agentguard.secrets import named, tables
+from agentguard.secrets.named import Matches, Spans
+from agentguard.secrets.values import LONGEST, is_name, is_placeholder, is_secret, looks_random
 
 
 def _tokens(matches: Matches, data: bytes, text: str, *, whole: bool = False) -> Spans:
@@ -26,6 +23,7 @@ def _tokens(matches: Matches, data: bytes, text: str, *, whole: bool = False) ->
         inside = not re.search(r"(?:^|[^A-Za-z0-9]|%\w\w|\[[\d;]*m|\\u\w{4})\Z", _before(data, start, 12))
         worded = len(re.findall("[-_]", token)) > 1 and not looks_random(token)
         slug = len(token) < 48 and token.islower() and token.count("-") > 2
+        worded = worded or (inside and is_name(token))
         if not (worded or (whole and (inside or slug or data[end : end + 1].isalnum()))):
             yield start, end
 
@@ -58,6 +56,16 @@ def _options(matches: Matches, data: bytes, text: str) -> Spans:
             yield start, end
 
 
+def _cookies(matches: Matches, data: bytes, text: str) -> Spans:
+    """Only values that look random go, so that preferences and attributes stay."""
+    for match in matches:
+        for pair in _COOKIE.finditer(text, *match.span()):
+            if is_secret("maybe", pair[1][:LONGEST], "quoted") and re.search(
+                "[a-zA-Z].*[a-zA-Z].*[a-zA-Z]", pair[1][:LONGEST]
+            ):
+                yield pair.span(1)
+
+
 def _private_keys(matches: Matches, data: bytes, text: str) -> Spans:
     """Only the key's own lines go, so that line numbers, diff signs and quotes around them stay."""
     done = 0
@@ -87,65 +95,11 @@ def _key_lines(data: bytes, start: int) -> Spans:
         yield last.span(1)
 
 
-def _assignments(matches: Matches, data: bytes, text: str) -> Spans:
-    done = 0
-    for match in matches:
-        at = match.start()
-        if at < done or not (rest := _ASSIGNED.match(data, at, at + LONGEST)):
-            continue
-        before = data[max(at - 64, 0) : at]
-        name = (before[len(before.rstrip(_NAME)) :] + rest["name"]).decode()
-        if not (said := hint(name)) or not (style := _style(name, rest)):
-            continue
-        start, end = rest.span(rest.lastgroup or 0)
-        if rest["bare"] and (stop := (_ENV_END if style == "env" else _BARE_END).search(data, start, end)):
-            end = stop.start()
-        if (
-            rest["bare"]
-            and (said, style) == ("password", "env")
-            and (words := _WORDS.match(data, start, at + LONGEST))
-        ):
-            end = end if is_placeholder(text[start:end]) else words.end()
-        if is_secret(said, text[start:end], style) and not echoes(name, text[start:end]):
-            if end == at + LONGEST and (more := _UNBROKEN.match(data, end)):
-                end = more.end()
-            done = end
-            yield start, end
-        elif rest["bare"]:
-            done = end
-
-
-def _style(name: str, assigned: re.Match[bytes]) -> Style | None:
-    sign, bare = assigned["sign"], assigned["bare"]
-    if sign == b">":
-        return "quoted" if bare and b"</" in bare else None
-    if bare and sign[:1] in (b'"', b"'", b"\x01"):
-        return None  # a JSON number, or a variable in a dictionary
-    if bare and name.isalpha() and len(name) < 9 and sign.startswith(b":"):  # as likely a line of a log
-        return None if name.upper() == "PASS" else "bare"
-    if bare and re.fullmatch(rb"[A-Za-z_.]+(?:\[[\w\[\]]+,?|[,;)]+)", bare):
-        return "bare"  # an annotation or an argument
-    if name.rpartition(".")[2].isupper() and (sign == b"=" or b"=" not in sign):
-        return "env"
-    return "bare" if bare else "code" if b"=" in sign else "quoted"
-
-
 def _before(data: bytes, position: int, count: int) -> str:
     return data[max(position - count, 0) : position].decode()
 
 
-_NAME = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
-_ASSIGNED = re.compile(
-    rf"""(?P<name>{KEYWORD})(?P<sign>{SIGN})"""
-    r"""(?:b?"(?P<double>[^"\n]*|[^" \t]*)(?:"|\Z)|b?'(?P<single>[^'\n]*|[^' \t]*)(?:'|\Z)"""
-    r"""|\x01\x01(?P<escaped>[^\x01"\n]*)\x01|(?P<bare>[^\s"'`\x00\x01=](?:[^\s"'`\x00\x01]|(?<=\w\w)["'](?=\w))*))""".encode(),
-)
-_ENV_END = re.compile(rb"[,;)\\]+\Z|;[A-Za-z_]+=|</")
-_BARE_END = re.compile(rb"[,;)}\]\\.:]+\Z|[;,]|&[\w.-]+[=;]|</")
-_WORDS = re.compile(
-    rb"[a-z]+(?: [a-z]+){2,}(?= *(?:[\r\n]|\Z)| +#)"
-)  # unquoted, yet not `NAME=value command`
-_UNBROKEN = re.compile(rb"""[^\s"'\x01\\]*""")
+_COOKIE = re.compile(r"""=([^\s;,"'\\]{16,})""")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/=]+")
 _KEY_LINE = re.compile(rb"---- ?(?:END|BEGIN)|[A-Za-z0-9+/]{40}")
 _LAST_LINE = re.compile(rb"\s+([A-Za-z0-9+/=]{4,})\s*\Z")
@@ -158,5 +112,11 @@ READERS: dict[str, Callable[[Matches, bytes, str], Spans]] = {
     "phrase": _phrases,
     "authorization": _credentials,
     "option": _options,
-    "assignment": _assignments,
+    "cookies": _cookies,
+    "assignment": named.assignments,
+    "named": named.pairs,
+    "folded": named.folded,
+    "label": named.labelled,
+    "column": tables.columns,
+    "row": tables.rows,
 }

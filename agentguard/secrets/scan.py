@@ -1,23 +1,28 @@
 """One pass over the text says which rules could match, and only those then run."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
 from agentguard.secrets.formats import RULES
+from agentguard.secrets.readers import READERS
+from agentguard.secrets.values import hint, holds_secret
 
 MARKER = "-".join(("[agentguard", "redacted:"))  # in pieces, so that this file may be edited under guard
 _WINDOW, _OVERLAP = 4096, 128
 _ESCAPES = {
-    rb"\\": rb"\\",
+    rb"\\": b"\x80\x80",  # set aside, so that it starts no escape
     rb"\n": b"\n\n",
     rb"\r": b"\n\n",
     rb"\t": b"\t\t",
     rb"\"": b"\x01\x01",
     rb"\/": b"//",
+    b"\x80": b"\\",
 }
+_COLOUR = re.compile(r"(?:\x1b|\\u001[bB])\[[\d;]*[mK]")
 
 
 class Secret(NamedTuple):
@@ -34,6 +39,12 @@ def find_secrets(text: str, name: str = "") -> list[Secret]:
     """The secrets in `text`, in order and not overlapping. `name` is the key that it was stored under."""
     if name and (found := _named(name, text)):
         return found
+    plain = _without_colours(text)
+    found = _scan(plain)
+    return found if plain is text or not found else _among_colours(found, text)
+
+
+def _scan(text: str) -> list[Secret]:
     data = _bytewise(text)
     if len(data) <= _WINDOW and not _prefilter()(data):
         return []
@@ -42,15 +53,36 @@ def find_secrets(text: str, name: str = "") -> list[Secret]:
 
 def surely_clean(texts: Iterable[str], names: Iterable[str]) -> bool:
     """One look at many short texts. If true, `find_secrets` finds nothing in any, under any of the names."""
-    from agentguard.secrets.values import hint
-
-    return not (any(hint(name[-64:]) for name in names) or _prefilter()(_bytewise("\0".join(texts))))
+    return not (
+        any(hint(name[-64:]) for name in names) or _prefilter()(_bytewise(_without_colours("\n".join(texts))))
+    )
 
 
 def _bytewise(text: str) -> bytes:
     """One byte for each character, so that offsets agree."""
     data = text.encode("ascii", "replace")
-    return re.sub(rb'\\[\\nrt"/]', lambda escape: _ESCAPES[escape[0]], data) if "\\" in text else data
+    for escape, spelling in _ESCAPES.items() if "\\" in text else ():
+        data = data.replace(escape, spelling)
+    return data
+
+
+def _without_colours(text: str) -> str:
+    """A terminal's colour codes can stand inside a name or a secret."""
+    if "\x1b" not in text and ("\\" not in text or "\\u001" not in text):
+        return text
+    return _COLOUR.sub("", text)
+
+
+def _among_colours(found: list[Secret], text: str) -> list[Secret]:
+    """The same secrets, at their places in the text that has the codes."""
+    places, shifts = [], [0]
+    for code in _COLOUR.finditer(text):
+        places.append(code.start() - shifts[-1])
+        shifts.append(shifts[-1] + len(code[0]))
+    return [
+        Secret(start + shifts[bisect_right(places, start)], end + shifts[bisect_left(places, end)], kind)
+        for start, end, kind in found
+    ]
 
 
 def _windows(data: bytes) -> dict[int, list[tuple[int, int]]]:
@@ -65,8 +97,6 @@ def _windows(data: bytes) -> dict[int, list[tuple[int, int]]]:
 
 
 def _read(windows: dict[int, list[tuple[int, int]]], data: bytes, text: str) -> list[Secret]:
-    from agentguard.secrets.readers import READERS
-
     spans = []
     for number, places in windows.items():
         matches = chain.from_iterable(_pattern(number).finditer(data, *place) for place in places)
@@ -81,18 +111,17 @@ def _read(windows: dict[int, list[tuple[int, int]]], data: bytes, text: str) -> 
 
 
 def _named(name: str, text: str) -> list[Secret]:
-    from agentguard.secrets.values import LONGEST, hint, is_secret
-
-    said = hint(name[-64:])
-    if said is None:
+    if not hint(name[-64:]):
         return []
     value = text.strip()
     start = text.find(value)
-    if name.lower().endswith("authorization"):
-        label = "Authorization: "
+    if name.lower().endswith("authorization") or (
+        name.lower().endswith("cookie") and "=" in value.rstrip("=")
+    ):
+        label = f"{name}: "
         found = find_secrets(label + text)
         return [Secret(s.start - len(label), s.end - len(label), s.kind) for s in found]
-    if "\n" in value or not is_secret(said, value[:LONGEST], "env" if name.isupper() else "quoted"):
+    if "\n" in value or not holds_secret(name, value, "env" if name.isupper() else "quoted"):
         return []
     kinds = [secret.kind for secret in find_secrets(value) if secret[:2] == (0, len(value))]
     return [Secret(start, start + len(value), kinds[0] if kinds else "secret")]

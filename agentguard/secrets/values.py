@@ -38,6 +38,8 @@ _FILLER = _words(
     none null nil undefined empty unset true false yes on off required optional enabled disabled invalid
     missing incorrect wrong include omit same origin bearer basic prompt"""
 )
+_NOT_LIVE = _words("test tests testing dev development local mock stub fixture demo ci unused insecure")
+_KINDS = _words("secret key token password session")
 _MESSAGES = _words(
     """must should cannot please enter invalid incorrect wrong required missing expired failed error denied
     forgot reset confirm again provided characters"""
@@ -50,7 +52,7 @@ _TEMPLATE = re.compile(
     | ^\$?\{\{ | \{\{\ ?[\w.]+\ ?\}\} | \{[A-Za-z_.]{2,}+[\[\]'"()\w]*(?:![rs])?\}  # templates
     | ^[#]?\{.*\}$ | <[A-Za-z_\ |/-]{3,}> | ^<.*>$ | ^\[.*\]$ | ^__\w+__$ | ^@\w+@$
     | \[(?:\^|a-z|A-Z|0-9|\\w)  # regular expressions
-    | \*{3} | \.{3} | […•] | x{5} | X{5} | EXAMPLE | ^[x0*#?_-]+$ | ^\[agentguard  # masks
+    | \*{3} | \.{3} | […•] | x{5} | X{5} | [_-]x{3,4}$ | EXAMPLE | ^[x0*#?_-]+$ | ^\[agentguard  # masks
     | ^(?:ENC\[|ENC\(|encrypted:)""",
     re.VERBOSE,
 )
@@ -61,12 +63,16 @@ _REFERENCE = re.compile(
     | [A-Z]{2,}[0-9]*(?:_[A-Z]+[0-9]*)+$  # a variable's name
     | (?:os|process|env|self|this|settings|config|secrets|vars?|import)\.[A-Za-z_]
     | \d{4}-\d\d-\d\d(?:T|$)  # a time
+    | (?:workspace:|npm:|[~^<>=v]*)\d+\.[\dx]+\.[\dx]+(?:$|[-+\ ]) | [~^<>=]+\d+(?:\.\d+)?$  # a version
+    | [a-z_]+(?::[\w,.]+)?(?:\|[a-z_]+(?::[^|]+)?)+$ | (?:min|max|size):\d+$  # validation rules
+    | \#(?:[0-9a-f]{6}|[0-9A-F]{6})$  # a colour
     | 0x[0-9a-fA-F]{40}$ | pk_(?:live|test)_  # public by design""",
     re.VERBOSE,
 )
 _VARIABLE = re.compile(r"[*&!@:$-]{0,2}\w+[?!]?|[a-z]+(?:-[a-z]+)+(?:-v\d+)?")
 _CODE = re.compile(r"[*&!@:$-]{0,2}(?:([A-Za-z_][\w$]*)(?:[?!]?\.[A-Za-z_]|::|->|[!?]?[(\[<|])|[(\[{])")
 _LOOKUP = re.compile(r"[a-z_]+(?:\.[A-Za-z_]+)*(?:[(\[]\w*$|\.[A-Za-z_]+$)")
+_PLAIN_WORD = re.compile(r"[A-Za-z]{1,16}|[a-z]\d[a-z]|v?\d{1,3}")
 _VOWEL = re.compile("[aeiouyAEIOUY]")
 
 
@@ -91,9 +97,26 @@ def hint(name: str) -> Hint | None:
         if "".join(words).removesuffix("key").endswith(tuple(_SECRET_KEYS)):
             return "key"
         return "maybe" if name.isupper() or name.startswith("client-key") else None
-    if last in ("auth", "authorization", "credential", "credentials"):
+    if last in (
+        "auth",
+        "authorization",
+        "credential",
+        "credentials",
+        "cookie",
+        "sessionid",
+        "phpsessid",
+        "jsessionid",
+    ):
         return "maybe"
     return "maybe" if last in ("salt", "pat") and name.isupper() else None
+
+
+def holds_secret(name: str, value: str, style: Style) -> bool:
+    """Whether a value is a secret, given the name that it stands under."""
+    said, value = hint(name[-64:]), value[:LONGEST]
+    if style == "bare" and re.search("[a-z][A-Z]", name) and value.isidentifier() and said != "password":
+        said = said and "maybe"  # a type or a variable, unless it looks random
+    return said is not None and is_secret(said, value, style) and not _echoes(name, value)
 
 
 def is_secret(hint: Hint, value: str, style: Style) -> bool:
@@ -105,7 +128,9 @@ def is_secret(hint: Hint, value: str, style: Style) -> bool:
         return False
     if style == "bare" and re.match(r"\w+(?:Key|Token|Secret|Password|Types?)\(?$", value):
         return False  # a class
-    if len(value) >= 16 and looks_random(value) and (style != "bare" or not _is_name(value)):
+    if _describes_itself(value):
+        return False
+    if len(value) >= 16 and looks_random(value) and (style != "bare" or not is_name(value)):
         return True
     if hint == "maybe" or (hint == "key" and value.isdigit()):
         return False
@@ -135,7 +160,7 @@ def is_placeholder(value: str) -> bool:
     )
 
 
-def echoes(name: str, value: str) -> bool:
+def _echoes(name: str, value: str) -> bool:
     """As in `"PROXY_TOKEN": "proxy-token"`: the value only names the thing."""
     said, words = ([word.lower() for word in _PIECE.findall(text)] for text in (name, value[:LONGEST]))
     return value.isascii() and len(words) > 1 and words == said[-len(words) :]
@@ -147,6 +172,16 @@ def looks_random(value: str) -> bool:
     worded = sum(len(p) for p in pieces if 3 <= len(p) <= 24 and len(_VOWEL.findall(p)) > len(p) // 7)
     size = sum(map(len, pieces))
     return size >= 12 and (worded < 0.6 * size or size < 3 * len(pieces))
+
+
+def _describes_itself(value: str) -> bool:
+    """Words that say what the value is for, as in `e2e-test-secret` or `azure-key`."""
+    words = [word.lower() for word in _PIECE.findall(value)]
+    if len(words) < 2 or not all(map(_PLAIN_WORD.fullmatch, re.split("[_.-]", value))):
+        return False
+    return not _NOT_LIVE.isdisjoint(words) or (
+        not _KINDS.isdisjoint(words) and len(words) < 4 and not re.search(r"\d", value)
+    )
 
 
 def _is_passphrase(hint: Hint, value: str, style: Style) -> bool:
@@ -180,7 +215,7 @@ def _mentions_itself(value: str) -> bool:
 def _is_code(value: str) -> bool:
     """Such as `settings.db_password` or `read(path)`."""
     head = _CODE.match(value)
-    return head is not None and not (head[1] and looks_random(head[1]) and not _is_name(head[1]))
+    return head is not None and not (head[1] and looks_random(head[1]) and not is_name(head[1]))
 
 
 def _is_phrase(value: str) -> bool:
@@ -190,7 +225,7 @@ def _is_phrase(value: str) -> bool:
     )
 
 
-def _is_name(value: str) -> bool:
+def is_name(value: str) -> bool:
     """Names have few digits, and long runs of one case."""
     pieces = _PIECE.findall(value)
     numbers = sum(map(str.isdigit, pieces))

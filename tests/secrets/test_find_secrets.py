@@ -8,8 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from agentguard.actuation.redaction import redact
-from agentguard.secrets import MARKER, find_secrets
+from agentguard.secrets import MARKER, find_secrets, redact
 
 ALNUM = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
@@ -115,6 +114,31 @@ def test_provider_token_is_missed(kind):
         ("curl -s -u kim:§ https://example.org", "swordfish"),
         ("tool login --password §", "hunter22"),
         ("machine example.org\nlogin kim\npassword §\n", "swordfish"),
+        ("< Set-Cookie: connect.sid=§; Path=/; HttpOnly", noise(20)),
+        ("Cookie: theme=dark; session=§; lang=en", noise(32, HEX)),
+        ('{"env":{"COOKIE":"§"}}', "session=" + noise(20)),
+        (".example.org\tTRUE\t/\tFALSE\t0\tsid\t§", noise(24)),
+        ("\ufeffUser name,Secret access key\r\nkim,§\r\n", noise(40)),
+        ("     1\tuser,password,role\n     2\tkim,§,admin\n", "swordfish"),
+        ('"user","password"\n"Kim, Lee","§"\n', "sword,fish9"),
+        (" id | password | role\n----+----------+-----\n  1 | § | admin\n(1 row)", "hunter22"),
+        (r'{"out": "user,password\nkim,§\n"}', "hunter22"),
+        ("NAME    API KEY    AGE\nshop    §    3d", noise(24)),
+        ("│ DB_PASSWORD │ § │", noise(20)),
+        ("| /prod/db/password | SecureString | § |", noise(20)),
+        ("Key         Value\n---         -----\npassword    §", "hunter22"),
+        ("define( 'DB_PASSWORD', '§' );", "swordfish"),
+        ("ENV DB_PASSWORD §", "swordfish"),
+        ('os.getenv("DB_PASSWORD", "§")', "swordfish"),
+        ('const key = process.env.API_KEY || "§";', noise(24)),
+        ("DB=${DB_PASSWORD:-§}", "hunter22"),
+        ("db:\n  password: >-\n    §\n  user: kim\n", "hunter22"),
+        ('{"Name": "/prod/db/password",\n "Type": "SecureString",\n "Value": "§"}', "hunter22"),
+        ('{"db_password":{"sensitive":true,"type":"string","value":"§"}}', noise(20)),
+        ('[{"value":"a1b2c3d4","key":"MODE"},{"value":"§","type":"plain","key":"MAIL_API_KEY"}]', noise(20)),
+        ('<add key="SmtpPassword" value="§" />', "hunter22"),
+        ("DB_\x1b[01;31m\x1b[KPASS\x1b[m\x1b[KWORD=\x1b[32m§\x1b[0m\n", "hunter22"),
+        ("CREATE USER kim IDENTIFIED BY '§';", "swordfish"),
         ("https://hooks.slack.com/services/T01/B02/§", noise(24)),
     ],
     ids=lambda value: value[:24],
@@ -180,6 +204,19 @@ def test_secret_named_by_its_surroundings_is_missed(place, secret):
         "task-" + noise(32, HEX),
         "sk-learn-is-a-library-for-machine-learning",
         "pass the --password option",
+        "function sign(privateKey: Uint8Array, data: Uint8Array) { return {privateKey: ed25519Seed, a} }",
+        "$token = $request->input('token');\n$secret = self::SECRET_V2;\n'password' => 'required|min:8',",
+        '"@inquirer/password": "^4.0.15", "auth-token": "workspace:1.2.3"',
+        "func TestFormatSessionInfo_DoesNotShowMessageWhenItHasInteractions(t *testing.T) {",
+        'const mark = ok ? "PASS" : "FAIL"; if (password == "hunter22x") {}',
+        'docker run -v "$PWD:/workspace" app',
+        ":root { --pass: #34d399; }",
+        "JWT_SECRET=e2e-test-jwt-secret-for-ci\nAZURE_API_KEY: 'azure-secret'",
+        "Set-Cookie: theme=dark; Expires=Wed, 21 Oct 2026 07:28:00 GMT; Domain=accounts.example.org",
+        "| Variable | Meaning |\n|---|---|\n| DB_PASSWORD | The database's password |\n| API_KEY | required |",
+        "type User struct {\n\tPassword   string\n\tToken      *oauth2.Token\n}",
+        'fields = ("password", "username")\nfrom auth import token, password\nimport sys, os',
+        '[{"name": "DB_PASSWORD"}, {"name": "REGION", "value": "eu-west-1a"}]',
         "PASS: test_login_works\nTOKEN: expired-yesterday\ntoken: 2024-01-01T10:00:00Z",
         "secret: db-credentials-v2\npassword: must-be-set",
         'HEAD = "-----BEGIN PRIVATE ' + 'KEY-----"\nTAIL = "-----END PRIVATE KEY-----"',

@@ -10,8 +10,7 @@ import msgspec
 import pytest
 
 from agentguard.actuation import redaction
-from agentguard.actuation.redaction import redact, withheld
-from agentguard.secrets import mark
+from agentguard.secrets import mark, redact, withheld
 
 TOKEN = "ghp_" + "aB3dE6gH9" * 4
 MARK = mark("github_token")

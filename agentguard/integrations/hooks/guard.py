@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from agentguard.actuation.gate import WITHHELD
-from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
 from agentguard.errors import AgentGuardError
 from agentguard.evidence import Store, user_store
@@ -22,6 +21,7 @@ from agentguard.integrations.hooks.hosts import HOSTS
 from agentguard.integrations.hooks.replies import Output
 from agentguard.integrations.refusals import refusal
 from agentguard.policy import Policy
+from agentguard.secrets import redact
 from agentguard.types import Decision, printable
 
 TTL = 7 * 86400

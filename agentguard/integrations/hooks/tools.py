@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.vocabulary import WORKING_FOLDERS, table
-from agentguard.actuation.redaction import redact
 from agentguard.conversation.messages import result_content
 from agentguard.errors import InputError, Unreadable
 from agentguard.integrations.hooks.hosts import Host
 from agentguard.policy.model import Argument, Policy, ToolPolicy
+from agentguard.secrets import redact
 from agentguard.types import Effect, Role, ToolCall
 
 _PATH, _CONTENT = Argument(role=Role.PATH), Argument(role=Role.CONTENT)
