@@ -1,9 +1,7 @@
-"""A conversation that indexes each message once."""
+"""A conversation in memory, which reads each message once."""
 
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any
 
@@ -14,7 +12,7 @@ from agentguard.conversation.records import as_text
 from agentguard.errors import InputError
 from agentguard.types import Event, Result, ToolCall, Turn
 
-_UNKNOWN = ToolCall("unknown_page")
+NO_CALL = ToolCall("unknown_page")
 """Stands for the call behind a result that answers none, and makes that result prose."""
 
 
@@ -23,6 +21,8 @@ class Conversation:
 
     def __init__(self, tools: Toolbox, user: str, id: str | None = None) -> None:
         self.id = id
+        self.origin = id
+        """The id of the conversation that this one was forked from, whose budget it shares, or its own."""
         self._tools = tools
         self.history = History(user)
         self._calls: dict[str | None, deque[tuple[int, ToolCall]]] = {}
@@ -30,13 +30,14 @@ class Conversation:
         self.lock = self.history.lock
 
     def add(self, message: Any, *, retrieved: bool = False) -> None:
-        """Add an OpenAI or Anthropic message. `retrieved` marks its text as not the user's own."""
-        try:
-            events = read_message(message)
-        except InputError as error:
-            raise InputError(f"Message {len(self)}: {error}") from None
+        """Add a message in any common format. `retrieved` marks its text as not the user's own."""
+        events = read_numbered(message, len(self))
         if retrieved:
             events = [Result(e.text, prose=True) if isinstance(e, Turn) else e for e in events]
+        self.add_events(events)
+
+    def add_events(self, events: Iterable[Event]) -> None:
+        """Add one message that has been read already."""
         with self.lock:
             for event in events:
                 self._add(event)
@@ -80,7 +81,7 @@ class Conversation:
     def _add(self, event: Event) -> None:
         if isinstance(event, Turn):
             if not self._delegated:
-                self.history.entries.append((len(self), event))
+                self.history.append(event)
         elif isinstance(event, ToolCall):
             waiting = self._calls.setdefault(event.id, deque())
             if waiting and waiting[0][0] != len(self):  # ids repeat, and a result answers the newest turn
@@ -92,53 +93,21 @@ class Conversation:
     def _answer(self, result: Result) -> ToolCall:
         waiting = self._calls.get(result.call_id) if result.call_id or result.tool else None
         if not waiting:
-            return ToolCall(result.tool) if result.tool else _UNKNOWN
+            return ToolCall(result.tool) if result.tool else NO_CALL
         _, call = waiting.popleft()
         if not waiting:
             del self._calls[result.call_id]
         return call
 
     def _add_result(self, result: Result, call: ToolCall) -> None:
-        name = call.name if isinstance(call.name, str) else _UNKNOWN.name
+        name = call.name if isinstance(call.name, str) else NO_CALL.name
         exchange = Exchange(call, self._tools[name], as_text(result.content), result.prose, result.failed)
-        self.history.entries.append((len(self), exchange))
+        self.history.append(exchange)
 
 
-class Recent:
-    """Conversations built from message lists, so that a growing list is indexed only once."""
-
-    def __init__(self, start: Callable[[], Conversation], size: int = 32) -> None:
-        self._start = start
-        self._lock = threading.Lock()
-        self._entries: deque[tuple[list[Any], Conversation]] = deque(maxlen=size)
-
-    @contextmanager
-    def borrow(self, messages: Iterable[Any]) -> Iterator[Conversation]:
-        """The conversation of exactly these messages. Nobody else can extend it meanwhile."""
-        if not isinstance(messages, Sequence) or isinstance(messages, str):
-            raise InputError("Pass a list of messages, or a conversation.")
-        messages = list(messages)
-        seen, conversation = self._take(messages) or ([], self._start())
-        for message in messages[len(seen) :]:
-            conversation.add(message)
-            seen.append(_snapshot(message))
-        yield conversation
-        if seen:
-            with self._lock:
-                self._entries.appendleft((seen, conversation))
-
-    def _take(self, messages: list[Any]) -> tuple[list[Any], Conversation] | None:
-        with self._lock:
-            for at, entry in enumerate(self._entries):
-                seen = entry[0]
-                if seen[-1:] == messages[len(seen) - 1 : len(seen)] and seen == messages[: len(seen)]:
-                    del self._entries[at]
-                    return entry
-        return None
-
-
-def _snapshot(item: Any) -> Any:
-    """Shows later edits in place. It shares its strings, so comparing costs nothing for their length."""
-    if isinstance(item, dict):
-        return {key: _snapshot(value) for key, value in item.items()}
-    return [_snapshot(value) for value in item] if isinstance(item, list) else item
+def read_numbered(message: Any, number: int) -> list[Event]:
+    """Read a message, and give its number in any error."""
+    try:
+        return read_message(message)
+    except InputError as error:
+        raise InputError(f"Message {number}: {error}") from None

@@ -10,9 +10,17 @@ from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.tools import Tool
 from agentguard.conversation.records import parse
 from agentguard.errors import Unreadable
-from agentguard.types import ToolCall, Turn
+from agentguard.types import Finding, ToolCall, Turn
 
 T = TypeVar("T")
+LOST = Finding(
+    "provenance",
+    "conversation_expired",
+    "The earlier part of this conversation has expired or was lost, so this call cannot be checked"
+    " against it. A new conversation starts afresh.",
+    needs_person=True,
+)
+"""The hold on every consequential call in a history that is `lost`."""
 
 
 @dataclass(eq=False)
@@ -50,7 +58,14 @@ class History:
         self.entries: list[tuple[int, Turn | Exchange]] = []
         """Each with the number of its message."""
         self.messages = 0
+        self.characters = 0
+        self.lost = False
+        """An earlier part has expired or is gone, and with it whatever would have held a call."""
         self._indexes: dict[object, object] = {}
+
+    def append(self, entry: Turn | Exchange) -> None:
+        self.entries.append((self.messages, entry))
+        self.characters += len(entry.text)
 
     def index(self, make: Callable[["History"], T]) -> T:
         """A layer's own index of this history, made on first use. The layer brings it up to date."""

@@ -11,10 +11,9 @@ from agentguard.actions.schemas import read_schemas
 from agentguard.actuation.approvals import Approval, ApprovalError
 from agentguard.actuation.decision import Stop
 from agentguard.actuation.entry import Entry
-from agentguard.conversation import Conversation
-from agentguard.errors import AgentGuardError, MissingExtra
+from agentguard.conversation import Conversation, Conversations
+from agentguard.errors import AgentGuardError, MissingExtra, Unreadable
 from agentguard.firewall import Firewall
-from agentguard.integrations.conversations import Conversations
 from agentguard.types import Context, Decision, Refused, ToolCall, Verdict
 
 try:
@@ -95,6 +94,8 @@ def _add_decisions(
         except Exception as error:
             late = Stop("deadline", f"The check took longer than {base.deadline:g} seconds.")
             entry = Entry(Verdict(Decision.BLOCK, call), None, context, id)
+            if isinstance(error, Unreadable):
+                error = Stop(error.code, str(error))
             entry.block(late if isinstance(error, TimeoutError) else error)
             verdict = entry.verdict
         metrics.count(operation, verdict, perf_counter() - start)
@@ -150,6 +151,11 @@ def _add_conversations(
         body.belong_to(id)
         await in_thread(conversations.add, id, body.messages)
         return Response(status_code=204)
+
+    @api.delete("/v1/conversations/{id}", status_code=204)
+    def forget_conversation(id: Id) -> None:
+        """Erase a conversation, so that your own id starts afresh. Empty the model's context too."""
+        conversations.forget(id)
 
     @api.post("/v1/conversations/{id}/results", response_model=bodies.Shown)
     async def add_result(id: Id, body: bodies.Report) -> Response:

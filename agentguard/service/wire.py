@@ -1,23 +1,17 @@
 """JSON in and out, and errors as statuses. No error quotes a value from the request."""
 
 import json
-import re
 from collections.abc import Callable, Coroutine
-from inspect import iscoroutinefunction
-from typing import Any, cast
+from typing import Any
 
 from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
-from pydantic import ValidationError
 
 from agentguard.actuation.approvals import ApprovalError
 from agentguard.errors import InputError
 from agentguard.files import Ambiguous, parse_json
-from agentguard.service.bodies import ID
-
-_is_id = re.compile(ID).fullmatch
 
 
 class Json(JSONResponse):
@@ -39,27 +33,15 @@ class _Request(Request):
 
 
 class Route(APIRoute):
-    """An async endpoint of just `(id, body)` skips FastAPI's solver, which took a third of a check's time."""
+    """Reads JSON bodies with our own parser."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        solve, takes = super().get_route_handler(), self.endpoint.__annotations__
+        handle = super().get_route_handler()
 
-        async def usual(request: Request) -> Response:
-            return await solve(_Request(request.scope, request.receive))
+        async def strictly(request: Request) -> Response:
+            return await handle(_Request(request.scope, request.receive))
 
-        async def direct(request: Request) -> Response:
-            request, id = _Request(request.scope, request.receive), request.path_params["id"]
-            if _is_id(id) and request.headers.get("content-type") == "application/json":
-                try:
-                    body = takes["body"].model_validate(await request.json())
-                except ValidationError:
-                    pass  # the solver words the error
-                else:
-                    return cast(Response, await self.endpoint(id, body))
-            return await solve(request)
-
-        simple = iscoroutinefunction(self.endpoint) and takes.keys() == {"id", "body", "return"}
-        return direct if simple else usual
+        return strictly
 
 
 async def invalid(request: Request, error: Exception) -> Response:

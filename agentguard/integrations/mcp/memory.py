@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from agentguard.conversation import Conversation
+from agentguard.conversation.stored import Recorder
 from agentguard.errors import AgentGuardError
 from agentguard.firewall import Firewall
-from agentguard.integrations.conversations import Recorder
 from agentguard.types import ToolCall
 
 WINDOW = 4 << 20
