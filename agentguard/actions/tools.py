@@ -58,6 +58,9 @@ class Tool:
         properties = (schema.parameters or {}).get("properties")
         self._properties: Mapping[str, Any] = properties if isinstance(properties, Mapping) else {}
         self.roles = _Memo(self._role)
+        self.minor_units: frozenset[str] = frozenset()
+        self.all_if_absent: frozenset[str] = frozenset()
+        self.public: Mapping[str, frozenset[str]] = {}
 
     def _effects(self) -> tuple[frozenset[Effect], bool]:
         if stated := self.declared.effects:
