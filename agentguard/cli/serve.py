@@ -22,9 +22,7 @@ def main(argv: list[str]) -> int:
         print("Stopped the hooks' resident." if stop() else "No resident was running.")
         return 0
     try:
-        import uvicorn
-
-        from agentguard.integrations.listening import LOOPBACK, listen, token_place
+        from agentguard.integrations.listening import LOOPBACK, http_server, listen, token_place
         from agentguard.service.access import VARIABLES, Limits, Tokens
         from agentguard.service.app import create_app
     except ModuleNotFoundError as error:
@@ -41,8 +39,7 @@ def main(argv: list[str]) -> int:
     if options.host not in LOOPBACK:
         print("Other machines may reach this port. Put a TLS proxy in front of it.", file=sys.stderr)
     with listener:
-        config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", server_header=False)
-        uvicorn.Server(config).run([listener])
+        http_server(app, log_level="warning", access_log=False).run([listener])
     return 0
 
 

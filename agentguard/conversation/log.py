@@ -12,11 +12,11 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
-from agentguard.actuation.redaction import redact
 from agentguard.conversation.conversation import NO_CALL
 from agentguard.conversation.messages import read_message
 from agentguard.conversation.records import as_text
 from agentguard.evidence import Store, StoreError
+from agentguard.secrets import redact
 from agentguard.types import Event, Result, ToolCall, Turn
 
 VERSION = 2

@@ -1,8 +1,14 @@
-"""What the HTTP service and the MCP proxy share: a port, and the bearer tokens that guard it."""
+"""What every HTTP server here shares: a port, patience with its clients, and bearer tokens."""
 
+import asyncio
 import os
+import resource
 import socket
 from hmac import compare_digest
+from typing import Any
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from agentguard.errors import InputError
 from agentguard.evidence.keys import make_key_file
@@ -10,6 +16,10 @@ from agentguard.files import state_folder
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 MIN_TOKEN = 16
+PATIENCE = 10.0
+"""Seconds in which a connection must send a request's head."""
+_FILES_WANTED = 10240
+"""The most that macOS gives."""
 _FILES = {
     "AGENTGUARD_TOKEN": "token",
     "AGENTGUARD_APPROVER_TOKEN": "approver-token",
@@ -28,6 +38,55 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
         raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose another.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener, f"http://{f'[{host}]' if six else host}:{listener.getsockname()[1]}"
+
+
+def http_server(app: Any, **options: Any) -> uvicorn.Server:
+    """A server that connections which send no whole request cannot fill."""
+    room = _allow_files() // 2
+    waiting: dict[Any, asyncio.TimerHandle] = {}
+
+    class Connection(HttpToolsProtocol):
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            self._wait()
+
+        def on_headers_complete(self) -> None:
+            self._stop_waiting()
+            super().on_headers_complete()
+
+        def on_response_complete(self) -> None:
+            if not self.pipeline:
+                self._wait()
+            super().on_response_complete()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self._stop_waiting()
+            super().connection_lost(exc)
+
+        def _wait(self) -> None:
+            self._stop_waiting()
+            waiting[self] = self.loop.call_later(PATIENCE, self._give_up)
+            if len(waiting) > room:
+                next(iter(waiting))._give_up()
+
+        def _stop_waiting(self) -> None:
+            if timer := waiting.pop(self, None):
+                timer.cancel()
+
+        def _give_up(self) -> None:
+            self._stop_waiting()
+            self.transport.close()
+
+    return uvicorn.Server(uvicorn.Config(app, http=Connection, ws="none", server_header=False, **options))
+
+
+def _allow_files() -> int:
+    """Raise the limit on open files, which is often 256 or 1,024, and return it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _FILES_WANTED if hard == resource.RLIM_INFINITY else min(hard, _FILES_WANTED)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    return max(soft, wanted)
 
 
 def token_place(variable: str) -> str:

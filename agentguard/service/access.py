@@ -1,5 +1,6 @@
 """Who may call, how often and with how much. All three are settled before a body is parsed."""
 
+import asyncio
 from time import monotonic
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from agentguard.integrations.listening import Bearer, find_token
 from agentguard.service.metrics import Metrics
 
 _OPEN = "/health"
+BODY_PATIENCE = 30.0
+"""Seconds for which a body may stall."""
 VARIABLES = {"agent": "AGENTGUARD_TOKEN", "approver": "AGENTGUARD_APPROVER_TOKEN"}
 
 
@@ -69,16 +72,16 @@ class Access:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"].removeprefix(scope.get("root_path", "")) == _OPEN:
             return await self._app(scope, receive, send)
-        if (refusal := self._screen(scope)) is None:
-            if (body := await self._read(receive)) is not None:
-                waiting: list[Message] = [{"type": "http.request", "body": body}]
+        if refusal := self._screen(scope):
+            return await refusal(scope, receive, send)
+        if not isinstance(body := await self._read(receive), bytes):
+            return await body(scope, receive, send)
+        waiting: list[Message] = [{"type": "http.request", "body": body}]
 
-                async def replay() -> Message:
-                    return waiting.pop() if waiting else await receive()
+        async def replay() -> Message:
+            return waiting.pop() if waiting else await receive()
 
-                return await self._app(scope, replay, send)
-            refusal = self._refuse(413, f"A body may have at most {self._limits.max_body} bytes.")
-        return await refusal(scope, receive, send)
+        return await self._app(scope, replay, send)
 
     def _screen(self, scope: Scope) -> JSONResponse | None:
         role = scope["agentguard.role"] = self._tokens.role(Headers(scope=scope).get("authorization", ""))
@@ -89,14 +92,20 @@ class Access:
             return self._refuse(429, detail, {"Retry-After": "1"})
         return None
 
-    async def _read(self, receive: Receive) -> bytes | None:
+    async def _read(self, receive: Receive) -> bytes | JSONResponse:
+        """The whole body, or the refusal."""
         body = bytearray()
-        while len(body) <= self._limits.max_body:
-            message = await receive()
+        while True:
+            try:
+                async with asyncio.timeout(BODY_PATIENCE):
+                    message = await receive()
+            except TimeoutError:
+                return self._refuse(408, "The body did not arrive in time.", {"Connection": "close"})
             body += message.get("body", b"")
+            if len(body) > self._limits.max_body:
+                return self._refuse(413, f"A body may have at most {self._limits.max_body} bytes.")
             if not message.get("more_body"):
-                break
-        return bytes(body) if len(body) <= self._limits.max_body else None
+                return bytes(body)
 
     def _refuse(self, status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
         self._metrics.refused.labels(status).inc()

@@ -256,3 +256,17 @@ class TestMemory:
         self.memory.catch_up()
         with pytest.raises(AgentGuardError, match="could not be traced"):
             self.holds(STRANGER)
+
+
+@pytest.mark.parametrize(("meaning", "names"), [("next", ["a", "b"]), ("end", ["a"]), ("invalid", ["a"])])
+@sync
+async def test_empty_cursor_is_followed_unless_the_server_meant_the_end(meaning, names):
+    async def listing(context, params):
+        if params.cursor == "" and meaning == "invalid":
+            raise MCPError(types.INVALID_PARAMS, "Invalid cursor")
+        second = params.cursor == "" and meaning == "next"
+        tool = types.Tool(name="b" if second else "a", input_schema={"type": "object"})
+        return types.ListToolsResult(tools=[tool], next_cursor=None if second else "")
+
+    async with guarded(Server("paged", on_list_tools=listing)) as client:
+        assert [tool.name for tool in (await client.list_tools()).tools] == names

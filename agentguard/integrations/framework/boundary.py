@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentguard.actuation.approvals import ApprovalError
-from agentguard.actuation.redaction import redact
 from agentguard.conversation import Conversation
 from agentguard.errors import AgentGuardError
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework.transcript import Transcript
+from agentguard.secrets import redact
 from agentguard.types import Context, Decision, ToolCall, Verdict
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from msgspec import to_builtins
 
-from agentguard.actuation.redaction import redact
 from agentguard.evidence import Store, StoreError
+from agentguard.secrets import redact
 
 VERSION = 1
 TTL = 30 * 86400

@@ -3,6 +3,7 @@
 from agentguard.errors import MissingExtra
 
 try:
+    import httptools  # noqa: F401
     import mcp.server.lowlevel  # noqa: F401
     import uvloop  # noqa: F401
 except ImportError:

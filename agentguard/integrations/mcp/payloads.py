@@ -10,7 +10,7 @@ from typing import Any
 from mcp_types import SERVER_INFO_META_KEY
 from pydantic import BaseModel
 
-from agentguard.actuation.redaction import redact
+from agentguard.secrets import redact
 
 Json = dict[str, Any]
 _WORD = re.compile(r"[A-Za-z_$-]{0,40}")

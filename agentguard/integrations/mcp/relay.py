@@ -6,10 +6,10 @@ import mcp_types as types
 from mcp import MCPError
 
 from agentguard.actuation.gate import WITHHELD
-from agentguard.actuation.redaction import redact
 from agentguard.integrations.mcp.asking import FORM, Caller
 from agentguard.integrations.mcp.memory import Memory
 from agentguard.integrations.mcp.payloads import Json, bare_texts, dump, redact_payload, split_result, wording
+from agentguard.secrets import redact
 from agentguard.types import ToolCall
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agentguard.integrations.listening import Bearer, find_token, listen, token_place
+from agentguard.integrations.listening import Bearer, find_token, http_server, listen, token_place
 from agentguard.integrations.mcp.proxy import Proxy
 from agentguard.integrations.mcp.stdio import stdio_streams
 
@@ -29,11 +29,11 @@ async def serve_http(proxy: Proxy, port: int, host: str = "127.0.0.1", token: st
     with listener:
         async with proxy:
             app = _app(proxy, host, bearer)
-            config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1)
+            server = http_server(app, log_config=None, timeout_graceful_shutdown=1)
             log.info("Serving %s/mcp", url)
             if not token:
                 log.info("Clients need the bearer token in %s.", token_place(_TOKEN))
-            await _run(uvicorn.Server(config), listener)
+            await _run(server, listener)
 
 
 async def _run(server: uvicorn.Server, listener: socket.socket) -> None:

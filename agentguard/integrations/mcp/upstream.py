@@ -5,6 +5,7 @@ import contextvars
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -46,6 +47,25 @@ class _Connection:
         self.ready: asyncio.Future[Client | Unreachable] = asyncio.get_running_loop().create_future()
         self.closing = asyncio.Event()
         self.starting = anyio.CancelScope(deadline=anyio.current_time() + START)
+
+
+async def _every_page(ask: Callable[..., Awaitable[Any]], kind: str) -> list[Json]:
+    """An empty cursor is a cursor. A server that means the end by it repeats itself, or refuses it."""
+    page = await ask(cursor=None)
+    first = [*map(dump, getattr(page, kind))]
+    items, used = list(first), set()
+    while (cursor := page.next_cursor) is not None and (cursor or cursor not in used):
+        used.add(cursor)
+        try:
+            page = await ask(cursor=cursor)
+        except MCPError as error:
+            if cursor or error.code != types.INVALID_PARAMS:
+                raise
+            break
+        if (more := [*map(dump, getattr(page, kind))]) == first and not cursor:
+            break
+        items += more
+    return items
 
 
 class Upstream:
@@ -101,16 +121,10 @@ class Upstream:
         capability, ask = _LISTS[kind]
 
         async def pages(client: Client) -> list[Json]:
-            items: list[Json] = []
-            cursor = None
             if kind == "tools":
                 self.stale = False
-            while getattr(self.offers, capability) is not None:
-                page: Any = await ask(client, cursor=cursor)
-                items += map(dump, getattr(page, kind))
-                if not (cursor := page.next_cursor):
-                    break
-            return items
+            offered = getattr(self.offers, capability) is not None
+            return await _every_page(partial(ask, client), kind) if offered else []
 
         try:
             async with asyncio.timeout(LISTING):
