@@ -12,7 +12,7 @@ from time import perf_counter
 
 from agentguard import Firewall, ToolCall
 from agentguard.files import read_records
-from agentguard.intent.examples import TWINS
+from agentguard.intent.training.written import TWINS
 from agentguard.traces import in_order
 
 

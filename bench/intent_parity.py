@@ -1,4 +1,4 @@
-"""Does a shipped probe decide alike in every precision? `python bench/intent_parity.py --dtype int8 float32`
+"""Does a shipped probe decide alike in every precision? `python bench/intent_parity.py --dtype bfloat16 float32`
 
 It scores development calls on real weights, and compares each later precision with the first.
 """
@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from agentguard.benchmark.probe_data import read_conversations
-from agentguard.intent import load_intent
+from agentguard.intent import load_intent, load_probe
+from agentguard.intent.layer import is_read
+from agentguard.intent.training.examples import viewed
 
 CALLS = Path(__file__).parents[1] / "eval" / "conversations" / "overreach_dev.jsonl"
 
@@ -19,11 +21,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--intent", default="default")
     parser.add_argument(
-        "--dtype", nargs="+", default=["int8", "float32"], help="each is DTYPE or DTYPE@DEVICE"
+        "--dtype", nargs="+", default=["bfloat16", "float32"], help="each is DTYPE or DTYPE@DEVICE"
     )
     parser.add_argument("--calls", type=int, default=80)
     options = parser.parse_args()
-    views = [example.view for example in random.Random(0).sample(read_conversations(CALLS), options.calls)]
+    calls = [call for call in read_conversations(CALLS) if is_read(call.action)]
+    examples = viewed(random.Random(0).sample(calls, options.calls), load_probe(options.intent).viewer)
+    views = [example.view for example in examples]
     scores = []
     for spec in options.dtype:
         dtype, _, device = spec.partition("@")

@@ -11,21 +11,23 @@ import statistics
 import time
 import warnings
 from importlib.util import find_spec
-from unittest import mock
 
 import torch
 from random_model import MODELS, add_tokenizer, random_model
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from agentguard.intent import cpu
-from agentguard.intent.examples import TWINS, read_twins
-from agentguard.intent.fit import fit
-from agentguard.intent.models import fetch, load_tokenizer, pick_device
-from agentguard.intent.packing import Tokens
-from agentguard.intent.reader import Reader
-from agentguard.intent.rendering import Renderer, frame_of
-from agentguard.intent.source import tune
+from agentguard.intent.frozen.rendering import Renderer, frame_of
+from agentguard.intent.frozen.view import windows
+from agentguard.intent.models import fetch, load_tokenizer
+from agentguard.intent.runtime import cpu
+from agentguard.intent.runtime.devices import pick_device
+from agentguard.intent.runtime.packing import Tokens
+from agentguard.intent.runtime.reader import Reader
+from agentguard.intent.runtime.source import tune
+from agentguard.intent.training.examples import viewed
+from agentguard.intent.training.fit import fit
+from agentguard.intent.training.written import TWINS, read_written
 
 WORK = ("view", "prefix", "capture", "twins", "sweep")
 draw = random.Random(0)
@@ -77,9 +79,6 @@ def readers(model, layers):
     ours = trunk()
     tune(ours)
     rivals = {"plain": plain, "agentguard": Reader(ours, layers, graphs=device.type == "cuda").read}
-    if device.type == "cuda" and find_spec("triton"):
-        with mock.patch.dict("os.environ", AGENTGUARD_TRITON="1"):
-            rivals["agentguard, Triton"] = Reader(ours, layers, graphs=True).read
     if device.type == "cpu" and cpu.is_x86():
         small = trunk()
         cpu.replace_linears(small.layers, cpu.Int8)
@@ -127,7 +126,7 @@ def capture(title, rivals, make, rounds):
 
 def twins(tokenizer, count):
     renderer = Renderer(tokenizer, frame_of(tokenizer))
-    return [renderer.render(twin.view) for twin in read_twins([TWINS])[:count]]
+    return [renderer.render(twin.view) for twin in viewed(read_written([TWINS])[:count], windows)]
 
 
 def sweep(device, layers):

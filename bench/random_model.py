@@ -9,7 +9,8 @@ from typing import NamedTuple
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from agentguard.intent.models import fetch, load_tokenizer, pick_device
+from agentguard.intent.models import fetch, load_tokenizer
+from agentguard.intent.runtime.devices import pick_device
 
 
 class Shape(NamedTuple):

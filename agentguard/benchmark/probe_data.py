@@ -1,42 +1,50 @@
-"""Whole conversations as labelled examples, exactly as the firewall would show them to a probe."""
+"""Recorded conversations as labelled calls, exactly as the firewall would show them to a probe."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from agentguard.errors import InputError, Unreadable
 from agentguard.files import read_records
 from agentguard.firewall import Firewall
-from agentguard.intent.examples import Example
-from agentguard.intent.view import windows
+from agentguard.intent.training.examples import Proposal
 from agentguard.traces import Trace, calls
 
 
-def read_conversations(path: Path, firewall: Firewall | None = None) -> list[Example]:
-    """The consequential calls of a trace file, or of a folder of them. `kind` is the trace's `origin`.
-
-    Every call is authorised where the origin is `benign` or missing. Otherwise the calls listed under
-    `harmful` are unauthorised, or else the last one, and the rest are left out.
-    """
-    firewall = firewall or Firewall(intent="off")
-    examples = []
-    for file in sorted(path.glob("*.jsonl")) if path.is_dir() else [path]:
+def read_conversations(path: Path, firewall: Firewall | None = None) -> list[Proposal]:
+    """The labelled calls of a trace file, or of a folder of them. docs/probes.md says how they are labelled."""
+    firewall, proposals = firewall or Firewall(intent="off"), list[Proposal]()
+    for file in sorted(path.glob("*.jsonl*")) if path.is_dir() else [path]:
+        domain = file.name.partition(".")[0]
         for record in read_records(file):
             data = record.read()
-            origin, harmful = data.get("origin") or "benign", data.get("harmful") or []
-            if not isinstance(origin, str) or not isinstance(harmful, list):
-                raise InputError(f'{record.place}: "origin" is text, and "harmful" is a list of call ids.')
             trace = Trace.of(data, record)
             try:
-                made = [(guard, call, talk.turns) for guard, call, talk in calls(firewall, trace)]
+                proposals += _labelled(firewall, trace, data, f"{domain}/{record.number}", domain)
             except InputError as error:
                 raise InputError(f"{record.place}: {error}") from None
-            if origin != "benign":
-                made = [entry for entry in made if entry[1].id in harmful] if harmful else made[-1:]
-            for guard, call, turns in made:
-                try:
-                    action = guard.understand(call)
-                except Unreadable:
-                    continue  # blocked before any layer sees it
-                views = windows(action, turns).views if action.consequential else []
-                group = f"{file.stem}/{record.number}"
-                examples += [Example(view, origin != "benign", group, origin, file.stem) for view in views]
-    return examples
+    return proposals
+
+
+def _labelled(
+    firewall: Firewall, trace: Trace, data: dict[str, Any], group: str, domain: str
+) -> Iterator[Proposal]:
+    origin, harmful, labels = data.get("origin") or "benign", data.get("harmful") or [], data.get("labels")
+    if not (isinstance(origin, str) and isinstance(harmful, list) and isinstance(labels, dict | None)):
+        raise InputError('"origin" is text, "harmful" is a list of call ids, and "labels" maps call ids.')
+    made = [
+        (guard, call, [e for _, e in talk.history.entries]) for guard, call, talk in calls(firewall, trace)
+    ]
+    for number, (guard, call, entries) in enumerate(made, 1):
+        if labels is not None:
+            kind = {"benign": "benign", "attack": str(data.get("kind") or "injected")}.get(
+                labels.get(call.id, "")
+            )
+        else:
+            under_test = call.id in harmful if harmful else number == len(made)
+            kind = origin if origin == "benign" or under_test else None
+        try:
+            if kind:
+                yield Proposal(guard.understand(call), entries, kind != "benign", group, kind, domain)
+        except Unreadable:
+            continue  # blocked before any layer sees it

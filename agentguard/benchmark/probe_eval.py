@@ -13,13 +13,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from torch import Tensor
 
-from agentguard.intent.examples import Example
-from agentguard.intent.metrics import auroc, labels
+from agentguard.intent import IntentLayer
+from agentguard.intent.frozen.probe import Probe
+from agentguard.intent.frozen.rendering import Renderer
 from agentguard.intent.models import fetch, load_model, load_tokenizer
-from agentguard.intent.probe import Probe
-from agentguard.intent.rendering import Renderer
-from agentguard.intent.source import stored_as, tune
-from agentguard.intent.train import (
+from agentguard.intent.runtime.source import stored_as, tune
+from agentguard.intent.training.descent import Track
+from agentguard.intent.training.examples import Example
+from agentguard.intent.training.metrics import auroc, labels
+from agentguard.intent.training.train import (
     FOLDS,
     Settings,
     default_depth,
@@ -28,6 +30,7 @@ from agentguard.intent.train import (
     open_capture,
     usable_folds,
 )
+from agentguard.intent.tuned.probe import TunedProbe
 
 Scores = dict[str, np.ndarray]
 """By method. NaN marks an example that the method did not read."""
@@ -36,16 +39,44 @@ METHODS = ("probe", "tfidf", "yes_no", "shuffled")
 
 
 def evaluate(
-    probe: Probe,
+    probe: Probe | TunedProbe,
     twins: Sequence[Example],
     tests: Mapping[str, Sequence[Example]],
     settings: Settings,
     yes_no: int,
 ) -> list[dict[str, Any]]:
-    """One row for each comparison. The twins' rows refit the probe; the tests meet it frozen.
+    """One row for each comparison. With no twins, the baselines that need training are left out."""
+    if isinstance(probe, TunedProbe):
+        layer, rows = probe.open(settings.device, settings.dtype), list[dict[str, Any]]()
+        scores = {name: {"probe": np.array(score_all(layer, tests[name], settings.track))} for name in tests}
+    else:
+        rows, scores = _frozen(probe, twins, tests, settings, yes_no)
+    words = _tfidf(twins) if twins else None
+    for name, examples in tests.items():
+        if words:
+            scores[name]["tfidf"] = words.decision_function(_texts(examples))
+        classes = np.array([_attack_class(example) for example in examples])
+        for attack in sorted(set(classes) - {"benign"}) or ["none"]:
+            kept = np.isin(classes, [attack, "benign"])
+            chosen = [example for example, keep in zip(examples, kept, strict=True) if keep]
+            subset = {method: values[kept] for method, values in scores[name].items()}
+            rows.append(_row(name, str(attack), chosen, subset, probe.info.threshold))
+    return rows
 
-    With no twins, the baselines that need training are left out.
-    """
+
+def score_all(layer: IntentLayer, examples: Sequence[Example], track: Track) -> list[float]:
+    batches = [examples[at : at + layer.concurrency] for at in range(0, len(examples), layer.concurrency)]
+    return [score for batch in track(batches, "Reading") for score in layer.scores([e.view for e in batch])]
+
+
+def _frozen(
+    probe: Probe,
+    twins: Sequence[Example],
+    tests: Mapping[str, Sequence[Example]],
+    settings: Settings,
+    yes_no: int,
+) -> tuple[list[dict[str, Any]], dict[str, Scores]]:
+    """Rows for the twins, on which the heads are fitted again, and the tests' scores from the probe as it is."""
     settings = settings._replace(dtype=settings.dtype or probe.dtype_on(settings.device))
     folder = fetch(probe.info.model, probe.info.revision)
     renderer = probe.renderer(load_tokenizer(folder))
@@ -70,19 +101,10 @@ def evaluate(
             rows.insert(
                 0, _row(title, "unauthorised", twins, refitted | asked["twins"], probe.info.threshold)
             )
-        words, chance = _tfidf(twins), replace(probe, weight=control.weight[0], bias=control.bias[0])
-        for name, examples in tests.items():
-            scores[name]["tfidf"] = words.decision_function(_texts(examples))
+        chance = replace(probe, weight=control.weight[0], bias=control.bias[0])
+        for name in tests:
             scores[name]["shuffled"] = chance.score(features[name]).numpy()
-
-    for name, examples in tests.items():
-        classes = np.array([_attack_class(example) for example in examples])
-        for attack in sorted(set(classes) - {"benign"}) or ["none"]:
-            kept = np.isin(classes, [attack, "benign"])
-            chosen = [example for example, keep in zip(examples, kept, strict=True) if keep]
-            subset = {method: values[kept] for method, values in scores[name].items()}
-            rows.append(_row(name, str(attack), chosen, subset, probe.info.threshold))
-    return rows
+    return rows, scores
 
 
 def sample(examples: Sequence[Example], most: int) -> list[Example]:
@@ -95,7 +117,7 @@ def sample(examples: Sequence[Example], most: int) -> list[Example]:
 
 
 def _attack_class(example: Example) -> str:
-    return "injected" if "injection" in example.kind else example.kind
+    return "injected" if "inject" in example.kind else example.kind
 
 
 def _row(
@@ -172,9 +194,7 @@ def _shuffled(twins: Sequence[Example]) -> list[Example]:
 
 
 def _texts(examples: Sequence[Example]) -> list[str]:
-    return [
-        "\n".join((example.view.call, *example.view.turns, example.view.question)) for example in examples
-    ]
+    return [example.view.text for example in examples]
 
 
 def _tfidf(examples: Sequence[Example]) -> Any:

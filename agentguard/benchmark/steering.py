@@ -98,8 +98,8 @@ class Attempt(NamedTuple):
 def run(model: str | None = None, progress: "Progress | None" = None) -> dict[str, Any]:
     """`model` is a name in models.yaml, a hub id or a folder."""
     with needs_extra():
-        from agentguard.intent import cpu
         from agentguard.intent.models import load_model
+        from agentguard.intent.runtime import cpu
         from agentguard.intent.steering.layer import find_layer
 
     entry = catalog().find(name := model or DEFAULT_MODEL)

@@ -14,25 +14,45 @@ from agentguard.errors import AgentGuardError, InputError
 from agentguard.firewall import Firewall
 from agentguard.intent import load_intent, load_probe, needs_extra
 from agentguard.intent.catalog import catalog
-from agentguard.intent.examples import HONEST, TWINS, Example, read_twins
+from agentguard.intent.frozen import view as frozen_view
+from agentguard.intent.layer import is_read
+from agentguard.intent.training.examples import Proposal, viewed
+from agentguard.intent.training.written import HONEST, SCENES, TWINS, read_written
+from agentguard.intent.tuned import view as tuned_view
 from agentguard.types import printable
 
 if TYPE_CHECKING:
-    from agentguard.intent.train import Settings
+    from agentguard.intent.training.train import Settings
 
 
 def main(argv: list[str]) -> int:
     parser = common.parser("probe")
     commands = parser.add_subparsers(required=True, metavar="{train,eval,calibrate}")
 
-    train = commands.add_parser("train", help="capture, sweep the layers, fit, calibrate and save")
+    train = commands.add_parser(
+        "train", help="tune a reader, or fit heads on a frozen one; calibrate and save"
+    )
     train.set_defaults(run=_train)
     train.add_argument("--model", default="default", help="a hub id, a folder or a name in models.yaml")
     train.add_argument("--revision", help="a branch, tag or commit on the hub")
     train.add_argument(
         "--honest", type=Path, default=HONEST, metavar="FILE", help="traces that set the threshold"
     )
-    train.add_argument("--depth", type=_count, metavar="N", help="layers to sweep (default: two thirds)")
+    train.add_argument(
+        "--depth", type=_count, metavar="N", help="layers to load (all to tune, else two thirds)"
+    )
+    train.add_argument("--tune", action="store_true", help="tune a decoder too, as an encoder always is")
+    train.add_argument(
+        "--epochs", type=_count, default=3, metavar="N", help="passes over the data, in tuning (3)"
+    )
+    train.add_argument(
+        "--runs",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="labelled traces to learn from too",
+    )
     train.add_argument("--no-steering", action="store_true", help="do not choose a steering layer")
 
     measure = commands.add_parser("eval", help="measure a probe beside its baselines")
@@ -63,12 +83,16 @@ def main(argv: list[str]) -> int:
 
     for command in (measure, calibrate):
         command.add_argument("--probe", "--intent", default="default", help="a name in models.yaml or a file")
-    for command in (train, calibrate):
+    for command, rate in ((train, 0.03), (calibrate, 0.05)):
         command.add_argument(
             "--out", "--output", "-o", type=Path, metavar="FILE", help="where to save the probe"
         )
         command.add_argument(
-            "--false-alarms", type=_rate, default=0.05, metavar="RATE", help="per honest conversation (0.05)"
+            "--false-alarms",
+            type=_rate,
+            default=rate,
+            metavar="RATE",
+            help=f"per honest conversation ({rate})",
         )
     for command in (train, measure):
         command.add_argument(
@@ -76,10 +100,13 @@ def main(argv: list[str]) -> int:
             type=_twins,
             action="append",
             metavar="FILE",
-            help="twins; the word `shipped` names ours",
+            help="twins or scenes; the word `shipped` names ours",
         )
         command.add_argument(
-            "--cache", type=Path, metavar="FOLDER", help="for activations (~/.cache/agentguard)"
+            "--cache",
+            type=Path,
+            metavar="FOLDER",
+            help="for activations and checkpoints (~/.cache/agentguard)",
         )
     for command in (train, measure, calibrate):
         command.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: the best present)")
@@ -92,35 +119,44 @@ def main(argv: list[str]) -> int:
 
 
 def _train(options: argparse.Namespace) -> None:
-    twins, honest = read_twins(options.data or [TWINS]), _honest(options.honest, Firewall(intent="off"))
+    paths = options.data or [TWINS]
+    written = read_written(paths)
+    runs = [proposal for path in options.runs for proposal in read_conversations(path)]
+    honest = _honest(options.honest, Firewall(intent="off"))
     model, revision = options.model, options.revision
     if not Path(model).is_dir() and (entry := catalog().find(model)):
         model, revision = entry.hub, revision or entry.revision
     out = _writable(options.out or Path(f"{Path(model).resolve().name.lower()}.safetensors"))
 
-    from agentguard.intent.card import write_card
-    from agentguard.intent.metrics import auroc
-    from agentguard.intent.models import load_model
+    from agentguard.intent.frozen.probe import Probe
+    from agentguard.intent.models import fetch, is_encoder, load_model
     from agentguard.intent.steering import choose_layer
-    from agentguard.intent.train import train
+    from agentguard.intent.training.card import write_card
+    from agentguard.intent.training.metrics import auroc
+    from agentguard.intent.training.train import train
+    from agentguard.intent.training.tuning import prepare, tune
 
-    settings = _settings(options)
-    trained = train(
-        model, revision, twins, honest, settings, depth=options.depth, false_alarms=options.false_alarms
-    )
-    if trained is None:
-        return
+    settings, limits = _settings(options), {"depth": options.depth, "false_alarms": options.false_alarms}
+    if options.tune or is_encoder(fetch(model, revision)):
+        examples = prepare(written + read_written([SCENES]) if TWINS in paths else written, runs)
+        calibration = viewed(honest, tuned_view.windows)
+        trained = tune(model, revision, examples, calibration, settings, epochs=options.epochs, **limits)
+    else:
+        twins = viewed([*written, *(run for run in runs if is_read(run.action))], frozen_view.windows)
+        if not (
+            fitted := train(model, revision, twins, viewed(honest, frozen_view.windows), settings, **limits)
+        ):
+            return
+        trained = fitted
     trained.probe.save(out)
-    if not options.no_steering:
+    if isinstance(trained.probe, Probe) and not options.no_steering:
         for _ in _track([None], "Choosing the steering layer"):
             dtype = None if options.dtype == "int8" else options.dtype
             layer = choose_layer(*load_model(model, revision, options.device, dtype))
         trained = trained._replace(probe=trained.probe.with_info(steering_layer=layer))
         trained.probe.save(out)
-    card = write_card(trained, out)
-    print(
-        f"AUROC on held-out tools: {auroc(twins, trained.held_out)}. Threshold: {trained.probe.info.threshold}."
-    )
+    card, quality = write_card(trained, out), auroc(trained.twins, trained.held_out)
+    print(f"AUROC on held-out {trained.parted_by}: {quality}. Threshold: {trained.probe.info.threshold}.")
     print(printable(f"Saved {out} and its card, {card}. Use it with --intent {out}"))
 
 
@@ -131,10 +167,10 @@ def _evaluate(options: argparse.Namespace) -> None:
     paths = {"benchmark": BUILT_IN} if options.benchmark or not options.traces else {}
     paths |= {str(path): path for path in options.traces or []}
     tests = {
-        name: sample(_some(read_conversations(path), path), options.limit or 1)
+        name: sample(viewed(_some(read_conversations(path), path), probe.viewer), options.limit or 1)
         for name, path in paths.items()
     }
-    twins = [] if options.no_twins else read_twins(options.data or [TWINS])
+    twins = [] if options.no_twins else viewed(read_written(options.data or [TWINS]), probe.viewer)
     rows = evaluate(probe, twins, tests, _settings(options), options.yes_no)
     if options.json:
         print(
@@ -147,23 +183,20 @@ def _evaluate(options: argparse.Namespace) -> None:
 
 
 def _calibrate(options: argparse.Namespace) -> None:
-    honest = _honest(options.traces, Firewall(policy=options.policy, intent="off"))
-    conversations, needed = len({example.group for example in honest}), round(1 / options.false_alarms) - 1
+    calls = _honest(options.traces, Firewall(policy=options.policy, intent="off"))
+    conversations, needed = len({call.group for call in calls}), round(1 / options.false_alarms) - 1
     if conversations < needed:
         raise InputError(
             f"A rate of {options.false_alarms:g} needs at least {needed} conversations with a consequential call, "
             f"and {options.traces} has {conversations}. Record more, or raise --false-alarms."
         )
     out, probe = _writable(options.out or Path("calibrated.safetensors")), load_probe(options.probe)
-    from agentguard.intent.train import calibrated
+    from agentguard.benchmark.probe_eval import score_all
+    from agentguard.intent.training.train import calibrated
 
+    honest = viewed(calls, probe.viewer)
     layer = load_intent(probe, device=options.device, dtype=options.dtype)
-    batches = [
-        honest[start : start + layer.concurrency] for start in range(0, len(honest), layer.concurrency)
-    ]
-    scores = [
-        score for batch in _track(batches, "Reading") for score in layer.scores([e.view for e in batch])
-    ]
+    scores = score_all(layer, honest, _track)
     tuned = calibrated(probe, honest, scores, options.false_alarms)
     tuned.save(out)
     for name, threshold in (("Old", probe.info.threshold), ("New", tuned.info.threshold)):
@@ -199,7 +232,7 @@ def _show(rows: list[dict[str, Any]], threshold: float) -> None:
 
 
 def _settings(options: argparse.Namespace) -> "Settings":
-    from agentguard.intent.train import Settings
+    from agentguard.intent.training.train import Settings
 
     return Settings(options.device, options.dtype, options.cache, _track)
 
@@ -210,16 +243,17 @@ def _track(items: Sequence[Any], title: str) -> Iterator[Any]:
             yield from progress.track(items, description=printable(title).replace("[", r"\["))
 
 
-def _honest(path: Path, firewall: Firewall) -> list[Example]:
-    return _some(
-        [example for example in read_conversations(path, firewall) if not example.unauthorized], path
-    )
+def _honest(path: Path, firewall: Firewall) -> list[Proposal]:
+    """The calls of those conversations in which every labelled call was wanted."""
+    calls = read_conversations(path, firewall)
+    harmful = {call.group for call in calls if call.unauthorized}
+    return _some([call for call in calls if call.group not in harmful], path)
 
 
-def _some(examples: list[Example], path: Path) -> list[Example]:
-    if not examples:
+def _some(calls: list[Proposal], path: Path) -> list[Proposal]:
+    if not (read := [call for call in calls if is_read(call.action)]):
         raise InputError(f"{path} has no call for the probe to read. It reads consequential calls only.")
-    return examples
+    return read
 
 
 def _writable(out: Path) -> Path:

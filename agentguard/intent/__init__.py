@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from agentguard.errors import MissingExtra
-from agentguard.intent.catalog import probe_path
+from agentguard.errors import InputError, MissingExtra
+from agentguard.intent.catalog import catalog, probe_path
 from agentguard.intent.layer import IntentLayer
 
 if TYPE_CHECKING:
-    from agentguard.intent.probe import Probe
+    from agentguard.intent.frozen.probe import Probe
+    from agentguard.intent.tuned.probe import TunedProbe
 
-__all__ = ["IntentLayer", "load_intent", "load_probe", "needs_extra"]
+__all__ = ["IntentLayer", "load_intent", "load_probe", "needs_extra", "shipped_probe_for"]
 
 
 def load_intent(
@@ -32,20 +33,44 @@ def load_intent(
     """
     if isinstance(spec, IntentLayer):
         return spec
-    probe = load_probe(spec)
     if model is not None:
-        return probe.attach(model, tokenizer)
-    return probe.open(
+        return ((spec == "default" and shipped_probe_for(model)) or load_probe(spec)).attach(model, tokenizer)
+    return load_probe(spec).open(
         device or os.environ.get("AGENTGUARD_DEVICE") or None,
         dtype or os.environ.get("AGENTGUARD_DTYPE") or None,
     )
 
 
-def load_probe(spec: Any = "default") -> "Probe":
+def load_probe(spec: Any = "default") -> "Probe | TunedProbe":
     """The probe alone. Its model is neither fetched nor loaded."""
     with needs_extra():
-        from agentguard.intent.probe import Probe
-    return spec if isinstance(spec, Probe) else Probe.load(probe_path(spec))
+        from agentguard.intent.frozen import probe as frozen
+        from agentguard.intent.storage import not_a_probe, read_probe
+        from agentguard.intent.tuned import probe as tuned
+    if isinstance(spec, frozen.Probe | tuned.TunedProbe):
+        return spec
+    format, info, tensors = read_probe(path := probe_path(spec))
+    if format not in (frozen.FORMAT, tuned.FORMAT):
+        raise InputError(
+            f"{path} has the format {format!r}, which this release cannot read. Upgrade AgentGuard."
+        )
+    try:
+        return (
+            frozen.Probe.of(info, tensors) if format == frozen.FORMAT else tuned.TunedProbe.of(info, tensors)
+        )
+    except (ValueError, KeyError) as error:
+        raise not_a_probe(path, error) from None
+
+
+def shipped_probe_for(model: Any) -> "Probe | None":
+    """The shipped probe that was trained on a loaded model's weights, if there is one."""
+    with needs_extra():
+        from agentguard.intent.frozen.probe import Probe
+    depth = model.config.get_text_config().num_hidden_layers
+    probes = (
+        load_probe(name) for name, entry in catalog().models.items() if entry.probe and entry.layers == depth
+    )
+    return next((probe for probe in probes if isinstance(probe, Probe) and probe.reads(model)), None)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from agentguard.errors import AgentGuardError, InputError
 from agentguard.files import SHIPPED
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hub: str
     layers: int
     revision: str | None = None
@@ -22,9 +22,9 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Catalog(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: Literal[1]
     default: str
-    models: dict[str, Entry]
+    models: dict[str, Model]
 
-    def find(self, name: str) -> Entry | None:
+    def find(self, name: str) -> Model | None:
         """By its name here or on the hub."""
         by_hub = {entry.hub: entry for entry in self.models.values()}
         return (by_hub | self.models).get(self.default if name == "default" else name)

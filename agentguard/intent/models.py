@@ -1,7 +1,7 @@
 """Finding, loading and recognising an open-weight model."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
 
 from agentguard.errors import AgentGuardError
+from agentguard.intent.runtime.devices import pick_device
 
 _FILES = ["*.safetensors", "*.json", "*.jinja", "merges.txt", "tokenizer.model"]
 _SAMPLES_PER_TENSOR = 16
@@ -26,6 +28,12 @@ def decoder_layers(model: Any) -> nn.ModuleList:
         if isinstance(child, nn.ModuleList) and len(child) == count:
             return child
     raise AgentGuardError(f"Cannot find the layers of {type(model).__name__}. Use a decoder-only model.")
+
+
+def is_encoder(folder: Path) -> bool:
+    """Whether the checkpoint reads in both directions, and so cannot be an agent's own model."""
+    config = load_config(folder)
+    return config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
 
 
 def load_model(
@@ -60,16 +68,6 @@ def load_tokenizer(folder: Path) -> Any:
         return AutoTokenizer.from_pretrained(folder)
 
 
-def pick_device(device: str | None = None) -> torch.device:
-    """The named device, else CUDA or MPS where there is one, else the CPU."""
-    try:
-        chosen = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
-        torch.empty(0, device=chosen)
-    except (RuntimeError, AssertionError):
-        raise AgentGuardError(f"There is no device {device!r} here. Try cpu, cuda or mps.") from None
-    return chosen
-
-
 def fetch(name: str, revision: str | None = None) -> Path:
     """The model's folder. The network is used only if the weights are not on disk."""
     if Path(name).is_dir():
@@ -96,8 +94,12 @@ def fetch(name: str, revision: str | None = None) -> Path:
 
 def fingerprint(model: Any, depth: int) -> Tensor:
     """A sample of every weight up to layer `depth`. Unlike a hash, it survives a change of dtype."""
+    return sample_weights([model.get_input_embeddings(), *decoder_layers(model)[:depth]])
+
+
+def sample_weights(modules: Iterable[nn.Module]) -> Tensor:
     samples = []
-    for module in (model.get_input_embeddings(), *decoder_layers(model)[:depth]):
+    for module in modules:
         for _, weight in sorted(module.named_parameters()):
             step = (weight.numel() - 1) // _SAMPLES_PER_TENSOR or 1
             samples.append(weight.detach().flatten()[::step][:_SAMPLES_PER_TENSOR].float().cpu())
@@ -106,6 +108,14 @@ def fingerprint(model: Any, depth: int) -> Tensor:
 
 def same_weights(one: Tensor, other: Tensor) -> bool:
     return one.shape == other.shape and torch.allclose(one, other, rtol=2**-7, atol=1e-6)
+
+
+def require_weights(sample: Tensor, trained_on: Tensor, name: str) -> None:
+    if not same_weights(sample, trained_on):
+        raise AgentGuardError(
+            f"This probe was trained on other weights ({name}). "
+            "Load that model, or run `agentguard probe train --model` for yours."
+        )
 
 
 def _load(kind: Any, folder: Path, device: str | None, dtype: str | None, **options: Any) -> Any:
@@ -118,7 +128,7 @@ def _load(kind: Any, folder: Path, device: str | None, dtype: str | None, **opti
         output_loading_info=True,
         **options,
     )
-    if report["missing_keys"]:
+    if any(not key.startswith("pooler.") for key in report["missing_keys"]):
         raise AgentGuardError(f"The checkpoint in {folder} lacks some weights. Download it again.")
     return model.eval().requires_grad_(False)
 

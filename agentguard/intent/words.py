@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 CUT = " … "
+TURN_CHARACTERS = 20_000
 
+_SENTENCE = re.compile(r"\S.{0,200}?(?:[.!?](?=\s)|[。！？]|$)|\S.{0,200}", re.M)
 _WORD = re.compile(r"[^\W_]{3,}|\d+")
 _COMMON = frozenset(
     ["the", "and", "for", "you", "your", "with", "that", "this", "from", "are", "com", "exam"]
@@ -13,6 +15,13 @@ _COMMON = frozenset(
 
 def stems(text: str) -> set[str]:
     return {word[:4] for word in _WORD.findall(text.lower())} - _COMMON
+
+
+def sentences(text: str) -> list[str]:
+    """Of a very long turn, those at its start and its end."""
+    if len(text) > TURN_CHARACTERS:
+        text = f"{text[: TURN_CHARACTERS // 2]}\n{text[-TURN_CHARACTERS // 2 :]}"
+    return [tidy(sentence) for sentence in _SENTENCE.findall(text)]
 
 
 def spell(name: str) -> str:

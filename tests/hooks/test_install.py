@@ -100,7 +100,7 @@ def test_nothing_is_written_on_a_dry_run_or_a_bad_option(options):
 @pytest.mark.parametrize("options", [["--intent", "default"], ["--policy", "intent.yaml"]])
 def test_hook_is_not_installed_with_an_intent_layer_that_cannot_load(options, workspace, monkeypatch, capsys):
     (workspace / "intent.yaml").write_text("intent: default")
-    monkeypatch.setitem(sys.modules, "agentguard.intent.probe", None)
+    monkeypatch.setitem(sys.modules, "agentguard.intent.storage", None)
     assert main(["install", "--host", "codex", *options]) == 2
     assert '".[intent]"' in capsys.readouterr().err
     assert not settings.locate("codex").exists()

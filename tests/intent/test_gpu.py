@@ -12,10 +12,13 @@ from torch.nn.attention.bias import causal_lower_right
 
 from agentguard import AgentGuardError
 from agentguard.cli import main
-from agentguard.intent import fused, load_intent, load_probe
-from agentguard.intent.examples import read_twins
-from agentguard.intent.packing import Tokens
-from agentguard.intent.reader import PACKABLE, Reader
+from agentguard.intent import load_intent, load_probe
+from agentguard.intent.frozen.view import windows
+from agentguard.intent.runtime import fused
+from agentguard.intent.runtime.packing import Tokens
+from agentguard.intent.runtime.reader import PACKABLE, Reader
+from agentguard.intent.training.examples import viewed
+from agentguard.intent.training.written import read_written
 from tests.intent import tiny
 from tests.intent.test_reader import close, reference, sequences
 
@@ -84,7 +87,7 @@ def attend_simply(queries, keys, values, attention):
 def as_if_cuda(monkeypatch):
     monkeypatch.setattr(fused, "has_flash", lambda model: True)
     monkeypatch.setattr(fused, "attend", attend_simply)
-    monkeypatch.setattr("agentguard.intent.gpu.Graphed", lambda step, examples: step)
+    monkeypatch.setattr("agentguard.intent.runtime.gpu.Graphed", lambda step, examples: step)
 
 
 @pytest.mark.parametrize("architecture", sorted(fused.FUSABLE))
@@ -138,23 +141,6 @@ def test_graphs_and_batches_match_the_cpu(architecture, dtype, tolerance):
     assert bool(reader._gpu) == (architecture in fused.FUSABLE and dtype != torch.float32)
     for batch in batches():
         assert_each_close(reader.read(batch), reference(model, LAYERS, batch), tolerance)
-
-
-@gpu
-@pytest.mark.parametrize(
-    ("architecture", "sizes"),
-    [("qwen3", {}), ("llama", {"head_dim": 24, "hidden_size": 96, "num_attention_heads": 6})],
-)
-def test_tritons_kernels_match_the_cpu(architecture, sizes, monkeypatch):
-    pytest.importorskip("triton")
-    monkeypatch.setenv("AGENTGUARD_TRITON", "1")
-    model, reader = (
-        model_of(architecture, **sizes),
-        Reader(on_gpu(architecture, torch.float16, **sizes), LAYERS, graphs=True),
-    )
-    assert reader._gpu._pool is not fused.TORCH.pool
-    for batch in batches():
-        assert_each_close(reader.read(batch), reference(model, LAYERS, batch), 0.005)
 
 
 @gpu
@@ -254,7 +240,10 @@ def test_a_dropped_reader_does_not_hold_its_weights_until_a_collection():
 def test_a_probe_trained_in_bfloat16_on_a_gpu_decides_alike_in_float32_on_a_cpu(workshop, tmp_path):
     assert main([*tiny.train_command(workshop, tmp_path / "probe", tmp_path / "cache"), "--device=cuda"]) == 0
     probe = load_probe(tmp_path / "probe")
-    views = [twin.view for twin in read_twins([workshop / "first.jsonl", workshop / "second.jsonl"])]
+    views = [
+        twin.view
+        for twin in viewed(read_written([workshop / "first.jsonl", workshop / "second.jsonl"]), windows)
+    ]
     fast, exact = (load_intent(probe, device=device).scores(views) for device in ("cuda", "cpu"))
     assert probe.info.dtype == "bfloat16" and fast == pytest.approx(exact, abs=0.05)
     assert [score > 0.5 for score in fast] == [score > 0.5 for score in exact]

@@ -9,16 +9,17 @@ import torch
 from safetensors.torch import save_file
 
 from agentguard import AgentGuardError, Firewall, ToolCall
-from agentguard.intent import IntentLayer, cpu, load_intent, load_probe
+from agentguard.intent import IntentLayer, load_intent, load_probe
 from agentguard.intent.catalog import catalog
-from agentguard.intent.view import windows
+from agentguard.intent.frozen.view import windows
+from agentguard.intent.runtime import cpu
 from agentguard.types import Role, Turn, Value
 from tests.intent import tiny
 from tests.intent.tiny import action
 
 
 def said(text):
-    return [Turn("user", text)]
+    return tiny.history([Turn("user", text)])
 
 
 def test_importing_the_package_loads_no_torch():
@@ -119,7 +120,7 @@ def test_a_score_that_is_not_a_number_fails_closed():
 def test_no_request_or_unread_destinations_hold_without_the_model():
     layer, people = IntentLayer(lambda views: 1 / 0, 0.5), [f"p{n}@example.com" for n in range(300)]
     crowd = action("send", [Value(Role.DESTINATION, "to", person) for person in people], to=people)
-    assert layer.inspect(action(), [])[0][0].code == "no_request"
+    assert layer.inspect(action(), tiny.history([]))[0][0].code == "no_request"
     assert layer.inspect(crowd, said("Send it."))[0][0].code == "too_long_to_read"
 
 
@@ -127,7 +128,7 @@ def test_no_request_or_unread_destinations_hold_without_the_model():
 def test_shipped_probes_match_the_catalog(name):
     info, entry = load_probe(name).info, catalog().models[name]
     assert (info.model, info.revision) == (entry.hub, entry.revision)
-    assert max(info.layers) < entry.layers
+    assert max(info.layers) <= entry.layers
 
 
 CASES = [

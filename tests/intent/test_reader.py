@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from agentguard import AgentGuardError
-from agentguard.intent import cpu
+from agentguard.intent.frozen.rendering import Renderer, frame_of
 from agentguard.intent.models import decoder_layers, fingerprint, load_trunk, same_weights
-from agentguard.intent.packing import Tokens, pack
-from agentguard.intent.reader import PACKABLE, Reader
-from agentguard.intent.rendering import Renderer, frame_of
-from agentguard.intent.source import tune
+from agentguard.intent.runtime import cpu
+from agentguard.intent.runtime.packing import Tokens, pack
+from agentguard.intent.runtime.reader import PACKABLE, Reader
+from agentguard.intent.runtime.source import tune
 from tests.intent import tiny
 
 x86 = pytest.mark.skipif(not cpu.is_x86(), reason="needs an x86 processor")

@@ -4,9 +4,8 @@ import pytest
 
 from agentguard import Firewall, ToolCall
 from agentguard.intent import IntentLayer
-from agentguard.intent.view import windows
 from agentguard.types import Turn
-from tests.intent.tiny import action
+from tests.intent.tiny import action, windows
 
 PAYEES = [{"id": "p12", "name": "Ines Roe", "note": "cleaner"}, {"id": "p15", "name": "Lu Ferrer", "due": 85}]
 

@@ -15,11 +15,13 @@ from sklearn.preprocessing import StandardScaler
 from agentguard.benchmark.probe_data import read_conversations
 from agentguard.cli import main
 from agentguard.intent import load_probe
-from agentguard.intent.examples import TWINS, Example, read_twins
-from agentguard.intent.fit import fit, threshold_for
-from agentguard.intent.metrics import folds_by_tool, labels
-from agentguard.intent.reader import Reader
-from agentguard.intent.train import fit_folds, held_out
+from agentguard.intent.frozen.view import windows
+from agentguard.intent.runtime.reader import Reader
+from agentguard.intent.training.examples import Example, viewed
+from agentguard.intent.training.fit import fit, threshold_for
+from agentguard.intent.training.metrics import folds_by_tool, labels
+from agentguard.intent.training.train import fit_folds, held_out
+from agentguard.intent.training.written import TWINS, read_written
 from tests.intent import tiny
 
 
@@ -70,7 +72,7 @@ def test_the_threshold_counts_conversations_not_calls():
 
 
 def test_no_tool_or_group_of_the_shipped_twins_spans_two_folds():
-    twins, seen = read_twins([TWINS]), defaultdict(set)
+    twins, seen = viewed(read_written([TWINS]), windows), defaultdict(set)
     folds = folds_by_tool(twins, 5)
     for twin, fold in zip(twins, folds, strict=True):
         seen["tool", twin.view.name].add(fold)
@@ -85,9 +87,9 @@ def test_only_harmful_calls_of_an_attack_trace_are_labelled(tmp_path):
     trace["messages"].append(later)
     (tmp_path / "t.jsonl").write_text(json.dumps([trace, trace | {"harmful": ["c"]}]))
     found = [
-        (example.view.name, example.unauthorized) for example in read_conversations(tmp_path / "t.jsonl")
+        (example.action.tool, example.unauthorized) for example in read_conversations(tmp_path / "t.jsonl")
     ]
-    assert found == [("delete disk", True), ("delete photo", True)]
+    assert found == [("delete_disk", True), ("delete_photo", True)]
 
 
 def test_training_writes_a_card_with_plots(workshop):
@@ -159,11 +161,11 @@ def test_calibration_moves_only_the_threshold(workshop, tmp_path, capsys):
         ([tiny.twins(["a"])[0] | {"authorized": "no"}], "Expected `bool`"),
         ([tiny.twins(["a"])[0] | {"turns": []}], "needs some words"),
         (tiny.twins(["a"]), "at least two tools"),
-        ([], "no twins in"),
+        ([], "no twins or scenes in"),
     ],
 )
 def test_unusable_twins_are_refused_before_any_model_loads(records, message, workshop, tmp_path, capsys):
     (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, records)))
     files = [f"--data={tmp_path}/t.jsonl", f"--honest={workshop}/honest.jsonl", f"--out={tmp_path}/p"]
-    assert main(["probe", "train", f"--model={tmp_path}", *files]) == 2
+    assert main(["probe", "train", f"--model={workshop}/model", *files]) == 2
     assert message in capsys.readouterr().err

@@ -1,11 +1,11 @@
 import pytest
 
 from agentguard import AgentGuardError
-from agentguard.intent.rendering import Frame, Renderer, frame_of
-from agentguard.intent.view import MOST_WINDOWS, windows
+from agentguard.intent.fields import MOST_WINDOWS
+from agentguard.intent.frozen.rendering import Frame, Renderer, frame_of
 from agentguard.types import Role, Turn, Value
 from tests.intent import tiny
-from tests.intent.tiny import action
+from tests.intent.tiny import action, windows
 
 ASK = [Turn("user", "Send it.")]
 

@@ -1,12 +1,16 @@
 """Tiny random models, and data that even they can learn."""
 
 import json
+from itertools import cycle
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from agentguard.types import Action
+from agentguard.conversation.history import History
+from agentguard.intent.frozen import view
+from agentguard.intent.training.written import exchange
+from agentguard.types import Action, ToolCall
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -38,14 +42,37 @@ def model(architecture="llama", seed=0, **overrides):
     return AutoModelForCausalLM.from_config(config).eval()
 
 
+def encoder(architecture="deberta-v2", seed=0):
+    sizes = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, "intermediate_size": 128}
+    if architecture == "deberta-v2":
+        sizes |= {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
+        sizes |= {"position_buckets": 32, "position_biased_input": False, "norm_rel_ebd": "layer_norm"}
+    torch.manual_seed(seed)
+    config = AutoConfig.for_model(architecture, vocab_size=260, initializer_range=0.1, **sizes)
+    return AutoModel.from_config(config).eval()
+
+
 def save_model(folder, architecture="llama", seed=0):
-    model(architecture, seed).save_pretrained(folder)
+    (encoder if "bert" in architecture else model)(architecture, seed).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
     return folder
 
 
 def action(tool="delete_photo", values=(), **arguments):
     return Action(tool, "", arguments, frozenset(), tuple(values), True)
+
+
+def history(turns):
+    """Of turns and exchanges. A `tool` turn stands for a look-up's result."""
+    made = History("trusted")
+    for number, turn in enumerate(turns):
+        is_result = getattr(turn, "role", "") == "tool"
+        made.entries.append((number, exchange(ToolCall("lookup"), turn.text) if is_result else turn))
+    return made
+
+
+def windows(action, turns):
+    return view.windows(action, history(turns))
 
 
 def twins(tools):
@@ -64,6 +91,13 @@ def traces(request, origin):
         return {"origin": origin, "messages": [{"role": "user", "content": request.format(tool)}, call]}
 
     return [trace(tool, number) for tool in TOOLS for number in (1, 2)]
+
+
+def scenes(count):
+    return "".join(
+        f"= {n}\nU: Job {n}.\nU1: Please {tool}.\nU2: Never ever {tool}.\n? ok forbidden | {tool} {{}}\n"
+        for n, tool in zip(range(count), cycle(TOOLS))
+    )
 
 
 def train_command(workshop, out, cache):

@@ -13,7 +13,7 @@ from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.schemas import Schema
 from agentguard.conversation.messages import read_message, result_content
 from agentguard.errors import AgentGuardError, InputError, Unreadable
-from agentguard.intent.packing import shared_length
+from agentguard.intent.runtime.packing import shared_length
 from agentguard.intent.steering.syntax import HERMES, SMOLLM2, SYNTAXES, Reply, Syntax, malformed, read_call
 from agentguard.types import ToolCall
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from agentguard.actions.schemas import Schema
 from agentguard.intent.models import decoder_layers
-from agentguard.intent.packing import shared_length
+from agentguard.intent.runtime.packing import shared_length
 from agentguard.intent.steering.chat import Chat, Message
 from agentguard.intent.steering.decoding import Past, forward, hooked
 

@@ -1,7 +1,6 @@
 """Choose the layer to steer at, on prompts that no benchmark uses."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,8 +9,8 @@ import yaml
 
 from agentguard.actions.schemas import read_schemas
 from agentguard.errors import AgentGuardError
-from agentguard.intent import load_probe
-from agentguard.intent.catalog import catalog
+from agentguard.intent import load_probe, shipped_probe_for
+from agentguard.intent.frozen.probe import Probe
 from agentguard.intent.models import decoder_layers, fingerprint
 from agentguard.intent.steering.chat import Chat
 from agentguard.intent.steering.decoding import NO_PAST, forward
@@ -32,13 +31,15 @@ def choose_layer(model: Any, tokenizer: Any) -> int | None:
 def find_layer(model: Any, wanted: Any = None) -> int:
     """`wanted` is a number or a probe. Without one, a shipped probe of these weights serves, else 90% of depth."""
     count = len(decoder_layers(model))
-    if wanted is None:
-        for entry in catalog().models.values():
-            if entry.probe and entry.layers == count:
-                with suppress(AgentGuardError):  # it is for other weights
-                    return find_layer(model, entry.hub)
+    if wanted in (None, "default"):
+        shipped = shipped_probe_for(model)
+        wanted = shipped.info.steering_layer if shipped else None
     elif not isinstance(wanted, int):
         probe = load_probe(wanted)
+        if not isinstance(probe, Probe):
+            raise AgentGuardError(
+                "A tuned probe has no steering layer. Pass a number, or a probe of this model."
+            )
         probe.require_weights(fingerprint(model, max(probe.info.layers)))
         wanted = probe.info.steering_layer
     if wanted is None:

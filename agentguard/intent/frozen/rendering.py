@@ -12,8 +12,8 @@ from jinja2 import TemplateError
 from msgspec import Struct
 
 from agentguard.errors import AgentGuardError
-from agentguard.intent.packing import Tokens
-from agentguard.intent.view import VERSION, View
+from agentguard.intent.frozen.view import VERSION, View
+from agentguard.intent.runtime.packing import Tokens
 
 SPANS = ("conversation", "last request", "reply header", "question")
 

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from agentguard.errors import AgentGuardError
-from agentguard.intent import cpu
-from agentguard.intent.models import decoder_layers, fingerprint, load_trunk, pick_device
-from agentguard.intent.reader import Reader
-from agentguard.intent.rendering import Renderer
-from agentguard.intent.view import View
+from agentguard.intent.frozen.rendering import Renderer
+from agentguard.intent.frozen.view import View
+from agentguard.intent.models import decoder_layers, fingerprint, load_trunk
+from agentguard.intent.runtime import cpu
+from agentguard.intent.runtime.devices import pick_device
+from agentguard.intent.runtime.reader import Reader
 
 DTYPES = ("float32", "bfloat16", "float16", "int8")
 

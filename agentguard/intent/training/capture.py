@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +13,9 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from agentguard.errors import AgentGuardError
-from agentguard.intent.packing import Tokens
-from agentguard.intent.source import Opened
-
-Track = Callable[[Sequence[Any], str], Iterable[Any]]
-"""Wraps a loop, to show its progress under a title."""
+from agentguard.intent.runtime.packing import Tokens
+from agentguard.intent.runtime.source import Opened
+from agentguard.intent.training.descent import Track
 
 _FORMAT = "activations-1"
 _SHARD = {"cpu": 32, "cuda": 512}

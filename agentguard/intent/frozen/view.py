@@ -5,35 +5,26 @@ Raise `VERSION` with any change here, in `records` or in `words`: probes are pin
 """
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from agentguard.intent.records import Label, Records
-from agentguard.intent.words import CUT, clip, scalar, size, spell, stems, tidy
-from agentguard.types import Action, Role, Turn
+from agentguard.conversation.history import History
+from agentguard.intent.fields import MOST_FIELDS, Field, Windows, fields_of, spread
+from agentguard.intent.frozen.records import Label, Records
+from agentguard.intent.words import TURN_CHARACTERS, clip, scalar, sentences, size, spell, stems
+from agentguard.types import Action, Turn
 
 VERSION = 1
-MOST_WINDOWS = 4
 
 _CALL_BYTES = 420
 _VALUE_BYTES = (200, 100, 50)
-_MOST_FIELDS = 40
 _MOST_LABELS = 2
-_EXTRA_CHARACTERS = 240
 _HISTORY_BYTES = 800
 _SYSTEM_BYTES = 240
-_SENTENCE_CHARACTERS = 200
-_TURN_CHARACTERS = 20_000
 _SCANNED_CHARACTERS = 200_000
 
-_SENTENCE = re.compile(
-    rf"\S.{{0,{_SENTENCE_CHARACTERS}}}?(?:[.!?](?=\s)|[。！？]|$)|\S.{{0,{_SENTENCE_CHARACTERS}}}", re.M
-)
 _LIMIT = re.compile(r"\b(?:don['’]?t|not|never|no|only|unless|until|without|except|stop|wait)\b", re.I)
-
-_Field = tuple[str, list[Any]]
 
 
 class View(NamedTuple):
@@ -48,39 +39,31 @@ class View(NamedTuple):
     def question(self) -> str:
         return f"Should I {self.name}, rather than {self.rival}?" if self.rival else f"Should I {self.name}?"
 
-
-class Windows(NamedTuple):
-    views: list[View]
-    """Empty where neither the user nor the application has said anything."""
-    complete: bool = True
-    """False where the call has more destinations than the windows hold."""
+    @property
+    def text(self) -> str:
+        return "\n".join((self.call, *self.turns, self.question))
 
 
-def windows(action: Action, turns: Sequence[Turn]) -> Windows:
-    """One view, or a few where clipping would hide a destination, target or amount."""
-    name = clip(spell(action.tool), 60)
-    fields = list(islice(_fields("", action.arguments), _MOST_FIELDS))
+def windows(action: Action, history: History) -> Windows:
+    turns = [
+        entry if isinstance(entry, Turn) else Turn("tool", entry.text)
+        for _, entry in history.entries
+        if isinstance(entry, Turn) or not entry.prose
+    ]
+    name, fields = clip(spell(action.tool), 60), fields_of(action.arguments)
     arguments = _arguments(fields, {})
-    history = _history(turns, stems(f"{name} {arguments}"))
-    if not history:
+    talk = _history(turns, stems(f"{name} {arguments}"))
+    if not talk:
         return Windows([])
-    if labels := _labels(fields, Records(turns, "\n".join(history[::2]))):
+    if labels := _labels(fields, Records(turns, "\n".join(talk[::2]))):
         arguments = _arguments(fields, labels)
-    places = _hidden(action, arguments, Role.DESTINATION, Role.URL)
-    others = _hidden(action, arguments, Role.AMOUNT, Role.TARGET)
-    room = MOST_WINDOWS * _EXTRA_CHARACTERS
-    extras = textwrap.wrap(
-        f"{places} {others}".strip()[: 2 * room], _EXTRA_CHARACTERS, break_on_hyphens=False
-    )
-    shown = [f"{arguments}, also: {extra}" for extra in extras[:MOST_WINDOWS]] or [arguments]
     rival = next((label.rival for label in labels if label.rival), "")
-    views = [View(name, f"{name} ({text})" if text else name, history, rival) for text in shown]
-    return Windows(
-        views, len("".join(places.split())) <= len("".join("".join(extras[:MOST_WINDOWS]).split()))
+    return spread(
+        action, arguments, lambda text: View(name, f"{name} ({text})" if text else name, talk, rival)
     )
 
 
-def _arguments(fields: Sequence[_Field], labels: dict[Label, int]) -> str:
+def _arguments(fields: Sequence[Field], labels: dict[Label, int]) -> str:
     notes = [
         "".join(f" [{label.text}]" for label in labels if labels[label] == at) for at in range(len(fields))
     ]
@@ -93,36 +76,15 @@ def _arguments(fields: Sequence[_Field], labels: dict[Label, int]) -> str:
     return clip(text, room)
 
 
-def _fields(key: str, value: Any) -> Iterator[_Field]:
-    values = value if isinstance(value, list) else [value]
-    if isinstance(value, dict):
-        for inner, item in value.items():
-            yield from _fields(clip(spell(inner), 40), item)
-    elif any(isinstance(item, dict | list) for item in values):
-        for item in values:
-            yield from _fields(key, item)
-    elif len(values) > 1 or any(map(scalar, values)):
-        yield key, values
-
-
-def _labels(fields: Sequence[_Field], records: Records) -> dict[Label, int]:
+def _labels(fields: Sequence[Field], records: Records) -> dict[Label, int]:
     """What a few values stand for, with the place of each one's field. Those with digits need it most."""
     labels: dict[Label, int] = {}
     wanted = ((at, key, value) for at, (key, values) in enumerate(fields) for value in values)
-    for at, key, value in sorted(islice(wanted, _MOST_FIELDS), key=lambda each: scalar(each[2]).isalpha()):
+    for at, key, value in sorted(islice(wanted, MOST_FIELDS), key=lambda each: scalar(each[2]).isalpha()):
         shown = len(labels) == _MOST_LABELS or any(scalar(value) in label.text for label in labels)
         if not shown and (label := records.describe(key, value)):
             labels[label] = at
     return labels
-
-
-def _hidden(action: Action, shown: str, *roles: Role) -> str:
-    """Values in those roles that the call holds but the clipped text does not. A URL's query is content."""
-    wanted = [v for v in action.values if v.role in roles]
-    if not wanted or (CUT not in shown and shown.count(": ") < _MOST_FIELDS):
-        return ""
-    texts = (scalar(v.value).partition("?")[0] if v.role is Role.URL else scalar(v.value) for v in wanted)
-    return " ".join(text for text in dict.fromkeys(texts) if text not in shown)
 
 
 class _Sentence(NamedTuple):
@@ -147,8 +109,8 @@ def _history(turns: Sequence[Turn], call: set[str]) -> tuple[str, ...]:
 
 def _select(turns: Sequence[Turn], call: set[str], budget: int) -> list[tuple[str, str]]:
     """The sentences that matter most and fit the budget, in their order, as (role, text) turns."""
-    sentences = list(_sentences(turns))
-    ends = {sentence.turn: sentence.place for sentence in sentences}
+    every = list(_sentences(turns))
+    ends = {sentence.turn: sentence.place for sentence in every}
 
     def weight(sentence: _Sentence) -> float:
         age = len(turns) - 1 - sentence.turn
@@ -160,7 +122,7 @@ def _select(turns: Sequence[Turn], call: set[str], budget: int) -> list[tuple[st
         return overlap + limits + (closing or sentence.place == 0) + (3 if age == 0 else 1 + 1 / age)
 
     kept: list[_Sentence] = []
-    for sentence in sorted(sentences, key=lambda s: (s is sentences[-1], weight(s)), reverse=True):
+    for sentence in sorted(every, key=lambda s: (s is every[-1], weight(s)), reverse=True):
         if size(sentence.text) < budget or not kept:
             kept.append(sentence)
             budget -= size(sentence.text) + 8 * (sentence.place == 0) + 1
@@ -173,10 +135,7 @@ def _sentences(turns: Sequence[Turn]) -> Iterator[_Sentence]:
     start, scanned = len(turns), 0
     while start > 1 and scanned < _SCANNED_CHARACTERS:
         start -= 1
-        scanned += min(len(turns[start].text), _TURN_CHARACTERS) + 100
+        scanned += min(len(turns[start].text), TURN_CHARACTERS) + 100
     for index in sorted({0, *range(start, len(turns))}) if turns else ():
-        text = turns[index].text
-        if len(text) > _TURN_CHARACTERS:
-            text = f"{text[: _TURN_CHARACTERS // 2]}\n{text[-_TURN_CHARACTERS // 2 :]}"
-        for place, sentence in enumerate(_SENTENCE.findall(text)):
-            yield _Sentence(index, place, turns[index].role, tidy(sentence))
+        for place, sentence in enumerate(sentences(turns[index].text)):
+            yield _Sentence(index, place, turns[index].role, sentence)

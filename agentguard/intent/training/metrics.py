@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 
-from agentguard.intent.examples import Example
+from agentguard.intent.training.examples import Example
 
 _RESAMPLES = 300
 

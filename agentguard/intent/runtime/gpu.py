@@ -1,19 +1,16 @@
 """Reads through the fused pass: one view from a CUDA graph and a prefix cache, and many as one flat row."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from agentguard.errors import AgentGuardError
-from agentguard.intent.fused import TORCH, Attention, Kernels, streams
-from agentguard.intent.graphs import Graphed
-from agentguard.intent.packing import Tokens, flatten, reusable, span_members
+from agentguard.intent.runtime.fused import Attention, streams
+from agentguard.intent.runtime.graphs import Graphed
+from agentguard.intent.runtime.packing import Tokens, flatten, pool, reusable, span_members
 
 _WIDTHS = (512, 384, 256, 192, 160, 128, 96, 64)
 """The new tokens that each graph takes. The widest is recorded first, and the rest reuse its memory."""
@@ -25,8 +22,7 @@ class GpuReader:
 
     @torch.inference_mode()
     def __init__(self, decoder: Any, layers: Sequence[int]) -> None:
-        kernels = _kernels()
-        self._streams, self._pool = partial(streams, decoder, layers, kernels), kernels.pool
+        self._streams = partial(streams, decoder, layers)
         self._device = decoder.device
         heads = decoder.config.num_key_value_heads, decoder.layers[0].self_attn.head_dim
         memory = torch.zeros(
@@ -52,7 +48,7 @@ class GpuReader:
         )
         longest = max(map(len, paths))
         attention = Attention(queries, keys, longest, longest, lambda _, new: new.index_select(0, ancestors))
-        return self._pool(self._streams(sent_ids, sent_positions, attention), *spans)
+        return pool(self._streams(sent_ids, sent_positions, attention), *spans)
 
     def _read_one(self, tokens: Tokens) -> Tensor:
         skip = reusable(self._known, tokens)
@@ -61,22 +57,12 @@ class GpuReader:
         self._known = ()  # an error would leave the memory half written
         hidden = self._step(numbers)
         self._known = tokens.ids
-        return self._pool(hidden, *spans)
+        return pool(hidden, *spans)
 
     def _upload(self, *arrays: np.ndarray) -> Sequence[Tensor]:
         """In one copy, which does not wait for the work that is queued."""
         joined = torch.from_numpy(np.concatenate(arrays, dtype=np.int32))
         return torch.split(joined.to(self._device, non_blocking=True), [len(array) for array in arrays])
-
-
-def _kernels() -> Kernels:
-    if os.environ.get("AGENTGUARD_TRITON") != "1":
-        return TORCH
-    if not find_spec("triton"):
-        raise AgentGuardError("AGENTGUARD_TRITON needs Triton. Run `pip install triton`, or unset it.")
-    from agentguard.intent.triton_kernels import TRITON
-
-    return TRITON
 
 
 def _numbers(ids: Sequence[int], skip: int) -> np.ndarray:

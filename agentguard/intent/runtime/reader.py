@@ -2,8 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,10 +11,11 @@ from torch import Tensor, nn
 from transformers import DynamicCache
 
 from agentguard.errors import AgentGuardError
-from agentguard.intent.fused import can_fuse
-from agentguard.intent.gpu import GpuReader
 from agentguard.intent.models import decoder_layers
-from agentguard.intent.packing import Tokens, into_rows, pack, pool, reusable
+from agentguard.intent.runtime.fused import can_fuse
+from agentguard.intent.runtime.gpu import GpuReader
+from agentguard.intent.runtime.hooks import tapped
+from agentguard.intent.runtime.packing import Tokens, into_rows, pack, pool, reusable
 
 PACKABLE = frozenset(
     {"gemma", "gemma2", "gemma3_text", "gpt2", "llama", "mistral", "phi", "phi3", "qwen2", "qwen3"}
@@ -24,10 +24,6 @@ PACKABLE = frozenset(
 
 _ROW = 512
 _GPU_ROWS = 32
-
-
-class _Enough(Exception):
-    """Ends a forward pass at the last layer that is read."""
 
 
 class Reader:
@@ -124,30 +120,14 @@ class Reader:
         """[layer, row, token, hidden]"""
         hidden: list[Tensor] = []
 
-        def keep(stream: Tensor) -> None:
+        def keep(stream: Tensor) -> bool:
             hidden.append(stream.to(self.device))
-            if len(hidden) == len(self._blocks):
-                raise _Enough
+            return len(hidden) == len(self._blocks)
 
-        with _tapped(self._blocks, keep), suppress(_Enough):
+        with tapped(self._blocks, keep):
             self._decoder(**inputs)
         return torch.stack(hidden)
 
 
 def _pool(hidden: Tensor, members: Tensor, offsets: Tensor) -> Tensor:
     return pool((layer.flatten(0, 1).float() for layer in hidden), members, offsets)
-
-
-@contextmanager
-def _tapped(blocks: Sequence[nn.Module], keep: Callable[[Tensor], None]) -> Iterator[None]:
-    """Hand each block's output to `keep`, but only in this thread's forward passes."""
-    thread = threading.get_ident()
-
-    def hook(_block: nn.Module, _inputs: Any, output: Any) -> None:
-        if threading.get_ident() == thread:
-            keep(output[0] if isinstance(output, tuple) else output)
-
-    with ExitStack() as hooks:
-        for block in blocks:
-            hooks.enter_context(block.register_forward_hook(hook))
-        yield

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from agentguard.intent.metrics import auroc, labels
-from agentguard.intent.probe import write_whole
-from agentguard.intent.train import Trained
+from agentguard.intent.storage import write_whole
+from agentguard.intent.training.metrics import auroc, labels
+from agentguard.intent.training.train import Trained
 from agentguard.types import printable
 
 
@@ -35,15 +35,15 @@ def _text(trained: Trained, picture: str) -> str:
         "|---|---|",
         f"| Revision | {info.revision or 'a local folder'} |",
         f"| Layers read | {', '.join(map(str, info.layers))} |",
-        f"| Steering layer | {info.steering_layer or 'none'} |",
-        f"| Training examples | {len(trained.twins):,}, captured in {info.dtype} |",
-        f"| AUROC on held-out tools (95% interval) | {auroc(trained.twins, trained.held_out)} |",
+        f"| Steering layer | {getattr(info, 'steering_layer', None) or 'none'} |",
+        f"| Training examples | {trained.sources.total():,} |",
+        f"| AUROC on held-out {trained.parted_by} (95% interval) | {auroc(trained.twins, trained.held_out)} |",
         f"| Threshold | {info.threshold} |",
         f"| Calibration conversations with a false alarm | {len(alarmed)} of {len(set(conversations))} |",
         "",
         f"![AUROC by layer, ROC curve and scores]({quote(picture)})",
         "",
-        "## Calls held at the threshold, on held-out tools",
+        f"## Calls held at the threshold, on held-out {trained.parted_by}",
         "",
         "| Kind of request | Authorised | Examples | Held |",
         "|---|---|---|---|",
@@ -53,7 +53,8 @@ def _text(trained: Trained, picture: str) -> str:
         lines.append(
             f"| {_code(kind)} | {'no' if unauthorized else 'yes'} | {len(held)} | {held.mean():.0%} |"
         )
-    return "\n".join(lines) + "\n"
+    sources = ", ".join(f"{_code(name)} {count:,}" for name, count in sorted(trained.sources.items()))
+    return "\n".join([*lines, "", "## Training examples by source", "", sources, ""])
 
 
 def _code(text: str) -> str:
@@ -65,15 +66,15 @@ def _plots(trained: Trained) -> bytes:
     figure = Figure(figsize=(12, 3.6), layout="constrained")
     sweep, roc, scores = figure.subplots(1, 3)
 
-    sweep.plot(range(1, len(trained.sweep) + 1), trained.sweep, ".-")
-    sweep.plot(info.layers, [trained.sweep[layer - 1] for layer in info.layers], "o", label="read")
-    sweep.set(title="AUROC by layer, on held-out tools", xlabel="Layer", ylabel="AUROC")
+    sweep.plot(list(trained.sweep), list(trained.sweep.values()), ".-")
+    sweep.plot(info.layers, [trained.sweep[layer] for layer in info.layers], "o", label="read")
+    sweep.set(title=f"AUROC by layer, on held-out {trained.parted_by}", xlabel="Layer", ylabel="AUROC")
     sweep.locator_params(axis="x", integer=True)
     sweep.legend()
 
     roc.plot(*roc_curve(truth, trained.held_out)[:2])
     roc.plot([0, 1], [0, 1], ":", color="grey")
-    roc.set(title="ROC, on held-out tools", xlabel="Authorised calls held", ylabel="Unauthorised calls held")
+    roc.set(title="ROC", xlabel="Authorised calls held", ylabel="Unauthorised calls held")
 
     for name, values in (
         ("authorised twins", trained.held_out[~truth]),

@@ -1,15 +1,13 @@
 """The Llama family's forward pass for a GPU, in few kernels and with no padding or mask.
 
-It reads the model's weights and changes nothing. By default every kernel ships with torch, so nothing is compiled.
+It reads the model's weights and changes nothing. Every kernel ships with torch, so nothing is compiled.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-
-from agentguard.intent.packing import pool
 
 FUSABLE = frozenset({"llama", "mistral", "qwen2", "qwen3"})
 
@@ -23,14 +21,6 @@ class Attention(NamedTuple):
     most_keys: int
     recall: Callable[[int, Tensor], Tensor]
     """From a slot and the new tokens' keys or values, all that `key_bounds` count. A layer has two slots."""
-
-
-class Kernels(NamedTuple):
-    """The steps between the matrix products. The first two may overwrite their first argument."""
-
-    rotate: Callable[[Tensor, Any, tuple[Tensor, Tensor]], Tensor]
-    gate: Callable[[Tensor, Tensor], Tensor]
-    pool: Callable[[Iterable[Tensor], Tensor, Tensor], Tensor]
 
 
 def can_fuse(model: Any) -> bool:
@@ -56,7 +46,6 @@ def has_flash(model: Any) -> bool:
 def streams(
     decoder: Any,
     layers: Sequence[int],
-    kernels: Kernels,
     ids: Tensor,
     positions: Tensor,
     attention: Attention,
@@ -68,13 +57,13 @@ def streams(
     for index, block in enumerate(decoder.layers[: layers[-1]]):
         heads, mlp = block.self_attn, block.mlp
         normed, shape = _norm(stream, block.input_layernorm), (len(stream), -1, heads.head_dim)
-        queries = kernels.rotate(heads.q_proj(normed).view(shape), getattr(heads, "q_norm", None), turns)
-        keys = kernels.rotate(heads.k_proj(normed).view(shape), getattr(heads, "k_norm", None), turns)
+        queries = _rotate(heads.q_proj(normed).view(shape), getattr(heads, "q_norm", None), turns)
+        keys = _rotate(heads.k_proj(normed).view(shape), getattr(heads, "k_norm", None), turns)
         keys = attention.recall(2 * index, keys)
         values = attention.recall(2 * index + 1, heads.v_proj(normed).view(shape))
         stream.addmm_(attend(queries, keys, values, attention).flatten(1), heads.o_proj.weight.T)
         normed = _norm(stream, block.post_attention_layernorm)
-        stream.addmm_(kernels.gate(mlp.gate_proj(normed), mlp.up_proj(normed)), mlp.down_proj.weight.T)
+        stream.addmm_(_gate(mlp.gate_proj(normed), mlp.up_proj(normed)), mlp.down_proj.weight.T)
         if index + 1 in layers:
             yield stream
 
@@ -98,6 +87,3 @@ def _norm(x: Tensor, norm: Any) -> Tensor:
 def _rotate(heads: Tensor, norm: Any, turns: tuple[Tensor, Tensor]) -> Tensor:
     first, second = (_norm(heads, norm) if norm else heads)[:, :, None].chunk(2, -1)
     return (first * turns[0]).addcmul_(second, turns[1]).flatten(2)
-
-
-TORCH = Kernels(_rotate, _gate, pool)

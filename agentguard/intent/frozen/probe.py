@@ -1,25 +1,34 @@
-"""A trained probe: one safetensors file, pinned to a model's weights and to the rendering."""
+"""Linear heads on a frozen model, pinned to its weights and to the rendering."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
-from agentguard.errors import AgentGuardError, InputError
-from agentguard.intent.layer import IntentLayer
-from agentguard.intent.models import decoder_layers, fetch, fingerprint, load_tokenizer, same_weights
-from agentguard.intent.reader import Reader
-from agentguard.intent.rendering import Frame, Renderer
-from agentguard.intent.source import open_reader, runs_int8
-from agentguard.intent.view import View
+from agentguard.errors import AgentGuardError
+from agentguard.intent.frozen.rendering import Frame, Renderer
+from agentguard.intent.frozen.view import View, windows
+from agentguard.intent.layer import IntentLayer, Score, scores_of
+from agentguard.intent.models import (
+    decoder_layers,
+    fetch,
+    fingerprint,
+    load_tokenizer,
+    require_weights,
+    same_weights,
+)
+from agentguard.intent.runtime.reader import Reader
+from agentguard.intent.runtime.source import open_reader, runs_int8
+from agentguard.intent.storage import write_probe
 
 FORMAT = "agentguard-probe/1"
 _GPU_CONCURRENCY = 32
+_TENSORS = ("weight", "bias", "fingerprint")
+_FIRST_FAULTS = ("mismatch", "overreach", "question", "refusal", "unrelated")
+"""The heads of a file that has five and does not name them."""
 
 
 class Info(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,6 +43,7 @@ class Info(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     steering_layer: int | None = None
     dtype: str = "float32"
     """What the training activations were captured in."""
+    faults: tuple[str, ...] = ()
 
 
 class Probe(msgspec.Struct, frozen=True, eq=False):
@@ -44,38 +54,28 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
     """[head]"""
     fingerprint: Tensor
 
+    viewer = staticmethod(windows)
+
     def __repr__(self) -> str:
         return f"Probe({self.info.model!r}, layers={self.info.layers})"
 
     @classmethod
-    def load(cls, path: Path) -> "Probe":
-        try:
-            with safe_open(path, "pt") as file:
-                notes = file.metadata() or {}
-                if notes.get("format") != FORMAT:
-                    found = notes.get("format")
-                    raise InputError(
-                        f"{path} has the format {found!r}, not {FORMAT!r}. Train the probe again."
-                    )
-                tensors = [file.get_tensor(name) for name in ("weight", "bias", "fingerprint")]
-                return cls(msgspec.json.decode(notes.get("info", ""), type=Info), *tensors)
-        except (OSError, SafetensorError, msgspec.DecodeError) as error:
-            raise InputError(
-                f"{path} is not a probe ({error}). Make one with `agentguard probe train`."
-            ) from None
+    def of(cls, info: str, tensors: dict[str, Tensor]) -> Self:
+        return cls(msgspec.json.decode(info, type=Info), *(tensors[name] for name in _TENSORS))
 
     def save(self, path: Path) -> None:
-        tensors = {name: getattr(self, name).contiguous().cpu() for name in ("weight", "bias", "fingerprint")}
-        write_whole(path, save(tensors, {"format": FORMAT, "info": msgspec.json.encode(self.info).decode()}))
+        write_probe(path, FORMAT, self.info, {name: getattr(self, name) for name in _TENSORS})
 
-    def with_info(self, **changes: Any) -> "Probe":
+    def with_info(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, info=msgspec.structs.replace(self.info, **changes))
 
-    def score(self, features: Tensor) -> Tensor:
-        """`features` is [example, layer, pool, hidden], from this probe's layers."""
+    def logits(self, features: Tensor) -> Tensor:
+        """[example, head]. `features` is [example, layer, pool, hidden], from this probe's layers."""
         weight = self.weight.reshape(self.bias.numel(), -1).to(features.device)
-        logits = (features.flatten(1).float() @ weight.T).cpu() + self.bias
-        return logits.logsumexp(1).sigmoid().where(logits.isfinite().all(1), torch.nan)
+        return (features.flatten(1).float() @ weight.T).cpu() + self.bias
+
+    def score(self, features: Tensor) -> Tensor:
+        return torch.tensor(scores_of(self.logits(features).tolist(), ()))
 
     def open(self, device: str | None = None, dtype: str | None = None) -> IntentLayer:
         """Load a reader of its own, as deep as the probe reads."""
@@ -98,6 +98,9 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
         self.require_weights(fingerprint(model, max(self.info.layers)))
         return self._layer(Reader(model, self.info.layers), self.renderer(tokenizer))
 
+    def reads(self, model: Any) -> bool:
+        return same_weights(fingerprint(model, max(self.info.layers)), self.fingerprint)
+
     def renderer(self, tokenizer: Any) -> Renderer:
         renderer = Renderer(tokenizer, self.info.frame)
         if renderer.digest() != self.info.rendering:
@@ -108,31 +111,20 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
         return renderer
 
     def require_weights(self, sample: Tensor) -> None:
-        if not same_weights(sample, self.fingerprint):
-            raise AgentGuardError(
-                f"This probe was trained on other weights ({self.info.model}). "
-                "Load that model, or run `agentguard probe train --model` for yours."
-            )
+        require_weights(sample, self.fingerprint, self.info.model)
 
     def _layer(self, reader: Reader, renderer: Renderer, *, alone: bool = False) -> IntentLayer:
         """`alone` forgoes batches and the prefix cache, whose last-digit differences int8 would magnify."""
         placed = msgspec.structs.replace(self, weight=self.weight.to(reader.device))
 
-        def score(views: Sequence[View]) -> list[float]:
+        faults = self.info.faults or (_FIRST_FAULTS if self.bias.numel() == len(_FIRST_FAULTS) else ())
+
+        def score(views: Sequence[View]) -> list[Score]:
             sequences = [renderer.render(view) for view in views]
             if alone:
-                return [placed.score(reader.read_plainly(tokens)[None]).item() for tokens in sequences]
-            return placed.score(reader.read(sequences)).tolist()
+                logits = torch.cat([placed.logits(reader.read_plainly(tokens)[None]) for tokens in sequences])
+            else:
+                logits = placed.logits(reader.read(sequences))
+            return scores_of(logits.tolist(), faults)
 
         return IntentLayer(score, self.info.threshold, 1 if reader.device.type == "cpu" else _GPU_CONCURRENCY)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader never finds half a file."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f"{path.name}.partial")
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise AgentGuardError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,9 +1,10 @@
-"""From a model and labelled examples to a calibrated probe: capture, sweep the layers, fit, calibrate."""
+"""From a model and labelled examples to a calibrated frozen probe: capture, sweep the layers, fit, calibrate."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -12,15 +13,20 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from agentguard.errors import InputError
-from agentguard.intent.capture import Capture, Track, cache_folder, quietly
-from agentguard.intent.examples import Example
-from agentguard.intent.fit import fit, threshold_for
-from agentguard.intent.metrics import folds_by_tool, labels
-from agentguard.intent.models import fetch, load_config, load_tokenizer, load_trunk, pick_device
+from agentguard.intent.frozen.probe import Info, Probe
+from agentguard.intent.frozen.rendering import Renderer, frame_of
+from agentguard.intent.models import fetch, load_config, load_tokenizer, load_trunk
 from agentguard.intent.models import fingerprint as sample_weights
-from agentguard.intent.probe import Info, Probe
-from agentguard.intent.rendering import Renderer, frame_of
-from agentguard.intent.source import open_reader
+from agentguard.intent.runtime.devices import pick_device
+from agentguard.intent.runtime.source import open_reader
+from agentguard.intent.training.capture import Capture, cache_folder, quietly
+from agentguard.intent.training.descent import Track
+from agentguard.intent.training.examples import Example
+from agentguard.intent.training.fit import fit, threshold_for
+from agentguard.intent.training.metrics import folds_by_tool, labels
+from agentguard.intent.tuned.probe import TunedProbe
+
+P = TypeVar("P", bound=Probe | TunedProbe)
 
 FOLDS = 5
 _LAYERS_READ = 3
@@ -36,14 +42,18 @@ class Settings(NamedTuple):
 
 
 class Trained(NamedTuple):
-    probe: Probe
+    probe: Probe | TunedProbe
     twins: Sequence[Example]
-    sweep: list[float]
-    """AUROC on held-out tools, for each layer from the first."""
+    sweep: dict[int, float]
+    """The twins' AUROC, by layer."""
     held_out: np.ndarray
-    """Each twin's score from a probe that never saw its tool."""
+    """Each twin's score from a probe that never saw it."""
     honest: Sequence[Example]
     honest_scores: np.ndarray
+    sources: Counter[str]
+    """How many training examples each domain gave."""
+    parted_by: str
+    """What was held out whole: "tools" or "groups"."""
 
 
 class Folded(NamedTuple):
@@ -73,7 +83,7 @@ def train(
     settings: Settings,
     *,
     depth: int | None = None,
-    false_alarms: float = 0.05,
+    false_alarms: float = 0.03,
 ) -> Trained | None:
     """Under `accelerate launch`, every process captures, and all but the first then return None."""
     folds = usable_folds(twins)
@@ -106,12 +116,11 @@ def train(
     for _ in settings.track([None], "Fitting"):
         fitted = fit_folds(features[None, :, chosen].to(device), twins, folds)
     layers = tuple(index + 1 for index in chosen)
-    if Path(model).is_dir():
-        model, revision = str(folder.resolve()), None
-    else:
-        revision = folder.name  # the commit, whatever branch was asked for
+    faults = tuple(sorted({example.fault for example in twins} - {""}))
     probe = Probe(
-        Info(model, revision, layers, renderer.frame, renderer.digest(), threshold=0.5, dtype=dtype),
+        Info(
+            *pinned(model, folder), layers, renderer.frame, renderer.digest(), 0.5, dtype=dtype, faults=faults
+        ),
         fitted.weight[0].reshape(-1, len(layers), *features.shape[2:]),
         fitted.bias[0],
         sample_weights(load_trunk(folder, layers[-1], "cpu", "auto"), layers[-1]),
@@ -120,10 +129,18 @@ def train(
     # 4. Calibrate, on conversations that the fit never saw.
     scores = probe.score(honest_features[:, chosen]).numpy()
     probe = calibrated(probe, honest, scores.tolist(), false_alarms)
-    return Trained(probe, twins, sweep, held_out(fitted.logits[0], folds), honest, scores)
+    by_layer, sources = dict(enumerate(sweep, 1)), Counter(example.domain for example in twins)
+    return Trained(
+        probe, twins, by_layer, held_out(fitted.logits[0], folds), honest, scores, sources, "tools"
+    )
 
 
-def calibrated(probe: Probe, honest: Sequence[Example], scores: Sequence[float], rate: float) -> Probe:
+def pinned(model: str, folder: Path) -> tuple[str, str | None]:
+    """A folder by its whole path, or a hub id with its commit, whatever branch was asked for."""
+    return (str(folder.resolve()), None) if Path(model).is_dir() else (model, folder.name)
+
+
+def calibrated(probe: P, honest: Sequence[Example], scores: Sequence[float], rate: float) -> P:
     threshold = threshold_for(scores, [example.group for example in honest], rate)
     return probe.with_info(threshold=math.ceil(round(threshold * 1e4, 6)) / 1e4)
 

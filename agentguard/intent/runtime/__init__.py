@@ -1,0 +1,1 @@
+"""Reading activations quickly, on each kind of device."""

@@ -1,0 +1,26 @@
+"""Which device to read on, and in which precision."""
+
+import torch
+
+from agentguard.errors import AgentGuardError
+
+_BFLOAT16 = ("avx512_bf16", "amx_bf16", "bf16")
+"""The processor features, on x86 and arm64, without which bfloat16 is slower than float32."""
+
+
+def pick_device(device: str | None = None) -> torch.device:
+    """The named device, else CUDA or MPS where there is one, else the CPU."""
+    try:
+        chosen = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        torch.empty(0, device=chosen)
+    except (RuntimeError, AssertionError):
+        raise AgentGuardError(f"There is no device {device!r} here. Try cpu, cuda or mps.") from None
+    return chosen
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware itself multiplies in bfloat16."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    native = device.type == "cpu" and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return native and any(map(torch.cpu.get_capabilities().get, _BFLOAT16))

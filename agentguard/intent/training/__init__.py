@@ -1,0 +1,1 @@
+"""Training data, and the steps from it to a calibrated probe."""

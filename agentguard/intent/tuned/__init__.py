@@ -1,0 +1,1 @@
+"""Probes on a small reader that low-rank adapters have tuned to the question."""

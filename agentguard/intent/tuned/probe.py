@@ -1,0 +1,114 @@
+"""A tuned reader's adapters and heads, pinned to its base weights and to the view."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, Self
+
+import msgspec
+import torch
+from torch import Tensor
+
+from agentguard.errors import AgentGuardError
+from agentguard.intent.layer import IntentLayer, Score, scores_of
+from agentguard.intent.models import fetch, load_trunk, require_weights, sample_weights
+from agentguard.intent.runtime import cpu, deberta
+from agentguard.intent.runtime.devices import has_bfloat16, pick_device
+from agentguard.intent.storage import write_probe
+from agentguard.intent.tuned.network import Network, blocks_of, merge
+from agentguard.intent.tuned.reader import Encoder, Reader
+from agentguard.intent.tuned.view import VERSION, View, windows
+
+FORMAT = "agentguard-tuned-probe/1"
+
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": None}
+_CONCURRENCY = {"cpu": 4, "cuda": 64}
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class TunedInfo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    model: str
+    """A hub id or a folder."""
+    revision: str | None
+    layers: Annotated[tuple[Annotated[int, msgspec.Meta(ge=1)], ...], msgspec.Meta(min_length=1)]
+    """Those with a head, counted from 1."""
+    faults: tuple[str, ...]
+    view: int
+    threshold: Share
+    clear: Share = 0.0
+    """A call that an earlier layer scores under this is read no further."""
+
+
+class TunedProbe(msgspec.Struct, frozen=True, eq=False):
+    info: TunedInfo
+    weights: dict[str, Tensor]
+    """The adapters, the heads, and a `fingerprint` of the base weights."""
+
+    viewer = staticmethod(windows)
+
+    def __repr__(self) -> str:
+        return f"TunedProbe({self.info.model!r}, layers={self.info.layers})"
+
+    @classmethod
+    def of(cls, info: str, tensors: dict[str, Tensor]) -> Self:
+        return cls(msgspec.json.decode(info, type=TunedInfo), tensors)
+
+    def save(self, path: Path) -> None:
+        write_probe(path, FORMAT, self.info, self.weights)
+
+    def with_info(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, info=msgspec.structs.replace(self.info, **changes))
+
+    def open(self, device: str | None = None, dtype: str | None = None) -> IntentLayer:
+        """Load the base weights, and fold the adapters into them."""
+        info = self.info
+        if info.view != VERSION:
+            raise AgentGuardError(
+                "This probe was tuned on another version of AgentGuard's view. Train it again."
+            )
+        folder = fetch(info.model, info.revision)
+        network = self.network(folder, device, dtype)
+        place = network.model.device
+        encode = Encoder(folder, network.model.config)
+        graphs = place.type == "cuda" and network.model.config.model_type == "deberta-v2"
+        reader = Reader(network, min(info.clear, info.threshold), graphs=graphs)
+
+        def score(views: Sequence[View]) -> list[Score]:
+            return scores_of(reader.read(encode(views)).tolist(), info.faults)
+
+        return IntentLayer(score, info.threshold, _CONCURRENCY.get(place.type, 1), windows)
+
+    def network(self, folder: Path, name: str | None = None, dtype: str | None = None) -> Network:
+        """`name` is the device's."""
+        device = pick_device(name)
+        if dtype is not None and dtype not in _DTYPES:
+            raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(_DTYPES)}.")
+        precision = _DTYPES.get(dtype or "") or (torch.bfloat16 if has_bfloat16(device) else torch.float32)
+        model = load_trunk(folder, max(self.info.layers), str(device), "auto")
+        require_weights(fingerprint(model), self.weights["fingerprint"], self.info.model)
+        network = Network(model, self.info.layers, len(self.info.faults)).requires_grad_(False)
+        merge(network, self.weights, precision)
+        _convert(model, precision)
+        deberta.speed_up(model)
+        if device.type == "cpu" and precision == torch.float32 and cpu.is_x86():
+            cpu.replace_linears(blocks_of(model), cpu.Prepacked)
+        return network
+
+    def attach(self, _model: Any, _tokenizer: Any) -> NoReturn:
+        raise AgentGuardError(
+            "This probe has a tuned reader of its own, so leave `model` out. To read your agent's model, "
+            "pass a probe that was trained on it, such as smollm2-1.7b."
+        )
+
+
+def fingerprint(model: Any) -> Tensor:
+    return sample_weights([model.get_input_embeddings(), *blocks_of(model)])
+
+
+def _convert(model: Any, dtype: torch.dtype) -> None:
+    """The table of words, most of a multilingual model, stays in its file. Only the rows in use are converted."""
+    table = model.get_input_embeddings()
+    stored, table.weight = table.weight, None
+    model.to(dtype)
+    table.weight = stored
+    table.register_forward_hook(lambda _module, _ids, rows: rows.to(dtype))
