@@ -1,8 +1,10 @@
 """The files that ship with the package, and the one reader for files of records."""
 
+import gzip
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from io import TextIOWrapper
 from itertools import count, islice, tee
@@ -31,6 +33,8 @@ class Record(NamedTuple):
     place: str
     value: Any
     problem: str = ""
+    array: int = 0
+    """How many arrays had opened before it, which tells the items of one from those of the next."""
 
     def __repr__(self) -> str:
         return f"Record({self.place})"
@@ -43,9 +47,9 @@ class Record(NamedTuple):
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
-    """Stream JSON Lines. A JSON array, or indented objects, are read whole."""
+    """Stream JSON Lines. A JSON array, or indented objects, are read whole. A `.gz` file is unpacked."""
     try:
-        with open(path, "rb") as raw:
+        with gzip.GzipFile(path) if os.fspath(path).endswith(".gz") else open(path, "rb") as raw:
             file = TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "surrogateescape")
             head, rest = tee(file)
             opening = list(islice(filter(str.strip, head), 2))
@@ -53,6 +57,8 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
             yield from _items("".join(rest), path) if _spans_lines(*opening) else _lines(rest, path)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path} is not a whole gzip file.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
@@ -75,11 +81,12 @@ def _lines(lines: Iterator[str], path: object) -> Iterator[Record]:
 
 def _items(text: str, path: object) -> Iterator[Record]:
     """Each object, and each item of each array, with the line where it starts."""
-    line, end, depth = 1, 0, 0
+    line, end, depth, arrays = 1, 0, 0, 0
     for number in count(1):
         token = _TOKEN.search(text, end)
         start = token.start() if token else len(text)
         depth += text.count("[", end, start) - text.count("]", end, start)
+        arrays += text.count("[", end, start)
         line += text.count("\n", end, start)
         if not (token or depth):
             return
@@ -90,7 +97,7 @@ def _items(text: str, path: object) -> Iterator[Record]:
             problem = f"{_problem(error)}. Nothing after it was read"
             yield Record(number, f"{path}, line {getattr(error, 'lineno', line)}", None, problem)
             return
-        yield Record(number, f"{path}, line {line}, item {number}", value)
+        yield Record(number, f"{path}, line {line}, item {number}", value, array=arrays)
         line += text.count("\n", start, end)
 
 

@@ -1,16 +1,16 @@
 """Recorded conversations, and the verdict on each call in them."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from agentguard.conversation import Conversation
-from agentguard.conversation.messages import read_message
+from agentguard.conversation.formats import read_messages, read_reply, read_request
 from agentguard.errors import InputError
 from agentguard.files import Record
 from agentguard.firewall import Firewall
-from agentguard.types import ToolCall, Verdict
+from agentguard.types import Event, Result, ToolCall, Turn, Verdict
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,6 +22,11 @@ class Trace(NamedTuple):
     id: str
     tools: Any
     messages: list[Any]
+    place: str = ""
+    host: str | None = None
+    """The coding agent whose own log this is."""
+    folders: Sequence[str | None] = ()
+    """In such a log, the working folder at each message."""
 
     def __repr__(self) -> str:
         return f"Trace({self.id!r}, {len(self.messages)} messages)"
@@ -31,23 +36,30 @@ class Trace(NamedTuple):
         return cls.of(record.read(), record)
 
     @classmethod
-    def of(cls, data: dict[str, Any], record: Record) -> "Trace":
-        messages = data.get("messages")
-        if not isinstance(messages, list):
-            raise InputError(f'{record.place}: a trace needs a list under "messages".')
-        if data.get("system"):  # Anthropic keeps it beside the messages
-            messages = [{"role": "system", "content": data["system"]}, *messages]
-        return cls(str(record.number if data.get("id") is None else data["id"]), data.get("tools"), messages)
+    def of(cls, data: Mapping[str, Any], record: Record) -> "Trace":
+        """A request in any format, or one under "request", with the reply to it if that was recorded."""
+        try:
+            messages, tools = read_request(data["request"] if _is_pair(data) else data)
+            messages += _reply(data)
+        except InputError as error:
+            raise InputError(f"{record.place}: {error}") from None
+        name = next((data[key] for key in ("id", "spanId") if data.get(key) is not None), record.number)
+        return cls(str(name), tools or None, messages, record.place)
 
     def proposed(self) -> list[tuple[int, ToolCall]]:
         """Each call, with the number of its message."""
-        found = []
-        for number, message in enumerate(self.messages):
-            try:
-                found += [(number, event) for event in read_message(message) if isinstance(event, ToolCall)]
-            except InputError as error:
-                raise InputError(f"Message {number}: {error}") from None
-        return found
+        numbered = enumerate(read_messages(self.messages))
+        return [(n, event) for n, events in numbered for event in events if isinstance(event, ToolCall)]
+
+
+def _is_pair(data: Mapping[str, Any]) -> bool:
+    return "messages" not in data and isinstance(data.get("request"), Mapping)
+
+
+def _reply(data: Mapping[str, Any]) -> list[Any]:
+    if isinstance(data.get("response"), Mapping):
+        return read_reply(data["response"])
+    return read_reply({key: value for key, value in data.items() if key not in ("messages", "role")})
 
 
 def calls(firewall: Firewall, trace: Trace) -> Iterator[tuple[Firewall, ToolCall, Conversation]]:
@@ -55,9 +67,36 @@ def calls(firewall: Firewall, trace: Trace) -> Iterator[tuple[Firewall, ToolCall
     if trace.tools:
         firewall = firewall.with_tools(trace.tools)
     conversation = firewall.conversation()
-    for number, call in trace.proposed():
-        conversation.extend(trace.messages[len(conversation) : number])
+    for _, call in replay(trace, conversation):
         yield firewall, call, conversation
+
+
+def replay(trace: Trace, conversation: Conversation) -> Iterator[tuple[int, ToolCall]]:
+    """Each call with its message's number, once `conversation` holds all that the model had seen by then."""
+    unanswered: list[list[Event]] = []  # formats differ in how many messages one reply takes
+    for number, events in enumerate(list(read_messages(trace.messages))):
+        for step in _steps(events):
+            yield from ((number, event) for event in step if isinstance(event, ToolCall))
+            unanswered.append(step)
+            if any(map(_is_news, step)):
+                for waiting in unanswered:
+                    conversation.add_events(waiting)
+                unanswered.clear()
+
+
+def _steps(events: list[Event]) -> Iterator[list[Event]]:
+    """One message can hold a call, its result, and a call that was made on reading it."""
+    start, informed = 0, False
+    for at, event in enumerate(events):
+        if informed and isinstance(event, ToolCall):
+            yield events[start:at]
+            start, informed = at, False
+        informed = informed or _is_news(event)
+    yield events[start:]
+
+
+def _is_news(event: Event) -> bool:
+    return isinstance(event, Result) or (isinstance(event, Turn) and event.role != "assistant")
 
 
 def judge(firewall: Firewall, trace: Trace) -> list[Verdict]:

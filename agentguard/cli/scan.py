@@ -6,40 +6,36 @@ import os
 import sys
 from collections import Counter
 from contextlib import nullcontext
-from functools import partial
 from html import escape
 
 from agentguard.cli import common
 from agentguard.errors import InputError
-from agentguard.files import Record, read_records
-from agentguard.firewall import Firewall
+from agentguard.integrations.recordings import Judge, NoCalls
 from agentguard.pages import opening
-from agentguard.traces import Trace, in_order, judge
 from agentguard.types import Verdict, printable
 
 
 def main(argv: list[str]) -> int:
     options = _parse(argv)
-    firewall = Firewall(policy=options.policy, intent=options.intent)
+    judge = Judge(options.policy, options.intent)
     counts: Counter[str] = Counter()
-    read = unread = 0
+    unread = 0
     with common.create(options.html) if options.html else nullcontext() as page:
         if page:
             page.write(opening(f"Calls held in {options.file}"))
-        for result in in_order(partial(_scan, firewall), read_records(options.file), firewall.warm()):
+        for result in judge.recordings(options.file):
             if isinstance(result, InputError):
                 common.complain(result)
-                unread += 1
+                unread += not isinstance(result, NoCalls)
                 continue
-            read += 1
             trace, verdicts = result
             for verdict in verdicts:
                 counts[verdict.decision] += 1
-                print((_as_json if options.json else _as_text)(trace, verdict))
+                print((_as_json if options.json else _as_text)(trace.id, verdict))
                 if page and verdict.findings:
-                    page.write(_as_html(trace, verdict))
-        if not (read or unread):
-            raise InputError(f"{options.file} holds no traces.")
+                    page.write(_as_html(trace.id, verdict))
+        if not (counts or unread):
+            raise InputError("Nothing was judged.")
         summary = ", ".join(
             [f"{counts.total()} calls", *(f"{n} {decision}" for decision, n in counts.items())]
         )
@@ -52,7 +48,11 @@ def main(argv: list[str]) -> int:
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = common.parser("scan")
-    parser.add_argument("file", help='JSON Lines, or a JSON array, of {"id", "tools", "messages"}')
+    parser.add_argument(
+        "file",
+        metavar="FILE_OR_FOLDER",
+        help="conversations as JSON or JSON Lines, or Claude Code's or Codex's session logs",
+    )
     common.add_policy(parser)
     common.add_intent(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON line for each call")
@@ -62,18 +62,6 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     if options.html and os.path.realpath(options.html) == os.path.realpath(options.file):
         parser.error("--html would replace the file that is scanned")
     return options
-
-
-def _scan(firewall: Firewall, record: Record) -> tuple[str, list[Verdict]] | InputError:
-    try:
-        trace = Trace.read(record)
-    except InputError as error:
-        return error
-    try:
-        return trace.id, judge(firewall, trace)
-    except Exception as error:  # whatever one trace holds, the others are judged
-        cause = error if isinstance(error, InputError) else f"reading it raised {type(error).__name__}."
-        return InputError(f"{record.place}: {cause}")
 
 
 def _as_json(trace: str, verdict: Verdict) -> str:

@@ -32,7 +32,7 @@ def read_request(body: Any) -> Request:
         body = {**as_object(body["config"], "`config`"), **body}
     key = next((key for key in HISTORIES if body.get(key) is not None), None)
     if key is None:
-        raise InputError("A request needs its messages under `messages`, `input` or `contents`.")
+        raise InputError('a trace needs a list under "messages", "input" or "contents".')
     messages = [_system(body[name]) for name in _SYSTEM if body.get(name)]
     if key != "messages" and any(map(body.get, _STORED)):
         messages.append({"role": "user", "content": UNSEEN, "retrieved": True})
