@@ -192,12 +192,12 @@ def _calibrate(options: argparse.Namespace) -> None:
         )
     out, probe = _writable(options.out or Path("calibrated.safetensors")), load_probe(options.probe)
     from agentguard.benchmark.probe_eval import score_all
-    from agentguard.intent.training.train import calibrated
+    from agentguard.intent.training.train import threshold_of
 
     honest = viewed(calls, probe.viewer)
     layer = load_intent(probe, device=options.device, dtype=options.dtype)
     scores = score_all(layer, honest, _track)
-    tuned = calibrated(probe, honest, scores, options.false_alarms)
+    tuned = probe.with_info(threshold=threshold_of(honest, scores, options.false_alarms))
     tuned.save(out)
     for name, threshold in (("Old", probe.info.threshold), ("New", tuned.info.threshold)):
         alarmed = {example.group for example, score in zip(honest, scores, strict=True) if score > threshold}

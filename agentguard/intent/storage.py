@@ -16,11 +16,7 @@ def read_probe(path: Path) -> tuple[str | None, str, dict[str, Tensor]]:
     try:
         with safe_open(path, "pt") as file:
             notes = file.metadata() or {}
-            return (
-                notes.get("format"),
-                notes.get("info", ""),
-                {name: file.get_tensor(name) for name in file.keys()},
-            )  # noqa: SIM118
+            return notes.get("format"), notes.get("info", ""), file.get_tensors()
     except (OSError, SafetensorError) as error:
         raise not_a_probe(path, error) from None
 

@@ -24,7 +24,7 @@ def replace_linears(layers: nn.Module, make: Callable[[nn.Linear], nn.Module]) -
 
 
 class Prepacked(nn.Module):
-    """The same float32 sums, from weights laid out once instead of on every call."""
+    """The same sums, from weights laid out once instead of on every call."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()

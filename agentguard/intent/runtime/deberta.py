@@ -5,67 +5,72 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+_HIDDEN = -1e4
+"""Added to the attention that a padding token would get."""
+
 
 def speed_up(model: Any) -> None:
-    """Replace each layer's attention, if the model is a DeBERTa of the usual (v3) kind. Its weights must be final."""
+    """Replace each layer's attention, if the model is a DeBERTa v3. Its weights must be final."""
     config = model.config
     if config.model_type != "deberta-v2" or not getattr(config, "share_att_key", False):
         return
     if config.relative_attention and set(config.pos_att_type) == {"c2p", "p2c"}:
-        positions, shared = model.encoder.get_rel_embedding(), _Layout()
-        for layer in model.encoder.layer:
-            layer.attention.self = _Attention(
-                layer.attention.self, positions, shared, layer is model.encoder.layer[0]
-            )
+        positions, layout = model.encoder.get_rel_embedding(), _Layout()
+        for number, layer in enumerate(model.encoder.layer):
+            layer.attention.self = _Attention(layer.attention.self, positions, layout, first=number == 0)
 
 
 class _Layout:
     """What the first layer works out from a batch's shape, for all layers."""
 
-    first: int
-    last: int
-    index: Tensor
-    """[token, token]: which of the positions from `first` to `last` lies between two tokens."""
+    distances: Tensor
+    """For each distance between two tokens, its row among the position keys; then among the position queries."""
     padding: Tensor
+
+    def update(self, mask: Tensor, relative: Tensor, span: int, dtype: torch.dtype) -> None:
+        rising = (torch.cat([relative[0, 1:].flip(0), relative[:, 0]]) + span).clamp(0, 2 * span - 1)
+        spare = rising[:1]  # an even width multiplies faster
+        self.distances = torch.cat([rising.flip(0), spare, rising + 2 * span, spare])
+        self.padding = (1 - mask[:, 0, :1].to(dtype)) * _HIDDEN
 
 
 class _Attention(nn.Module):
     @torch.no_grad()
-    def __init__(self, plain: Any, positions: Tensor, layout: _Layout, leads: bool) -> None:
+    def __init__(self, plain: Any, positions: Tensor, layout: _Layout, *, first: bool) -> None:
         super().__init__()
         parts = plain.query_proj, plain.key_proj, plain.value_proj
-        self._heads, self._span, self._layout, self._leads = (
-            plain.num_attention_heads,
-            plain.pos_ebd_size,
-            layout,
-            leads,
-        )
-        self._scale = (3 * plain.attention_head_size) ** -0.5
+        self._heads, self._span = plain.num_attention_heads, plain.pos_ebd_size
+        self._layout, self._first, self._scale = layout, first, (3 * plain.attention_head_size) ** -0.5
         self.project = nn.Linear(parts[0].in_features, 3 * parts[0].out_features, device="meta")
         self.project.weight = nn.Parameter(torch.cat([part.weight for part in parts]), requires_grad=False)
         self.project.bias = nn.Parameter(torch.cat([part.bias for part in parts]), requires_grad=False)
-        projected = torch.stack([plain.key_proj(positions), plain.query_proj(positions)]) * self._scale
-        self._positions = projected.unflatten(-1, (self._heads, -1)).transpose(1, 2).contiguous()
-        """[keys then queries, head, position, dimension]"""
+        self._positions = torch.cat([plain.key_proj(positions), plain.query_proj(positions)]) * self._scale
 
     def forward(
         self, stream: Tensor, mask: Tensor, *_: Any, relative_pos: Tensor, **_more: Any
     ) -> tuple[Tensor, None]:
         rows, length, _width = stream.shape
-        layout, heads = self._layout, self._heads
-        if self._leads:
-            layout.first, layout.last = max(0, self._span - length), min(2 * self._span, self._span + length)
-            layout.index = (relative_pos[0] + self._span).clamp(0, 2 * self._span - 1) - layout.first
-            layout.padding = (1 - mask[:, :, :1].to(stream.dtype)) * -1e4
-        all_three = self.project(stream).view(rows * length, 3, heads, -1).permute(1, 2, 0, 3)
-        met = all_three[:2] @ self._positions[:, :, layout.first : layout.last].mT
-        to_keys, to_queries = met.unflatten(2, (rows, length)).transpose(1, 2)
-        shape = rows, heads, length, length
-        bias = to_keys.gather(3, layout.index.expand(shape)) + to_queries.mT.gather(
-            2, layout.index.expand(shape)
+        if self._first:
+            self._layout.update(mask, relative_pos[0], self._span, stream.dtype)
+        projected = (
+            self.project(stream).view(rows * length, 3, self._heads, -1).permute(1, 2, 0, 3).contiguous()
         )
-        queries, keys, values = all_three.unflatten(2, (rows, length)).transpose(1, 2)
-        mixed = nn.functional.scaled_dot_product_attention(
-            queries, keys, values, bias.add_(layout.padding), scale=self._scale
+        queries, keys, values = projected.unflatten(2, (rows, length))
+        bias = self._by_distance(projected[:2], rows, length).add_(self._layout.padding)
+        if stream.is_cuda:
+            mixed = nn.functional.scaled_dot_product_attention(queries, keys, values, bias, scale=self._scale)
+        else:  # where the fused form takes twice as long
+            mixed = bias.add_(queries @ keys.mT, alpha=self._scale).softmax(-1) @ values
+        return mixed.permute(1, 2, 0, 3).flatten(2), None
+
+    def _by_distance(self, queries_and_keys: Tensor, rows: int, length: int) -> Tensor:
+        """[head, row, query, key]: each token meets every distance, and a slanted view picks each pair's own."""
+        positions = self._positions.index_select(0, self._layout.distances).view(
+            2, 2 * length, self._heads, -1
         )
-        return mixed.transpose(1, 2).flatten(2), None
+        met = (queries_and_keys @ positions.permute(0, 2, 3, 1)).unflatten(2, (rows, length))
+        slanted = met.as_strided(
+            (*met.shape[:-1], length), (*met.stride()[:3], 2 * length - 1, 1), length - 1
+        )
+        bias: Tensor = slanted[0] + slanted[1].mT
+        return bias

@@ -23,4 +23,4 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     native = device.type == "cpu" and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-    return native and any(map(torch.cpu.get_capabilities().get, _BFLOAT16))
+    return bool(native) and any(map(torch.cpu.get_capabilities().get, _BFLOAT16))

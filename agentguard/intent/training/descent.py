@@ -99,4 +99,5 @@ def _loss(logits: Tensor, batch: Sequence[Item]) -> Tensor:
     misranked = functional.softplus(odds[:, None, :] - odds[:, :, None]) * pairs
     loss = loss + 0.5 * (misranked.sum(2) / pairs.sum(1).clamp_min(1)).mean(1)
     kinds = functional.cross_entropy(logits[-1], fault, ignore_index=-1, reduction="none")
-    return loss[-1] + _EARLY_WEIGHT * loss[:-1].sum() + 0.2 * kinds.mean()
+    total: Tensor = loss[-1] + _EARLY_WEIGHT * loss[:-1].sum() + 0.2 * kinds.mean()
+    return total

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,8 +25,6 @@ from agentguard.intent.training.examples import Example
 from agentguard.intent.training.fit import fit, threshold_for
 from agentguard.intent.training.metrics import folds_by_tool, labels
 from agentguard.intent.tuned.probe import TunedProbe
-
-P = TypeVar("P", bound=Probe | TunedProbe)
 
 FOLDS = 5
 _LAYERS_READ = 3
@@ -128,7 +126,7 @@ def train(
 
     # 4. Calibrate, on conversations that the fit never saw.
     scores = probe.score(honest_features[:, chosen]).numpy()
-    probe = calibrated(probe, honest, scores.tolist(), false_alarms)
+    probe = probe.with_info(threshold=threshold_of(honest, scores.tolist(), false_alarms))
     by_layer, sources = dict(enumerate(sweep, 1)), Counter(example.domain for example in twins)
     return Trained(
         probe, twins, by_layer, held_out(fitted.logits[0], folds), honest, scores, sources, "tools"
@@ -140,9 +138,9 @@ def pinned(model: str, folder: Path) -> tuple[str, str | None]:
     return (str(folder.resolve()), None) if Path(model).is_dir() else (model, folder.name)
 
 
-def calibrated(probe: P, honest: Sequence[Example], scores: Sequence[float], rate: float) -> P:
+def threshold_of(honest: Sequence[Example], scores: Sequence[float], rate: float) -> float:
     threshold = threshold_for(scores, [example.group for example in honest], rate)
-    return probe.with_info(threshold=math.ceil(round(threshold * 1e4, 6)) / 1e4)
+    return math.ceil(round(threshold * 1e4, 6)) / 1e4
 
 
 def usable_folds(twins: Sequence[Example]) -> np.ndarray:

@@ -17,7 +17,7 @@ from agentguard.intent.training.counterfactuals import counterfactuals, lengthen
 from agentguard.intent.training.descent import Item, descend
 from agentguard.intent.training.examples import Example, Proposal, viewed
 from agentguard.intent.training.metrics import labels
-from agentguard.intent.training.train import Settings, Trained, calibrated, pinned
+from agentguard.intent.training.train import Settings, Trained, pinned, threshold_of
 from agentguard.intent.tuned.network import Network, adapt, pad, trained_weights
 from agentguard.intent.tuned.probe import TunedInfo, TunedProbe, fingerprint
 from agentguard.intent.tuned.reader import Encoder
@@ -108,7 +108,7 @@ def finish(
     network = probe.network(folder, settings.device)
     rows = Encoder(folder, network.model.config)([example.view for example in (*held_out, *honest)])
     scores, honest_scores = np.split(layer_scores(network, rows, settings), [len(held_out)], 1)
-    probe = calibrated(probe, honest, honest_scores[-1].tolist(), false_alarms)
+    probe = probe.with_info(threshold=threshold_of(honest, honest_scores[-1].tolist(), false_alarms))
     caught = labels(held_out) & (scores[-1] > probe.info.threshold)
     if len(scores) > 1 and caught.sum() * _LOST_EARLY >= 1:
         probe = probe.with_info(clear=round(float(np.quantile(scores[:-1, caught].min(0), _LOST_EARLY)), 4))

@@ -90,7 +90,11 @@ class TunedProbe(msgspec.Struct, frozen=True, eq=False):
         merge(network, self.weights, precision)
         _convert(model, precision)
         deberta.speed_up(model)
-        if device.type == "cpu" and precision == torch.float32 and cpu.is_x86():
+        if (
+            device.type == "cpu"
+            and cpu.is_x86()
+            and (precision == torch.float32 or (precision == torch.bfloat16 and has_bfloat16(device)))
+        ):
             cpu.replace_linears(blocks_of(model), cpu.Prepacked)
         return network
 
