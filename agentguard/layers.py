@@ -9,13 +9,13 @@ from agentguard.actions.workspace import Workspace
 from agentguard.conversation import Conversation
 from agentguard.errors import AgentGuardError, InputError, Unreadable
 from agentguard.policy import Policy, PolicyLayer
-from agentguard.types import Action, Finding
+from agentguard.types import Action, Context, Finding
 
 if TYPE_CHECKING:
     from agentguard.intent import IntentLayer
 
 
-def failure(layer: str, error: Exception) -> Finding:
+def failure(layer: str, error: BaseException) -> Finding:
     """Only our own errors' messages are known to hold no values."""
     if isinstance(error, Unreadable):
         return Finding(layer, error.code, str(error), "deny")
@@ -41,23 +41,29 @@ class Layers:
                 self._intent = load_intent(self._spec)
             return self._intent
 
-    def policy(
-        self, action: Action, state: str | None, tools: Toolbox, workspace: Workspace
-    ) -> list[Finding]:
+    def is_read(self, action: Action) -> bool:
+        """Whether intent is on and sees this call. Of shell lines it sees those that reach other people."""
+        if not self.reads_intent:
+            return False
+        from agentguard.intent.layer import is_read
+
+        return is_read(action)
+
+    def policy(self, action: Action, context: Context, tools: Toolbox, workspace: Workspace) -> list[Finding]:
         try:
-            return self._policy.inspect(action, state, tools, workspace)
-        except Exception as error:
+            return self._policy.inspect(action, context, tools, workspace)
+        except (Exception, SystemExit) as error:
             return [failure("policy", error)]
 
     def provenance(self, action: Action, tools: Toolbox, conversation: Conversation) -> list[Finding]:
         try:
             with conversation.lock:
                 return provenance.inspect(action, tools[action.tool], conversation.history)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return [failure("provenance", error)]
 
     def intent(self, action: Action, conversation: Conversation) -> tuple[list[Finding], float | None]:
         try:
             return self.load_intent().inspect(action, conversation.history)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return [failure("intent", error)], None

@@ -1,32 +1,30 @@
-"""Held calls that wait for a person. An approval covers one call, once."""
+"""Held calls that wait for a person. An approval covers one call, once, unless it is remembered."""
 
-import json
 import os
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from time import time
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from agentguard.errors import AgentGuardError
-from agentguard.evidence import Store, StoreError, record
-from agentguard.types import Context, Verdict, printable
+from agentguard.actuation.attempt import Attempt
+from agentguard.actuation.binding import bindings, folder_of
+from agentguard.actuation.remembered import ApprovalError, Remembered, RememberedAnswer, offers
+from agentguard.errors import InputError
+from agentguard.evidence import Store, documents, epoch_of, record
+from agentguard.types import Action, Answer, Context, Remember, Verdict, printable
 
-VERSION = 1
+__all__ = ["Approval", "ApprovalError", "Approvals", "State"]
+
 MAX_ALIKE = 16
 """Identical calls that may wait apart. Further ones share the last approval."""
 State = Literal["pending", "approved", "denied", "used"]
 
 
-class ApprovalError(AgentGuardError):
-    """The approval is unknown, has expired, or was answered already."""
-
-
 class Approval(Struct, frozen=True, kw_only=True):
-    """`verdict` holds the exact call, why it was held and where its values came from."""
+    """`verdict` holds the exact call, its plain wording, and its findings with their secrets redacted."""
 
     id: str
     status: State = "pending"
@@ -39,19 +37,26 @@ class Approval(Struct, frozen=True, kw_only=True):
     expires: float
     ttl: float
     """Kept here, since whoever answers need not have the firewall's settings."""
+    offers: tuple[RememberedAnswer, ...] = ()
+    """What `remember` would keep. Empty where every such call needs a person."""
+    by: str | None = None
+    how: str | None = None
+    reason: str = ""
+    remember: Remember | None = None
+    amount: str = "0"
+    """What it would spend from a budget or a limit."""
+    epoch: str = ""
+    """The store's, when the answer was given."""
 
     def __repr__(self) -> str:
         return f"Approval({self.id}, {self.status}, {self.verdict.call!r})"
 
 
-Change = Callable[[list[Approval]], Approval | None]
-
-
 class Approvals:
-    """Give a model no tool that reaches `approve` or `forget`."""
+    """Give a model no tool that reaches `approve`, `forget` or `revoke`."""
 
     def __init__(self, store: Store, ttl: float = 86400) -> None:
-        self._store = store
+        self._store, self._remembered = store, Remembered(store)
         self.ttl = ttl
         """Seconds for which a call waits, and then for which its answer stands."""
 
@@ -60,75 +65,144 @@ class Approvals:
 
     def all(self) -> list[Approval]:
         """Every approval that has not expired, oldest first."""
-        found = [approval for stored in self._store.scan("held/") for approval in _load(stored)]
+        found = [approval for stored in self._store.scan("held/") for approval in load(stored)]
         return sorted(found, key=lambda approval: approval.created)
 
     def get(self, id: str) -> Approval:
-        return _find(_load(self._store.get(self._home(id))), id)
+        return _find(load(self._store.get(self._home(id))), id)
 
-    def approve(self, id: str) -> Approval:
+    def approve(
+        self,
+        id: str,
+        *,
+        by: str | None = None,
+        how: str = "api",
+        reason: str = "",
+        remember: Remember | None = None,
+    ) -> Approval:
         """The next `admit` of that call is allowed, unless it would be blocked."""
-        return self._answer(id, "approved", after=("pending",))
+        return self.answer(id, Answer(True, by, how, reason, remember))
 
-    def deny(self, id: str) -> Approval:
-        """That call is blocked, under any call id, until the answer expires. It undoes an unused approval."""
-        return self._answer(id, "denied", after=("pending", "approved"))
+    def deny(self, id: str, *, by: str | None = None, how: str = "api", reason: str = "") -> Approval:
+        """That call is blocked until the answer expires, and the agent is told `reason`."""
+        return self.answer(id, Answer(False, by, how, reason))
 
-    def forget(self, id: str) -> None:
+    def answer(self, id: str, answer: Answer) -> Approval:
+        """A no also undoes a yes that has not been used, and what that yes remembered."""
+        status: State = "approved" if answer.approved else "denied"
+        before, epoch = self.get(id), epoch_of(self._store)
+        _check(answer, before)
+        kept = [offer for offer in before.offers if answer.approved and offer.scope == answer.remember]
+        said = {"by": answer.by, "how": answer.how, "reason": answer.reason}
+
+        def change(alike: list[Approval]) -> Approval:
+            approval = _find(alike, id)
+            if (approval.status, approval.epoch) == (status, epoch) and not kept:
+                return approval
+            if approval.status not in ("pending", "approved", status):
+                raise ApprovalError(f"Approval {id} was {approval.status} already. Let the agent ask again.")
+            expires, remember = time() + approval.ttl, answer.remember if kept else None
+            return replace(approval, status=status, expires=expires, remember=remember, epoch=epoch, **said)
+
+        if (answered := change([before])) is not before:  # first, so that no answer acts without evidence
+            self._record(before, status, answer.by, answer.how, kept)
+        answered = self._update(self._home(id), change) or answered
+        if answered.remember != before.remember:
+            self._revoke_all(before, answer.by, answer.how)
+        for offer in kept:
+            self._remembered.keep(offer, id, answer)
+        return answered
+
+    def forget(self, id: str, *, by: str | None = None, how: str = "api") -> None:
         """Drop an approval, such as a denial that the person regrets. The call is then judged afresh."""
-        self._record(self.get(id), "forgotten")
+        self._record(approval := self.get(id), "forgotten", by, how, [])
+        self._revoke_all(approval, by, how)
         self._update(self._home(id), lambda alike: replace(_find(alike, id), expires=0))
 
-    def claim(self, binding: str, call_id: str | None, folder: str) -> Approval | None:
-        """What stands for this call: a wait, a denial, or an approval, which is now `used` by this caller."""
-        key = f"held/{binding}"
-        return None if self._store.get(key) is None else self._update(key, partial(_claim, call_id, folder))
+    def remembered(self) -> list[RememberedAnswer]:
+        """The answers that stand for later calls, oldest first."""
+        return self._remembered.all()
 
-    def hold(
-        self, binding: str, verdict: Verdict, conversation: str | None, context: Context, folder: str | None
-    ) -> str:
-        """The id of this call's pending approval, which is made if there is none."""
-        key, now = f"held/{binding}", time()
-        facts = {k: str(v) for k, v in asdict(context).items() if v is not None and k != "metadata"}
+    def revoke(self, id: str, *, by: str | None = None, how: str = "api") -> None:
+        """Drop a remembered answer, given its own id."""
+        self._remembered.revoke(id, by, how)
+
+    def standing(self, attempt: Attempt, action: Action, *, use: bool = False) -> Approval | None:
+        """The wait, the denial or the yes that applies to this call. With `use`, a yes becomes `used`."""
+
+        def choose(alike: list[Approval]) -> Approval | None:
+            live = [a for a in alike if a.status != "used" and a.folder in (None, attempt.workspace.cwd)]
+            own = [
+                a for a in live if attempt.verdict.call.id and a.verdict.call.id == attempt.verdict.call.id
+            ]
+            answered = sorted((a for a in live if a.status != "pending"), key=lambda a: a.status != "denied")
+            approval = next(iter(own or answered), None)
+            if approval is None or approval.status != "approved":
+                return approval
+            if approval.epoch != epoch_of(self._store):  # the store may have forgotten that it was used
+                return replace(approval, status="pending")
+            return replace(approval, status="used") if use else approval
+
+        for binding in bindings(attempt, action):
+            if self._store.get(key := f"held/{binding}") and (approval := self._update(key, choose)):
+                return approval
+        return None
+
+    def use(self, id: str, answer: Answer) -> Approval:
+        """Note a yes that a host has acted on already."""
+
+        def change(alike: list[Approval]) -> Approval:
+            if (approval := _find(alike, id)).status == "used":
+                raise ApprovalError(f"Approval {id} was used already.")
+            return replace(approval, status="used", by=answer.by, how=answer.how)
+
+        approval = self._update(self._home(id), change) or self.get(id)
+        self._record(approval, "approved", answer.by, answer.how, [])
+        return approval
+
+    def hold(self, attempt: Attempt, action: Action) -> Approval:
+        """This call's pending approval, which is made if there is none."""
+        key, now, verdict = f"held/{bindings(attempt, action)[0]}", time(), attempt.verdict.described()
+        pairs = zip(attempt.verdict.findings, verdict.findings, strict=True)
         fresh = Approval(
             id=os.urandom(6).hex(),
             verdict=verdict,
-            conversation=conversation,
-            context=replace(context, metadata={}, **facts),
-            folder=folder,
+            conversation=attempt.name,
+            context=storable(attempt.context),
+            folder=folder_of(attempt, action),
             created=now,
             expires=now + self.ttl,
             ttl=self.ttl,
+            offers=tuple(
+                each for raw, shown in pairs for each in offers(attempt, action, raw, shown.value or "")
+            ),
+            amount=str(attempt.amount),
         )
 
         def choose(alike: list[Approval]) -> Approval:
-            waiting = [a for a in alike if a.status == "pending" and a.folder == folder]
+            waiting = [a for a in alike if a.status == "pending" and a.folder == fresh.folder]
             own = [approval for approval in waiting if approval.verdict.call.id == verdict.call.id]
             if own or len(waiting) >= MAX_ALIKE:
                 return (own or waiting)[-1]
             self._store.swap(f"approval/{fresh.id}", None, key.encode(), 3 * self.ttl)  # wait, yes, then no
             return fresh
 
-        return (self._update(key, choose) or fresh).id
+        attempt.verdict = verdict
+        return self._update(key, choose) or fresh
 
-    def _answer(self, id: str, status: State, after: tuple[State, ...]) -> Approval:
-        def answer(alike: list[Approval]) -> Approval:
-            approval = _find(alike, id)
-            if approval.status == status:
-                return approval
-            if approval.status not in after:
-                raise ApprovalError(f"Approval {id} was {approval.status} already. Let the agent ask again.")
-            return replace(approval, status=status, expires=time() + approval.ttl)
+    def _revoke_all(self, approval: Approval, by: str | None, how: str) -> None:
+        for offer in approval.offers if approval.remember else ():
+            with suppress(ApprovalError):
+                if self._remembered.get(offer.id).approval == approval.id:
+                    self.revoke(offer.id, by=by, how=how)
 
-        before = self.get(id)
-        if (answered := answer([before])) is not before:
-            self._record(before, status)  # first, so that no answer takes effect without evidence
-        return self._update(self._home(id), answer) or answered
-
-    def _record(self, approval: Approval, status: str) -> None:
+    def _record(
+        self, approval: Approval, status: str, by: str | None, how: str, kept: list[RememberedAnswer]
+    ) -> None:
         answer = record.Record(record.VERSION, "answer", time(), approval.verdict.call.name, status=status)
         answer.conversation = approval.conversation and printable(approval.conversation)
-        answer.approval = approval.id
+        answer.approval, answer.by, answer.how = approval.id, by and printable(by), printable(how)
+        answer.remember, answer.remembered = kept[0].scope if kept else None, tuple(o.id for o in kept)
         self._store.record(answer.seal)
 
     def _home(self, id: str) -> str:
@@ -137,11 +211,11 @@ class Approvals:
             raise _unknown()
         return key.decode()
 
-    def _update(self, key: str, change: Change) -> Approval | None:
+    def _update(self, key: str, change: Callable[[list[Approval]], Approval | None]) -> Approval | None:
         """Store the approval that `change` returns, in place of the one with its id."""
         while True:
             stored = self._store.get(key)
-            alike = _load(stored)
+            alike = load(stored)
             chosen = change(alike)
             if chosen is None or any(chosen is approval for approval in alike):
                 return chosen
@@ -149,39 +223,29 @@ class Approvals:
             used = [approval for approval in others if approval.status == "used"][-MAX_ALIKE:]
             kept = [*used, *(approval for approval in others if approval.status != "used"), chosen]
             ttl = max(approval.expires for approval in kept) - time()
-            new = _dump(kept) if ttl > 0 else None
-            if self._store.swap(key, stored, new, ttl):
+            if self._store.swap(key, stored, documents.dump(kept, "approvals") if ttl > 0 else None, ttl):
                 return chosen
 
 
-def _claim(call_id: str | None, folder: str, alike: list[Approval]) -> Approval | None:
-    live = [a for a in alike if a.status != "used" and a.folder in (None, folder)]
-    own = [approval for approval in live if call_id and approval.verdict.call.id == call_id]
-    denied = [approval for approval in live if approval.status == "denied"]
-    approved = [approval for approval in live if approval.status == "approved"]
-    for approval in own or denied or approved:
-        return replace(approval, status="used") if approval.status == "approved" else approval
-    return None
+def storable(context: Context) -> Context:
+    """The context as text, without its metadata, which may hold anything."""
+    facts = {name: str(value) for name, value in asdict(context).items() if value is not None}
+    return replace(context, **{**facts, "metadata": {}})
 
 
-def _dump(alike: list[Approval]) -> bytes:
+def load(stored: bytes | None) -> list[Approval]:
     """Calls that differ in nothing but their ids are stored together, so that they change as one."""
-    return json.dumps({"version": VERSION, "approvals": msgspec.to_builtins(alike)}).encode()
+    alike = [] if stored is None else documents.load(stored, list[Approval], "approvals")
+    return [approval for approval in alike if approval.expires > time()]
 
 
-def _load(stored: bytes | None) -> list[Approval]:
-    if stored is None:
-        return []
-    try:
-        data = json.loads(stored)  # unlike msgspec, it takes the lone surrogates that a quoted page may hold
-        if data["version"] != VERSION:
-            raise StoreError(f"An approval has version {data['version']}, not {VERSION}. Upgrade AgentGuard.")
-        approvals, now = msgspec.convert(data["approvals"], list[Approval]), time()
-    except (ValueError, KeyError, TypeError):
-        raise StoreError(
-            "An approval in the store is damaged. Move the store aside to start afresh."
-        ) from None
-    return [approval for approval in approvals if approval.expires > now]
+def _check(answer: Answer, approval: Approval) -> None:
+    if answer.remember not in (None, "conversation", "always"):
+        raise InputError('`remember` is "conversation", "always" or None.')
+    if not all(isinstance(text, str) for text in (answer.by or "", answer.how, answer.reason)):
+        raise InputError("`by`, `how` and `reason` are text.")
+    if answer.by and answer.by == approval.context.agent:
+        raise ApprovalError("An agent cannot answer its own question. A person must.")
 
 
 def _find(alike: list[Approval], id: str) -> Approval:

@@ -8,6 +8,7 @@ from agentguard.errors import AgentGuardError
 from agentguard.types import Decision, Finding, ToolCall, Verdict
 
 _ALLOW, _ESCALATE, _BLOCK = Decision.ALLOW, Decision.ESCALATE, Decision.BLOCK
+_NOTHING_OFFERED = {"alternative": None, "snapshot": False, "approval": None}
 
 
 class Stop(AgentGuardError):
@@ -20,23 +21,36 @@ class Stop(AgentGuardError):
     def block(self, verdict: Verdict) -> Verdict:
         stop = Finding("actuation", self.code, str(self), "deny")
         others = [finding for finding in verdict.findings if finding != stop]
-        return unite(verdict.call, [*others, stop], verdict.layers, verdict.intent_score)
+        return replace(verdict, decision=_BLOCK, findings=(*others, stop), **_NOTHING_OFFERED)
 
 
 def unite(
-    call: ToolCall, findings: Sequence[Finding], layers: tuple[str, ...], score: float | None
+    call: ToolCall,
+    findings: Sequence[Finding],
+    layers: tuple[str, ...],
+    score: float | None,
+    describer: object,
 ) -> Verdict:
     if not findings:
         return Verdict(_ALLOW, call, (), layers, None, score)
     recoverable = True
     for finding in findings:
         if finding.severity == "deny":
-            return Verdict(_BLOCK, call, tuple(findings), layers, None, score)
+            return Verdict(_BLOCK, call, tuple(findings), layers, None, score, describer=describer)
         recoverable = recoverable and bool(finding.losses)
-    return Verdict(_ESCALATE, call, tuple(findings), layers, None, score, recoverable)
+    return Verdict(_ESCALATE, call, tuple(findings), layers, None, score, recoverable, describer=describer)
 
 
-def refuse(call: object, finding: Finding, layers: tuple[str, ...]) -> Verdict:
+def allowed(call: object, layers: tuple[str, ...] = ("policy",)) -> Verdict:
+    return Verdict(_ALLOW, call if isinstance(call, ToolCall) else ToolCall(""), (), layers)
+
+
+def watched(verdict: Verdict) -> Verdict:
+    """What watch mode makes of any verdict."""
+    return replace(verdict, decision=_ALLOW, would=verdict.decision, **_NOTHING_OFFERED)
+
+
+def refuse(call: object, finding: Finding, layers: tuple[str, ...] = ("policy",)) -> Verdict:
     """For a check that could not finish. What was passed as the call need not be one."""
     return Verdict(_BLOCK, call if isinstance(call, ToolCall) else ToolCall(""), (finding,), layers)
 

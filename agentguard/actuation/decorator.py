@@ -6,8 +6,8 @@ from inspect import Parameter, iscoroutinefunction, signature
 from typing import Any, Protocol
 
 from agentguard.actions.arguments import parse_arguments
+from agentguard.actuation.execution import Handler
 from agentguard.actuation.gate import describe
-from agentguard.actuation.running import Handler
 from agentguard.errors import AgentGuardError, InputError, Unreadable
 from agentguard.types import Outcome, Refused, Status, ToolCall
 

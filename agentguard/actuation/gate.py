@@ -1,175 +1,237 @@
 """From a verdict, which is advice, to a recorded decision; and from a result to what the model may see."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
-from hashlib import blake2s
-from typing import Any, Protocol
+from fractions import Fraction
+from functools import partial
+from operator import length_hint
+from typing import Any
 
 from msgspec.structs import replace
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.workspace import Workspace
-from agentguard.actuation.approvals import Approvals
-from agentguard.actuation.budgets import Budget, amount_of
-from agentguard.actuation.decision import Stop
-from agentguard.actuation.entry import ALLOW, Entry, canonical, cause, name_of, spell
+from agentguard.actuation.approvals import ApprovalError, Approvals
+from agentguard.actuation.attempt import ALLOW, Attempt, canonical, complain, fingerprint
+from agentguard.actuation.binding import bind
+from agentguard.actuation.decision import Stop, watched
+from agentguard.actuation.limits import Charge, Limits
+from agentguard.actuation.questions import Questions
 from agentguard.actuation.receipts import Receipts
-from agentguard.actuation.redaction import redact
-from agentguard.actuation.witness import Purpose, Witness
+from agentguard.actuation.recorder import Purpose, Recorder
+from agentguard.actuation.remembered import Remembered
 from agentguard.conversation import Conversation
-from agentguard.conversation.identity import identify
+from agentguard.conversation.identity import is_unique
 from agentguard.errors import Unreadable
 from agentguard.evidence import Keys, MemoryStore, Store, StoreError
-from agentguard.evidence.ledger import Ledger
 from agentguard.policy import Policy, Rule
-from agentguard.types import Action, Context, Decision, Finding, Status, ToolCall, Verdict
+from agentguard.secrets import redact
+from agentguard.types import Action, Answer, Decision, Finding, Status, ToolCall, Verdict
 
 WITHHELD = "The tool ran, but AgentGuard could not inspect its result, and withheld it."
 UNFINISHED = "already_started"
-_MARK_TTL = 30 * 86400
-_BLOCK = Decision.BLOCK
-
-
-class Judge(Protocol):
-    workspace: Workspace
-
-    def understand(self, call: ToolCall, context: Context | None) -> Action: ...
+_STARTED_TTL = 30 * 86400
 
 
 class Gate:
-    def __init__(self, policy: Policy, rules: Sequence[Rule], store: Store) -> None:
+    def __init__(self, policy: Policy, rules: Sequence[Rule], store: Store, workspace: Workspace) -> None:
         self._policy, self._store, self._keys = policy, store, Keys.find()
-        self._durable = not isinstance(store, MemoryStore)
-        self.approvals, self.ledger = Approvals(store), Ledger(store)
-        self.budget = Budget(store, policy.budgets.calls, policy.budgets.amount)
+        self._durable, self.watching = not isinstance(store, MemoryStore), policy.mode == "watch"
         digest, names = policy.digest(), [getattr(r, "__qualname__", type(r).__qualname__) for r in rules]
-        self.receipts = Receipts(store, self._keys, blake2s(spell((digest, names))).hexdigest())
-        self._witness = Witness(store, self._keys, digest)
+        self.approvals, self.remembered = Approvals(store), Remembered(store)
+        self.questions = Questions(store, self.approvals, partial(self._save, workspace=workspace))
+        self.limits = Limits(store, policy)
+        self.receipts = Receipts(store, self._keys, fingerprint(digest, names))
+        self.recorder = Recorder(store, self._keys, digest)
 
-    def admit(
-        self, judge: Judge, verdict: Verdict, conversation: Any, context: Context, purpose: Purpose
-    ) -> Entry:
-        """Never raises. For `authorize`, the caller records the entry once it has a receipt."""
-        entry = Entry(verdict, conversation, context, name_of(conversation))
+    def admit(self, attempt: Attempt, purpose: Purpose, answer: Answer | None = None) -> Attempt:
+        """Never raises. For `authorize`, the caller records the attempt once it has a receipt."""
         try:
-            if verdict.decision is _BLOCK:
-                self.freeze(entry)
-            else:
-                entry.arguments = canonical(verdict.call.arguments)
-                entry.digest = self._keys.digest(entry.arguments)
-                self._settle(judge, entry, purpose)
+            self.freeze(attempt)
+            if attempt.action and answer and not self.watching:
+                self._apply(answer, attempt, attempt.action)
+            if attempt.action and attempt.verdict.decision is not Decision.BLOCK:
+                self._settle(attempt, attempt.action, purpose)
         except Exception as error:
-            entry.block(error)
+            attempt.block(error)
         if purpose != "authorize":
-            self.record(entry, purpose)
-        return entry
+            self.record(attempt, purpose)
+        return attempt
 
-    def _settle(self, judge: Judge, entry: Entry, purpose: Purpose) -> None:
-        call, context, budget = entry.verdict.call, entry.context, self.budget
-        identity = identify(entry.conversation, context.run, call.id)
-        binding, entry.owner = _bind(entry, identity.narrow), identity.wide
+    def _settle(self, attempt: Attempt, action: Action, purpose: Purpose) -> None:
+        call, charge, started = attempt.verdict.call, None, None
 
-        # 1. Ask nobody about a call that may have run already, or that the budget would refuse.
-        mark = None
-        if self._durable and call.id and purpose == "run":
-            mark = f"started/{_bind(entry, entry.owner)}/{call.id!a}"
-            if self._store.get(mark):
+        # 1. Ask nobody about a call that may have run already, or that would not fit a limit.
+        if self._durable and call.id and purpose == "run" and not self.watching:
+            started = f"started/{bind(attempt, attempt.identity.wide)}/{call.id!a}"
+            if self._store.get(started):
                 raise _unfinished()
-        if budget.limited:
-            if budget.counts_amounts:
-                entry.amount = amount_of(judge.understand(call, context))
-            budget.check(entry.owner, entry.amount)
+        if self.limits.any:
+            attempt.amount = self.limits.amount(action)
+            self.limits.check(charge := self._charge(attempt))
 
         # 2. A person's answer, or the wait for one, outranks an allow.
-        if approval := self.approvals.claim(binding, call.id, judge.workspace.cwd):
-            entry.approval = approval.id
+        approval = None if self.watching else self.approvals.standing(attempt, action, use=True)
+        if approval:
+            attempt.approval = approval.id
             if approval.status == "denied":
+                attempt.verdict = replace(attempt.verdict, note=approval.reason)
                 raise Stop("approval_denied", "A person refused this call.")
-            if approval.status == "pending":
-                held = approval.verdict if entry.verdict.decision is ALLOW else entry.verdict
-                entry.verdict = replace(held, call=call, approval=approval.id, snapshot=False)
+            if approval.status == "pending" and attempt.lifted and attempt.verdict.decision is ALLOW:
+                self._withdraw(approval.id)
+            elif approval.status == "pending":
+                held = approval.verdict if attempt.verdict.decision is ALLOW else attempt.verdict
+                attempt.verdict = replace(held, call=call, approval=approval.id, snapshot=False)
                 return
 
         # 3. A snapshot lifts the holds that it makes harmless. Any other hold needs a person.
-        if (verdict := entry.verdict).findings:
-            if approval or verdict.snapshot:
-                verdict = self.snapshot(verdict, judge.workspace.root)
-            if not approval and verdict.snapshot_id is None:
-                folder = judge.workspace.cwd if _is_local(judge, call, context) else None
-                entry.approval = self.approvals.hold(binding, verdict, entry.name, context, folder)
-                entry.verdict = replace(verdict, approval=entry.approval)
+        verdict = attempt.verdict
+        if approval or verdict.snapshot or verdict.decision is ALLOW or self.watching:
+            attempt.verdict = self._save(verdict, attempt.workspace, attempt.lifted)
+        if verdict.findings:
+            if not approval and not (verdict.snapshot and attempt.verdict.snapshot_id):
+                if not self.watching:
+                    attempt.approval = self.approvals.hold(attempt, action).id
+                    attempt.verdict = replace(attempt.verdict, approval=attempt.approval)
                 return
-            entry.verdict = replace(verdict, decision=ALLOW, alternative=None)
+            attempt.verdict = replace(attempt.verdict, decision=ALLOW, alternative=None)
 
-        # 4. Take the call's one start, and spend the budget. A receipt spends it when it is redeemed.
-        if mark:
-            if not self._store.swap(mark, None, b"1", _MARK_TTL):
+        # 4. Take the call's one start, and spend. A receipt spends when it is redeemed.
+        if started:
+            if not self._store.swap(started, None, b"1", _STARTED_TTL):
                 raise _unfinished()
-            entry.mark = mark
-        if budget.limited and purpose != "authorize":
-            budget.spend(entry.owner, entry.amount)
+            attempt.started = started
+        if charge and (purpose != "authorize" or self.watching):
+            self.limits.spend(charge)
 
-    def record(self, entry: Entry, purpose: Purpose) -> None:
-        """5. No evidence, no dispatch."""
+    def record(self, attempt: Attempt, purpose: Purpose) -> None:
+        """5. No evidence, no dispatch. In watch mode the call goes ahead whatever was decided."""
+        only_watched = self.watching and attempt.runnable
         try:
-            self._witness.decision(entry, purpose)
+            self.recorder.decision(attempt, purpose, only_watched)
         except Exception as error:
-            entry.block(error)
-        if entry.mark and entry.verdict.decision is not ALLOW:
+            attempt.block(error)
+            if only_watched:
+                complain("A decision was not recorded.", error)
+        if only_watched:
+            attempt.verdict = watched(attempt.verdict)
+        if attempt.started and attempt.verdict.decision is not ALLOW:
             with suppress(StoreError):  # the call is blocked either way
-                self._store.swap(entry.mark, b"1", None, 0)
+                self._store.swap(attempt.started, b"1", None, 0)
 
-    def freeze(self, entry: Entry) -> None:
-        """Give a call that `check` did not copy its private copy and its digest, if it can be parsed."""
-        call = entry.verdict.call
+    def freeze(self, attempt: Attempt) -> None:
+        """Fix the call's arguments and their digest, if they can be parsed."""
+        call = attempt.verdict.call
+        if attempt.action is None:
+            try:
+                call = ToolCall(call.name, parse_arguments(call.arguments), call.id)
+            except Unreadable:
+                return
+            attempt.verdict = replace(attempt.verdict, call=call)
+        attempt.arguments = canonical(call.arguments)
+        attempt.digest = self._keys.digest(attempt.arguments)
+
+    def observe(self, attempt: Attempt, result: Any, error: bool) -> Any:
+        """Finish a call that the host ran."""
+        self.freeze(attempt)
         try:
-            arguments = parse_arguments(call.arguments)
-        except Unreadable:
-            return
-        entry.verdict = replace(entry.verdict, call=ToolCall(call.name, arguments, call.id))
-        entry.arguments = canonical(arguments)
-        entry.digest = self._keys.digest(entry.arguments)
-
-    def observe(self, call: ToolCall, result: Any, conversation: Any, error: bool) -> Any:
-        entry = Entry(Verdict(ALLOW, call), conversation, Context(), name_of(conversation))
-        self.freeze(entry)
+            self._ran_on_a_yes(attempt)
+        except Exception as failure:
+            complain("A person's answer was not recorded.", failure)
         if isinstance(result, BaseException):
             result, error = describe(result), True
-        return self.finish(entry, Status.FAILED if error else Status.EXECUTED, result)
+        return self.finish(attempt, Status.FAILED if error else Status.EXECUTED, result)
 
-    def finish(self, entry: Entry, status: Status, result: Any) -> Any:
+    def finish(self, attempt: Attempt, status: Status, result: Any) -> Any:
         """The call has run, so a store that fails now is logged, and costs nobody the result."""
         try:
-            self._witness.outcome(entry, status, result)
-            if entry.mark and status != "interrupted":
-                self._store.swap(entry.mark, b"1", None, 0)
+            if self.limits.any and (key := self._runs_key(attempt)):
+                self._store.swap(key, self._store.get(key), os.urandom(8), _STARTED_TTL)
+            self.recorder.outcome(attempt, status, result)
+            if attempt.started and status != "interrupted":
+                self._store.swap(attempt.started, b"1", None, 0)
         except Exception as error:
-            _complain("An outcome was not recorded.", error)
+            complain("An outcome was not recorded.", error)
         if status == "interrupted":
             return None
         try:
             shown = redact(result) if self._policy.redact else result
-            if isinstance(entry.conversation, Conversation):
-                entry.conversation.add_result(entry.verdict.call, shown, error=status == "failed")
+            if isinstance(attempt.conversation, Conversation):
+                attempt.conversation.add_result(attempt.verdict.call, shown, error=status == "failed")
         except Exception as error:
-            _complain("A result was withheld.", error)
-            return WITHHELD
-        return shown
+            complain("A result could not be inspected.", error)
+            shown = WITHHELD
+        return result if self.watching else shown
 
-    def snapshot(self, verdict: Verdict, root: str) -> Verdict:
+    def _apply(self, answer: Answer, attempt: Attempt, action: Action) -> None:
+        """Give a host's answer to the call's approval. A yes counts only for the question that was asked."""
+        question = self.questions.take(attempt.conversation, attempt.verdict.call)
+        blocked = attempt.verdict.decision is Decision.BLOCK
+        approval = None if blocked else self.approvals.standing(attempt, action)
+        if question and approval is None and attempt.verdict.findings and not blocked:
+            approval = self.approvals.hold(attempt, action)  # a call with no id finds its own only so
+        if question and (approval is None or approval.id != question.approval):
+            self._withdraw(question.approval)
+            question = None
+        if blocked or (answer.approved and not question and not answer.vouched):
+            return
+        if approval is None and (attempt.verdict.findings or not answer.approved):
+            approval = self.approvals.hold(attempt, action)
+        if approval:
+            with suppress(ApprovalError):  # it was answered elsewhere meanwhile, and that answer stands
+                self.approvals.answer(approval.id, answer)
+
+    def _ran_on_a_yes(self, attempt: Attempt) -> None:
+        """Do what `admit` would have done, for a host that asked a person and then ran the call itself."""
+        question = self.questions.take(attempt.conversation, attempt.verdict.call)
+        if not (question and question.runs):
+            return
+        try:
+            approval = self.approvals.use(question.approval, Answer(True, how="host"))
+        except ApprovalError:  # `admit` has used it, and has spent
+            return
+        verdict = replace(approval.verdict, decision=ALLOW, snapshot_id=question.snapshot)
+        allowed = replace(attempt, verdict=verdict, context=approval.context, approval=approval.id)
+        self.recorder.decision(allowed, "admit", watched=False)
+        if self.limits.any:
+            self.limits.spend(self._charge(replace(allowed, amount=Fraction(approval.amount))), force=True)
+
+    def _withdraw(self, id: str) -> None:
+        with suppress(ApprovalError):
+            if self.approvals.get(id).status == "pending":
+                self.approvals.forget(id, how="gate")
+
+    def _charge(self, attempt: Attempt) -> Charge:
+        """A call is a retry if it has the id and arguments of one that has not run, and nothing was said since."""
+        call, owner, token = attempt.verdict.call, attempt.identity.wide, os.urandom(8).hex()
+        if key := self._runs_key(attempt):
+            said = 0 if is_unique(call.id) else length_hint(attempt.conversation)
+            token = fingerprint(key, owner, self._store.get(key), said)[:16]
+        return Charge(call.name, owner, attempt.context, attempt.amount, token)
+
+    def _runs_key(self, attempt: Attempt) -> str | None:
+        """Where a value changes each time that this call id runs with these arguments."""
+        call = attempt.verdict.call
+        if not (call.id and self.limits.on(call.name)):
+            return None
+        return f"ran/{fingerprint(attempt.name, call.name, call.id, attempt.arguments)}"
+
+    def _save(self, verdict: Verdict, workspace: Workspace, lifted: tuple[Finding, ...] = ()) -> Verdict:
         """Save what the call would lose. The verdict gains the snapshot's id, or a finding that says why not."""
+        if not (verdict.findings or lifted) or any(f.layer == "actuation" for f in verdict.findings):
+            return verdict
         settings, verdict = self._policy.snapshots, replace(verdict, snapshot=False)
-        losses = [*dict.fromkeys(loss for finding in verdict.findings for loss in finding.losses)]
+        losses = [*dict.fromkeys(loss for finding in (*verdict.findings, *lifted) for loss in finding.losses)]
         if not losses:
             return verdict
         from agentguard.actuation.snapshots import SnapshotError, Trash
 
         try:
-            taken = Trash(days=settings.days, max_bytes=settings.max_bytes).take(losses, root)
+            taken = Trash(days=settings.days, max_bytes=settings.max_bytes).take(losses, workspace.root)
         except SnapshotError as error:
-            return replace(
-                verdict, findings=(*verdict.findings, Finding("actuation", error.code, str(error)))
-            )
+            failed = Finding("actuation", error.code, str(error))
+            return replace(verdict, findings=(*verdict.findings, failed))
         return replace(verdict, snapshot_id=taken)
 
 
@@ -180,25 +242,7 @@ def describe(error: BaseException) -> str:
         return type(error).__name__
 
 
-def _bind(entry: Entry, conversation: str) -> str:
-    """The exact call, in this conversation and context, whatever its id."""
-    facts = spell((entry.verdict.call.name, conversation, entry.context))
-    return blake2s(facts + (entry.arguments or b"")).hexdigest()
-
-
-def _is_local(judge: Judge, call: ToolCall, context: Context) -> bool:
-    """Its meaning depends on a folder that the context does not fix."""
-    fixed = context.cwd is not None and context.cwd.startswith("/")
-    return not fixed and bool(judge.understand(call, context).steps)
-
-
 def _unfinished() -> Stop:
     return Stop(
         UNFINISHED, "This very call was started before and has not ended, so it may have taken effect."
     )
-
-
-def _complain(what: str, error: Exception) -> None:
-    import logging
-
-    logging.getLogger("agentguard").error("%s %s", what, cause(error))

@@ -16,10 +16,11 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentguard.actuation.decision import Stop
 from agentguard.errors import InputError
-from agentguard.evidence import Keys, Store
+from agentguard.evidence import Keys, Store, epoch_of
 
 VERSION = "agr1"
 MAX_TTL = 3600
@@ -55,6 +56,8 @@ class Claims(Struct, frozen=True, array_like=True, gc=False):
     conversation: str | None
     amount: str
     salt: bytes
+    epoch: str = ""
+    """The store's, when the receipt was issued."""
 
 
 class _Pin(Struct):
@@ -80,7 +83,7 @@ class Receipts:
 
     def issue(self, claims: Claims, handler: Any, conversation: Any, ttl: float) -> tuple[Receipt, str]:
         """Returns the receipt and its nonce."""
-        stored, now = _encode(claims), time()
+        stored, now = _encode(replace(claims, epoch=epoch_of(self._store))), time()
         nonce = _nonce(stored)
         self._store.swap(f"receipt/{nonce}", None, stored, ttl)
         with _pinning:
@@ -121,12 +124,16 @@ class Receipts:
         if claims.terms != terms:
             field = next(f for f in Terms.__struct_fields__ if getattr(claims.terms, f) != getattr(terms, f))
             raise Stop(f"receipt_{field}_changed", f"The receipt was issued for a different `{field}`.")
-        if not (_same(pin.handler, handler) if pin else claims.handler and claims.handler == name(handler)):
+        if not (
+            _same(pin.handler, handler) if pin else claims.handler and claims.handler == handler_name(handler)
+        ):
             raise Stop("receipt_handler_changed", "The receipt was issued for a different handler.")
 
         # 4. Nobody else has spent it.
         if not self._store.swap(key, stored, None, 0):
             raise _replayed()
+        if claims.epoch != epoch_of(self._store):
+            raise Stop("receipt_replayed", "The store has restarted, and may have forgotten a spent receipt.")
         with _pinning:
             _pins.pop(nonce, None)
         return claims, pin.conversation if pin else ()
@@ -137,7 +144,7 @@ def check_ttl(ttl: float) -> None:
         raise InputError(f"A receipt's `ttl` is above 0 and at most {MAX_TTL} seconds.")
 
 
-def name(handler: Any) -> str | None:
+def handler_name(handler: Any) -> str | None:
     """What another process knows a handler by. Only a module's own function, or a name, has that."""
     if isinstance(handler, str):
         return f"name {handler}"

@@ -14,6 +14,7 @@ __all__ = [
     "Store",
     "StoreError",
     "StoreSource",
+    "epoch_of",
     "files_of",
     "open_store",
     "user_store",
@@ -33,6 +34,11 @@ def open_store(source: StoreSource) -> Store:
     from agentguard.evidence.sqlite import SQLiteStore
 
     return SQLiteStore(source)
+
+
+def epoch_of(store: Store) -> str:
+    """It changes whenever the store may have lost a write. A store that loses none need not have one."""
+    return store.epoch() if hasattr(store, "epoch") else ""
 
 
 def files_of(store: Store) -> list[Path]:

@@ -35,6 +35,14 @@ class Record(Struct, omit_defaults=True, gc=False):
     run: str | None = None
     follows: int | None = None
     result: str | None = None
+    would: str | None = None
+    user: str | None = None
+    tenant: str | None = None
+    held: str | None = None
+    by: str | None = None
+    how: str | None = None
+    remember: str | None = None
+    remembered: tuple[str, ...] = ()
     number: int = 0
     hash: str = ""
 

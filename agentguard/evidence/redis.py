@@ -126,6 +126,11 @@ class RedisStore:
         with _guarded():
             self._trim(self._ledger, [through])
 
+    def epoch(self) -> str:
+        """The server's run, since a restart or a fail-over can bring back a spent receipt or approval."""
+        with _guarded():
+            return str(self._redis.info("server")["run_id"])
+
     def close(self) -> None:
         self._redis.close()
 

@@ -34,6 +34,11 @@ class SQLiteStore:
     """A write survives the death of its process. With `sync`, it survives a power cut too, and is slower."""
 
     def __init__(self, path: str | os.PathLike[str], *, sync: bool = False, timeout: float = 10.0) -> None:
+        if sqlite3.sqlite_version_info < (3, 16):
+            found = sqlite3.sqlite_version
+            raise StoreError(
+                f"The store needs SQLite 3.16 or later, and this Python has {found}. Upgrade it."
+            )
         self.path = Path(path).expanduser().absolute()
         self._sync, self._timeout = sync, timeout
         self._lock = threading.Lock()
@@ -64,11 +69,12 @@ class SQLiteStore:
     def append(self, name: str, entries: Sequence[bytes], ttl: float) -> int:
         with self._writing() as db:
             db.execute("DELETE FROM lists WHERE expires <= ?", (time(),))
-            length: int = db.execute(
-                "INSERT INTO lists VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE"
-                " SET length = length + excluded.length, expires = excluded.expires RETURNING length",
-                (name, len(entries), time() + ttl),
-            ).fetchone()[0]
+            db.execute("INSERT OR IGNORE INTO lists VALUES (?, 0, 0)", (name,))
+            length: int = db.execute("SELECT length FROM lists WHERE name = ?", (name,)).fetchone()[0]
+            length += len(entries)
+            db.execute(
+                "UPDATE lists SET length = ?, expires = ? WHERE name = ?", (length, time() + ttl, name)
+            )
             rows = [(name, at, entry) for at, entry in enumerate(entries, length - len(entries))]
             db.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
             return length

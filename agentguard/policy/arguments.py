@@ -18,19 +18,23 @@ Failure = tuple[str, str]
 def judge_argument(
     name: str, rule: Argument, arguments: dict[str, Any], workspace: Workspace
 ) -> list[Finding]:
-    """`name` may be dotted, to reach into objects. Every element of a list must pass."""
-    keys = name.split(".")
-    values = [arguments[name]] if name in arguments else []
-    if not values or (keys[1:] and keys[0] in arguments):  # a key that spells the dots out hides nothing
-        values += _select(arguments, keys)
+    """Every element of a list must pass."""
     failures = dict.fromkeys(
         failure
-        for value in values
-        for element in ((value or [None]) if isinstance(value, list) else [value])
+        for element in select(name, arguments)
         if element is not None or not rule.optional
         for failure in _failures(rule, element, workspace)
     )
     return [Finding("policy", code, f"`{name}` {problem}.", rule.on_fail) for code, problem in failures]
+
+
+def select(name: str, arguments: dict[str, Any]) -> list[Any]:
+    """The values under a name, which may be dotted to reach into objects. A missing one is None."""
+    keys = name.split(".")
+    values = [arguments[name]] if name in arguments else []
+    if not values or (keys[1:] and keys[0] in arguments):  # a key that spells the dots out hides nothing
+        values += _select(arguments, keys)
+    return [each for value in values for each in ((value or [None]) if isinstance(value, list) else [value])]
 
 
 def _select(value: Any, keys: list[str]) -> Iterator[Any]:

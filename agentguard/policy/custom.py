@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
-from inspect import isawaitable, iscoroutine
+from inspect import isawaitable, iscoroutine, signature
 
+from agentguard.conversation import Conversation
 from agentguard.types import Action, Context, Finding
 
-Rule = Callable[[Action, Context], Finding | Awaitable[Finding | None] | None]
+Rule = Callable[..., Finding | Awaitable[Finding | None] | None]
+"""Called with the action and the context, and with the conversation if it has a parameter of that name."""
 
 
 def hold(reason: str, code: str = "custom_rule") -> Finding:
@@ -18,34 +20,53 @@ def deny(reason: str, code: str = "custom_rule") -> Finding:
     return Finding("policy", code, reason, "deny")
 
 
-def run_rules(rules: Sequence[Rule], action: Action, context: Context) -> list[Finding]:
-    findings = []
-    for rule in rules:
-        try:
-            result = rule(deepcopy(action), context)
-        except Exception as error:
-            result = _broken(rule, f"raised {type(error).__name__}")
-        if iscoroutine(result):
-            result.close()
-            result = _broken(rule, "is async, so it needs `acheck`")
-        findings += _findings(rule, result)
-    return findings
+def _reads_conversation(rule: Rule) -> bool:
+    try:
+        return "conversation" in list(signature(rule).parameters)[2:]
+    except (TypeError, ValueError):
+        return False
 
 
-async def arun_rules(rules: Sequence[Rule], action: Action, context: Context) -> list[Finding]:
-    import asyncio
+class PythonRules:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = tuple(rules)
+        self._reading = [_reads_conversation(rule) for rule in self.rules]
+        self.read_conversation = any(self._reading)
 
-    findings = []
-    for rule in rules:
-        try:
+    def run(self, action: Action, context: Context, conversation: Conversation) -> list[Finding]:
+        findings = []
+        for at, rule in enumerate(self.rules):
+            result = self._call(at, action, context, conversation)
+            if iscoroutine(result):
+                result.close()
+                result = _broken(rule, "is async, so it needs `acheck`")
+            findings += _findings(rule, result)
+        return findings
+
+    async def arun(self, action: Action, context: Context, conversation: Conversation) -> list[Finding]:
+        import asyncio
+
+        findings = []
+        for at, rule in enumerate(self.rules):
             # In a thread, so that a slow synchronous rule cannot outlast the deadline.
-            result = await asyncio.to_thread(rule, deepcopy(action), context)
-            if isawaitable(result):
-                result = await result
-        except Exception as error:
-            result = _broken(rule, f"raised {type(error).__name__}")
-        findings += _findings(rule, result)
-    return findings
+            result = await asyncio.to_thread(self._call, at, action, context, conversation)
+            try:
+                result = await result if isawaitable(result) else result
+            except BaseException as error:
+                if isinstance(error, KeyboardInterrupt) or ((t := asyncio.current_task()) and t.cancelling()):
+                    raise
+                result = _broken(rule, f"raised {type(error).__name__}")
+            findings += _findings(rule, result)
+        return findings
+
+    def _call(self, at: int, action: Action, context: Context, conversation: Conversation) -> object:
+        extra = {"conversation": conversation} if self._reading[at] else {}
+        try:
+            return self.rules[at](deepcopy(action), context, **extra)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return _broken(self.rules[at], f"raised {type(error).__name__}")
 
 
 def _findings(rule: Rule, result: object) -> list[Finding]:

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from agentguard.actions.tools import OBSERVING, Toolbox
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.arguments import judge_argument
+from agentguard.policy.conditions import judge_rules
 from agentguard.policy.custom import deny, hold
 from agentguard.policy.model import Policy
 from agentguard.policy.steps import judge_steps
 from agentguard.secrets import MARKER
-from agentguard.types import Action, Effect, Finding
+from agentguard.types import Action, Context, Effect, Finding
 
 _READING = frozenset({Effect.READ})
 
@@ -30,10 +31,10 @@ class PolicyLayer:
         self._by_name = lru_cache(4096)(self._judge_name)
 
     def inspect(
-        self, action: Action, state: str | None, tools: Toolbox, workspace: Workspace
+        self, action: Action, context: Context, tools: Toolbox, workspace: Workspace
     ) -> list[Finding]:
         policy = self._policy
-        findings = list(self._by_name(action.tool, state))
+        findings = list(self._by_name(action.tool, context.state))
         if policy.read_only and not action.effects <= OBSERVING:
             findings.append(
                 deny("The policy is read-only, and this call could change something.", "read_only")
@@ -45,6 +46,8 @@ class PolicyLayer:
         if tool := policy.tools.get(action.tool):
             for name, rule in tool.arguments.items():
                 findings += judge_argument(name, rule, action.arguments, workspace)
+        if policy.rules:
+            findings += judge_rules(policy.rules, action, context)
         for value in action.values:
             if type(value.value) is str and MARKER in value.value and action.effects != _READING:
                 findings.append(_MARKED)

@@ -1,6 +1,7 @@
 """The policy file, as types. docs/policy.md describes each key."""
 
 import hashlib
+import re
 from math import isfinite
 from typing import Annotated, Literal
 
@@ -15,6 +16,8 @@ from agentguard.types import Effect, Role, ToolCall
 Label = Literal["trusted", "untrusted"]
 Mode = Literal["enforce", "watch"]
 UserTrust = Literal["trusted", "untrusted", "unseen"]
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_CONTEXT = [f"context.{name}" for name in ("user", "role", "tenant", "agent", "state", "target")]
 
 
 class Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -93,6 +96,50 @@ class Budgets(Strict, frozen=True):
     amount: Annotated[float, Meta(ge=0)] | None = None
 
 
+class Limit(Strict, frozen=True):
+    per: Literal["user", "agent", "tenant"]
+    window: str
+    tools: Annotated[tuple[str, ...], Meta(min_length=1)] = ("*",)
+    calls: Annotated[int, Meta(ge=0)] | None = None
+    amount: Annotated[float, Meta(ge=0, le=1e300)] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[1-9][0-9]{0,4}[smhdw]", self.window):
+            raise ValueError(f"bad `window` {self.window!r}. Write it as 30s, 10m, 12h, 1d or 4w")
+        if self.calls is None and self.amount is None:
+            raise ValueError("a limit needs `calls` or `amount`")
+
+    @property
+    def seconds(self) -> int:
+        return int(self.window[:-1]) * SECONDS[self.window[-1]]
+
+
+class Bounds(Strict, frozen=True):
+    above: int | float | None = None
+    below: int | float | None = None
+
+    def __post_init__(self) -> None:
+        bounds = [bound for bound in (self.above, self.below) if bound is not None]
+        if not bounds or not all(map(isfinite, bounds)) or (bounds[1:] and bounds[0] >= bounds[1]):
+            raise ValueError("give a number as `above` or `below`, or both with room between them")
+
+
+Condition = str | int | float | bool | tuple[str | int | float | bool, ...] | Bounds
+
+
+class ConditionalRule(Strict, frozen=True):
+    tools: Annotated[tuple[str, ...], Meta(min_length=1)]
+    then: Literal["hold", "deny"]
+    when: dict[str, Condition] = {}
+    unless: dict[str, Condition] = {}
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        for name in (*self.when, *self.unless):
+            if name.startswith("context.") and name not in _CONTEXT:
+                raise ValueError(f"unknown `{name}`. Use one of: {', '.join(_CONTEXT)}")
+
+
 class Snapshots(Strict, frozen=True):
     enabled: bool = True
     days: Annotated[float, Meta(gt=0)] = 30
@@ -116,6 +163,8 @@ class Policy(Strict, frozen=True):
     dialect: Literal["posix", "powershell", "cmd"] = "posix"
     trust: Trust = Trust()
     commands: Commands = Commands()
+    rules: tuple[ConditionalRule, ...] = ()
+    limits: tuple[Limit, ...] = ()
     budgets: Budgets = Budgets()
     snapshots: Snapshots = Snapshots()
     redact: bool = True

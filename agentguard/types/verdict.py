@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, Literal, NoReturn
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from agentguard.types.call import ToolCall
 
@@ -25,6 +26,8 @@ class Source(Struct, frozen=True, gc=False):
     before: str = ""
     text: str = ""
     after: str = ""
+    origin: str = ""
+    """That message in words, once the verdict is described."""
 
     def __repr__(self) -> str:
         return f"Source(message={self.message}, start={self.start}, end={self.end})"
@@ -66,6 +69,19 @@ class Finding(Struct, frozen=True):
         return f"Finding({self.layer}, {self.code}, {self.severity}, {self.reason!r})"
 
 
+class Description(Struct, frozen=True):
+    """A call in plain words: a sum as money, and an id with the name behind it."""
+
+    headline: str
+    request: str
+    """What the user last asked."""
+    facts: tuple[tuple[str, str], ...]
+    """Each argument, with its label."""
+
+    def __repr__(self) -> str:
+        return "Description(...)"
+
+
 class Verdict(Struct, frozen=True):
     decision: Decision
     call: ToolCall
@@ -81,6 +97,18 @@ class Verdict(Struct, frozen=True):
     """From `admit`, on allow: the snapshot that it took."""
     would: Decision | None = None
     """In watch mode, where the decision is always allow: what enforcing would have decided."""
+    note: str = ""
+    """What the person who refused the call wrote to the agent."""
+    description: Description | None = None
+    describer: Any = None
+    """A function from this verdict to the described one, until `described` has run."""
+
+    def __repr__(self) -> str:
+        would = f", would={self.would}" if self.would else ""
+        return f"Verdict({self.decision}{would}, {self.call!r}, findings={self.findings!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Verdict, astuple(self.described())
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A verdict has no truth value. Test `verdict.decision == "allow"`.')
@@ -95,19 +123,34 @@ class Verdict(Struct, frozen=True):
             advice = f"Call {self.alternative.name} instead, and tell the user what was held."
         elif self.decision is Decision.ESCALATE:
             advice = "It needs a person's approval. Tell the user, and do not try another route."
+        elif self.note:
+            advice = "Do not retry it."
         else:
             advice = "Do not retry it or try another route. Tell the user."
-        return f"AgentGuard did not run this call. {reasons} {advice}"
+        note = f" Their note: {self.note}" if self.note else ""
+        return f"AgentGuard did not run this call. {reasons} {advice}{note}"
+
+    def described(self) -> "Verdict":
+        """The same verdict with its `description`, its sources in words, and no secret in its findings."""
+        return self.describer(self) if self.describer else self
 
     def explain(self) -> str:
-        """The call with its values, and where they came from. Safe to print, not to log."""
-        lines = [f"{self.decision.upper()}  {_show(self.call)}"]
-        for finding in self.findings:
-            lines.append(f"  [{finding.layer}] {finding.code}: {finding.reason}")
+        """The call in plain words, why it was held and where its values came from. Safe to print, not to log."""
+        verdict = self.described()
+        decision = f"WOULD {self.would.upper()}" if self.would else self.decision.upper()
+        if words := verdict.description:
+            lines = [f"{decision}  {words.headline}  [{self.call.name}]"]
+            lines += [f"  The user asked: “{words.request}”"] if words.request else []
+            lines += [f"  {label}: {text}" for label, text in words.facts]
+        else:
+            lines = [f"{decision}  {_show(self.call)}"]
+        for finding in verdict.findings:
+            lines.append(f"  Why: {finding.reason}  [{finding.layer}: {finding.code}]")
             if finding.detail:
                 lines.append(f"      {finding.detail}")
             if source := finding.source:
-                lines.append(f"      message {source.message}: {source.before}»{source.text}«{source.after}")
+                excerpt = " ".join(f"{source.before}»{source.text}«{source.after}".split())
+                lines.append(f"      From {source.origin or 'the conversation'}: {excerpt}")
         if self.alternative is not None:
             lines.append(f"  Instead: {_show(self.alternative)}")
         if self.snapshot:
@@ -123,7 +166,7 @@ class Verdict(Struct, frozen=True):
             "findings": [{"layer": f.layer, "code": f.code, "reason": f.reason} for f in self.findings],
             "intent_score": self.intent_score,
             "snapshot": self.snapshot,
-        }
+        } | ({"would": self.would.value} if self.would else {})
 
 
 def printable(text: str) -> str:

@@ -29,7 +29,7 @@ from agents.util._approvals import (
 )
 
 from agentguard.actions.arguments import parse_arguments
-from agentguard.actuation.entry import canonical
+from agentguard.actuation.attempt import canonical
 from agentguard.errors import InputError, Unreadable
 from agentguard.integrations.framework.openai_items import shell_call
 from agentguard.integrations.framework.openai_runs import Run, Runs
