@@ -211,9 +211,13 @@ class Firewall:
         """After running an admitted call yourself: record, redact, trace. Returns what the model may see."""
         return self._gate.observe(self._decided(call, conversation, None), result, error)
 
+    @property
+    def redacts(self) -> bool:
+        return self.policy.redact and not self._gate.watching
+
     def redact(self, content: Any) -> Any:
         """What the model may see of anything else that a tool shows it."""
-        return redact(content) if self.policy.redact and not self._gate.watching else content
+        return redact(content) if self.redacts else content
 
     # Where the firewall runs it.
 

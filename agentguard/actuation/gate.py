@@ -76,8 +76,9 @@ class Gate:
         if approval:
             attempt.approval = approval.id
             if approval.status == "denied":
-                attempt.verdict = replace(attempt.verdict, note=approval.reason)
-                raise Stop("approval_denied", "A person refused this call.")
+                attempt.block(Stop("approval_denied", "A person refused this call."))
+                attempt.verdict = replace(attempt.verdict, approval=approval.id, note=approval.reason)
+                return
             if approval.status == "pending" and attempt.lifted and attempt.verdict.decision is ALLOW:
                 self._withdraw(approval.id)
             elif approval.status == "pending":

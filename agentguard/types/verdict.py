@@ -92,7 +92,7 @@ class Verdict(Struct, frozen=True):
     intent_score: float | None = None
     snapshot: bool = False
     approval: str | None = None
-    """From `admit`, on escalate and redirect: the id of the pending approval."""
+    """From `admit`, the id of the approval that the call waits under, or that a person denied."""
     snapshot_id: str | None = None
     """From `admit`, on allow: the snapshot that it took."""
     would: Decision | None = None
