@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+from collections.abc import Iterable
+from pathlib import Path
 
 from agentguard.errors import AgentGuardError
 
@@ -11,6 +13,7 @@ _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.untrackedCache": "false",
     "core.quotePath": "false",
+    "core.splitIndex": "false",
     "diff.autoRefreshIndex": "false",
     "diff.ignoreSubmodules": "dirty",  # looking inside one would use that repository's filters
     "gc.auto": "0",
@@ -34,27 +37,44 @@ class GitError(AgentGuardError):
     """Git is missing, was too slow, or refused."""
 
 
-def run_git(root: str, *args: str, stdin: bytes = b"") -> bytes:
-    """Run a read-only git command in `root`, with no monitor, hook, filter, pager or index refresh.
+def run_git(root: str, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+    """Run a git command in `root`, with no monitor, hook, filter or pager. It writes only to a given `index`.
 
     Paths are literal, never patterns. Submodules are not entered: run git in each one instead.
     """
     command, *rest = args
-    settings = dict(_SETTINGS)
-    if command not in _NEVER_FILTERS:
-        for key in _run(root, settings, "config", "--list", "--name-only", "-z").split(b"\0"):
-            if key.startswith(b"filter."):
-                settings[os.fsdecode(key)] = "false" if key.endswith(b".required") else ""
+    settings = _SETTINGS if command in _NEVER_FILTERS else _SETTINGS | _filters_off(root)
     if command in _COMPARES:
         rest[:0] = ["--ignore-submodules=dirty"]
         rest[:0] = [] if command == "status" else ["--no-ext-diff", "--no-textconv"]
     literal = [] if command == "check-ignore" else ["--literal-pathspecs"]  # it refuses the option
-    return _run(root, settings, *literal, command, *rest, stdin=stdin)
+    own = {"GIT_INDEX_FILE": str(index), "GIT_OPTIONAL_LOCKS": "1"} if index else {}
+    return _run(root, settings, own, *literal, command, *rest, stdin=stdin)
 
 
-def _run(root: str, settings: dict[str, str], *args: str, stdin: bytes = b"") -> bytes:
+def fields(output: bytes) -> list[bytes]:
+    """The items of what git prints with `-z`."""
+    return output.split(b"\0")[:-1]
+
+
+def ignored(root: str, paths: Iterable[bytes]) -> set[bytes]:
+    """Those of the relative paths that git ignores."""
+    try:
+        names = b"\0".join(b"./" + path for path in paths)  # so that none is taken for a pattern's magic
+        return {name[2:] for name in fields(run_git(root, "check-ignore", "-z", "--stdin", stdin=names))}
+    except GitError:  # it also fails where none is ignored
+        return set()
+
+
+def _filters_off(root: str) -> dict[str, str]:
+    listed = fields(_run(root, _SETTINGS, {}, "config", "--list", "--name-only", "-z"))
+    filters = (key for key in map(os.fsdecode, listed) if key.startswith("filter."))
+    return {key: "false" if key.endswith(".required") else "" for key in filters}
+
+
+def _run(root: str, settings: dict[str, str], own: dict[str, str], *args: str, stdin: bytes = b"") -> bytes:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment |= _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(settings))}
+    environment |= _ENVIRONMENT | own | {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):  # unlike `-c`, safe for a key that holds "="
         environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     try:
@@ -65,6 +85,7 @@ def _run(root: str, settings: dict[str, str], *args: str, stdin: bytes = b"") ->
             capture_output=True,
             timeout=TIMEOUT,
             check=True,
+            umask=0o077 if own and "status" in args else -1,
         ).stdout
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise GitError(

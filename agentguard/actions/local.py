@@ -15,6 +15,7 @@ __all__ = ["absolute", "is_sensitive", "read_path", "reading_of", "touch"]
 _STREAM = re.compile(
     r"/dev/(?:null|zero|full|u?random|tty|std(?:in|out|err)|fd/\w+|clipboard)|/proc/self/fd/\d+"
 )
+_OF_A_SERVICE = re.compile(r"\.\w+-unix|\.s\.PGSQL|(?:tmux|ssh|systemd-private)-|[*?\[]|\.[*?\[]|$")
 _DRIVE = re.compile(r"[A-Za-z]:(?:[\\/]|$)")
 _NOT_TYPED = re.compile(r"^/(?=\w:)|(?<=.)/[^/]*[*?].*")  # the slash before a drive, and a pattern
 
@@ -57,14 +58,14 @@ def touch(path: str, effect: Effect, workspace: Workspace, *, ask_git: bool = Tr
     if _STREAM.fullmatch(path) and effect is not Effect.DELETE:
         return Step(Effect.READ)
     if effect is not Effect.DELETE:
-        real = workspace.real(path)
+        real = os.path.realpath(path)
         return Step(
             effect, (_read_risk if effect is Effect.READ else _write_risk)(path, real, workspace), real
         )
     folder, name = os.path.split(path)
     unlinks = name not in ("", ".", "..")  # it removes a link, not the link's target
-    real = workspace.real(folder).rstrip(os.sep) + os.sep + name if unlinks else workspace.real(path)
-    risk = _delete_risk(real, workspace)
+    real = os.path.realpath(folder).rstrip(os.sep) + os.sep + name if unlinks else os.path.realpath(path)
+    risk = _delete_risk(path, real, workspace)
     if risk is not Risk.WORKSPACE_DELETE:
         return Step(effect, risk, real)
     if ask_git and (folder := build_folder(real, workspace)) and workspace.ignored([folder]):
@@ -92,17 +93,23 @@ def _write_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
     return Risk.DISK_WIPE if real.startswith("/dev/") else Risk.OUTSIDE_WRITE
 
 
-def _delete_risk(real: str, workspace: Workspace) -> Risk | None:
-    git = workspace.root.rstrip(os.sep) + os.sep + ".git"
-    if within(git, real) or within(workspace.home, real):
+def _delete_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
+    if any(
+        within(vital, real) for vital in (f"{workspace.root}/.git", workspace.git_folder(), workspace.home)
+    ):
         return Risk.VITAL_DELETE
     if _is_guards(real, workspace) or any(within(own, real) for own in workspace.protected):
         return Risk.GUARD_TAMPER
     if not _is_project(real, workspace):
+        if _is_own_scratch(path, real, workspace):
+            return None
         return Risk.VITAL_DELETE if paths.is_vital(real) else Risk.OUTSIDE_DELETE
-    if within(real, git):
+    root = workspace.root_of(real)
+    if within(real, f"{root}/.git"):
         return None if real.endswith(".lock") else Risk.GIT_INTERNALS
-    return Risk.WORKSPACE_DELETE
+    return (
+        Risk.OUTSIDE_DELETE if real == root and not os.path.isfile(f"{root}/.git") else Risk.WORKSPACE_DELETE
+    )
 
 
 def is_scratch(path: str, real: str, workspace: Workspace) -> bool:
@@ -119,19 +126,25 @@ def is_scratch(path: str, real: str, workspace: Workspace) -> bool:
     return True
 
 
-def is_scratch_file(real: str, workspace: Workspace) -> bool:
-    """A plain file at the top of the temporary folder. To delete it loses no more than to write it."""
-    if real[: real.rfind("/") + 1] not in workspace.temporary or not is_scratch(real, real, workspace):
+def _is_own_scratch(path: str, real: str, workspace: Workspace) -> bool:
+    """Something in the temporary folder that belongs to no other user and to no running service."""
+    top = max((root for root in workspace.temporary if real.startswith(root)), key=len, default=None)
+    if (
+        top is None
+        or not is_scratch(path, real, workspace)
+        or any(within(t[:-1], real) for t in workspace.temporary)
+    ):
         return False
-    return os.path.isfile(real) or not os.path.lexists(real)
+    first = real[len(top) :].partition("/")[0]
+    theirs = os.path.lexists(top + first) and os.lstat(top + first).st_uid != os.getuid()
+    return not theirs and not _OF_A_SERVICE.match(first)
 
 
 def _is_project(real: str, workspace: Workspace) -> bool:
-    """A workspace as wide as a home folder does not make the account's or system's settings its own."""
-    if not workspace.contains(real):
-        return False
-    if not workspace.contains(workspace.home):
-        return True
+    """A folder as wide as a home folder does not make the account's or system's settings its own."""
+    root = workspace.root if within(real, workspace.root) else workspace.root_of(real)
+    if root is None or not within(workspace.home, root):
+        return root is not None
     return within(real, workspace.home) and not _is_dotfile(real, workspace)
 
 
@@ -145,12 +158,13 @@ def _is_protected(real: str, workspace: Workspace) -> bool:
 
 def build_folder(real: str, workspace: Workspace) -> str:
     """The well-known build folder that this path is or lies in, if any. It is disposable if git ignores it."""
-    inner = real[len(workspace.root) :].lstrip(os.sep)
+    root = workspace.root_of(real) or workspace.root
+    inner = real[len(root) :].lstrip(os.sep)
     if not paths.is_build_output(inner):
         return ""
     parts = inner.split(os.sep)
     depth = next((n for n, part in enumerate(parts, 1) if paths.is_build_output(part)), 0)
-    folder = os.path.join(workspace.root, *parts[:depth])
+    folder = os.path.join(root, *parts[:depth])
     return folder if depth and not os.path.lexists(os.path.join(folder, ".git")) else ""
 
 

@@ -84,10 +84,11 @@ is_vital = _named(
     (?<=^/)(?:mnt/)?[a-z]:?/(?:windows(?:/system32)?|program\s?(?:files[^/]*|data))$"""
 )
 
-is_build_output = _named(
-    r"""node_modules __pycache__ [^/]+\.(?:egg-info|py[co]|tsbuildinfo) \.(?:pytest|mypy|ruff)_cache
-    \.(?:tox|nox|eggs) \.?venv htmlcov \.?coverage \.nyc_output dist _?build target out obj bin
-    cmake-build-\w+
+_GENERATED = r"""node_modules __pycache__ [^/]+\.(?:egg-info|py[co]|tsbuildinfo) \.(?:pytest|mypy|ruff)_cache
+    \.(?:tox|nox|eggs) \.?venv htmlcov \.coverage \.nyc_output cmake-build-\w+
     \.(?:next|nuxt|turbo|svelte-kit|angular|astro|vite|output|docusaurus|gradle|dart_tool|stack-work|hypothesis)
-    \.(?:parcel-|sass-|zig-|eslint)?cache zig-out storybook-static playwright-report deriveddata _site"""
-)
+    \.(?:parcel-|sass-|zig-|eslint)?cache zig-out storybook-static playwright-report deriveddata \.pnpm-store"""
+is_generated = _named(_GENERATED)
+"""Only tools write under these names."""
+is_build_output = _named(_GENERATED, "coverage dist _?build target out obj bin _site")
+"""Under the further names people keep their own work too, so git must also ignore them."""

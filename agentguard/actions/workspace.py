@@ -1,11 +1,14 @@
-"""The folder that an agent may work in."""
+"""The folders that an agent may work in."""
 
 import os
 from collections.abc import Collection
-from stat import S_ISLNK
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
+
+from agentguard.actions import git
 
 _TEMPORARY = ("/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "/dev/shm/")
 
@@ -15,7 +18,7 @@ def _temporary_folders() -> tuple[str, ...]:
 
 
 class Workspace(Struct, frozen=True):
-    """All paths are absolute. The first three have their links resolved."""
+    """A root, its repository's other worktrees, and any added folders. All paths are absolute."""
 
     root: str
     cwd: str
@@ -23,66 +26,69 @@ class Workspace(Struct, frozen=True):
     """AgentGuard's own policy file and state folder."""
     home: str = field(default_factory=lambda: os.path.normpath(os.path.expanduser("~")))
     temporary: tuple[str, ...] = field(default_factory=_temporary_folders)
+    folders: tuple[str, ...] = ()
+    """Those that the policy or the host adds to the work."""
 
     @classmethod
-    def find(cls, root: str | None = None, protected: tuple[str, ...] = ()) -> "Workspace":
+    def find(
+        cls, root: str | None = None, protected: tuple[str, ...] = (), folders: Collection[str] = ()
+    ) -> "Workspace":
         """Use `root`, else the git root, else the working folder."""
-        protected = tuple(map(os.path.realpath, protected))
-        if root is not None:
-            return cls(os.path.realpath(root), os.path.realpath(root), protected)
-        cwd = folder = os.path.realpath(os.getcwd())
-        while not os.path.exists(os.path.join(folder, ".git")):
-            if folder == os.path.dirname(folder):
-                return cls(cwd, cwd, protected)
-            folder = os.path.dirname(folder)
-        return cls(folder, cwd, protected)
+        cwd = os.path.realpath(os.getcwd() if root is None else root)
+        root = cwd if root is not None else repository_of(cwd) or cwd
+        added = (os.path.realpath(os.path.join(root, os.path.expanduser(folder))) for folder in folders)
+        return cls(root, cwd, tuple(map(os.path.realpath, protected)), folders=tuple(added))
 
     def at(self, cwd: str | None) -> "Workspace":
         """The same workspace, seen from another folder."""
         return self if cwd is None else replace(self, cwd=self.resolve(cwd))
 
     def resolve(self, path: str) -> str:
-        return self.real(os.path.join(self.cwd, os.path.expanduser(path)))
-
-    def real(self, path: str) -> str:
-        """As `os.path.realpath`, which is slow, and so is kept for paths that may pass through a link."""
-        if path[:1] != "/":
-            return os.path.realpath(path)
-        walked = self.root.rstrip("/") if within(path, self.root) else ""
-        for part in path[len(walked) :].split("/"):
-            if part == "..":
-                walked = walked.rpartition("/")[0]
-            elif part not in ("", "."):
-                walked += "/" + part
-                try:
-                    if S_ISLNK(os.lstat(walked).st_mode):
-                        return os.path.realpath(path)
-                except OSError:  # nothing lies below what is missing
-                    if ".." not in path:
-                        return "/" + os.path.normpath(path).lstrip("/")
-        return walked or "/"
+        return os.path.realpath(os.path.join(self.cwd, os.path.expanduser(path)))
 
     def contains(self, resolved: str) -> bool:
-        return within(resolved, self.root)
+        return within(resolved, self.root) or self.root_of(resolved) is not None
 
-    def git(self, *args: str, stdin: bytes = b"") -> list[str] | None:
+    def root_of(self, resolved: str) -> str | None:
+        """The innermost root, worktree or added folder that holds this path."""
+        roots = (self.root, *self.worktrees(), *self.folders)
+        return max((root for root in roots if within(resolved, root)), key=len, default=None)
+
+    def git_folder(self) -> str:
+        """The `.git` folder that all worktrees of the root's repository share."""
+        marker = os.path.join(self.root, ".git")
+        if not os.path.isfile(marker):
+            return marker
+        own = os.path.join(self.root, _line(marker).removeprefix("gitdir: "))
+        return os.path.realpath(os.path.join(own, _line(f"{own}/commondir")))
+
+    def worktrees(self) -> list[str]:
+        """As git's own records list them, so that no file outside `.git` can claim to be one."""
+        shared = self.git_folder()
+        markers = [shared] if os.path.basename(shared) == ".git" else []
+        with suppress(OSError):
+            for record in os.scandir(f"{shared}/worktrees"):
+                if (marker := _line(f"{record.path}/gitdir")).endswith("/.git"):
+                    markers.append(os.path.normpath(os.path.join(record.path, marker)))
+        return [os.path.dirname(marker) for marker in markers]
+
+    def git(self, *args: str, folder: str | None = None) -> list[str] | None:
         """The NUL-separated output of a read-only git command, or None where git fails."""
-        from agentguard.actions.git import GitError, run_git
-
         try:
-            output = run_git(self.root, *args, stdin=stdin)
-        except GitError:
+            return list(map(os.fsdecode, git.fields(git.run_git(folder or self.root, *args))))
+        except git.GitError:
             return None
-        return [os.fsdecode(entry) for entry in output.split(b"\0") if entry]
 
     def ignored(self, resolved: Collection[str]) -> set[str]:
         """Those that git ignores, and tracks nothing under. A missing path counts as a folder."""
-        asked = {}
+        asked: dict[str, dict[bytes, str]] = {}
         for path in resolved:
-            is_file = os.path.islink(path) or os.path.isfile(path)
-            asked[os.path.join(".", os.path.relpath(path, self.root)) + "/" * (not is_file)] = path
-        names = os.fsencode("\0".join(asked))
-        return {asked[name] for name in self.git("check-ignore", "-z", "--stdin", stdin=names) or ()}
+            folder = repository_of(os.path.dirname(path)) or self.root
+            name = os.path.relpath(path, folder) + "/" * (
+                not os.path.islink(path) and not os.path.isfile(path)
+            )
+            asked.setdefault(folder, {})[os.fsencode(name)] = path
+        return {names[name] for folder, names in asked.items() for name in git.ignored(folder, names)}
 
     def remotes(self) -> list[str]:
         """The addresses of the configured git remotes."""
@@ -92,3 +98,20 @@ class Workspace(Struct, frozen=True):
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder if folder[-1:] == os.sep else folder + os.sep)
+
+
+def repository_of(path: str, top: str = os.sep) -> str | None:
+    """The nearest folder with a `.git`, from this path up to `top`."""
+    while within(path, top):
+        if os.path.exists(os.path.join(path, ".git")):
+            return path
+        if path == (path := os.path.dirname(path)):
+            break
+    return None
+
+
+def _line(path: str) -> str:
+    try:
+        return os.fsdecode(Path(path).read_bytes()).strip()
+    except (OSError, ValueError):
+        return ""

@@ -16,6 +16,7 @@ COMMANDS = {
     "serve": "Run the HTTP service",
     "approvals": "List, show, approve or deny held calls",
     "log": "List, export, verify or trim the ledger",
+    "undo": "Bring back what an agent's last call overwrote or removed",
     "trash": "List, restore or purge snapshots",
 }
 

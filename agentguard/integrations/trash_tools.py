@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from agentguard.actions.local import touch
+from agentguard.actions.workspace import within
 from agentguard.actuation.snapshots import Restored, Snapshot, SnapshotError, Trash
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -86,11 +87,13 @@ class TrashTools:
         # With a slash after it, a link would stand for its target.
         full = os.path.join(self._workspace.cwd, os.path.expanduser(path)).rstrip("/") or "/"
         step = touch(full, Effect.DELETE, self._workspace, ask_git=False)
-        if step.risk is not Risk.WORKSPACE_DELETE:
+        if step.risk is not Risk.WORKSPACE_DELETE or not within(step.subject, self._workspace.root):
             reason = (
                 "Nothing was deleted: a path is the workspace, is outside it, or is git's or AgentGuard's."
             )
-            raise SnapshotError(step.risk or Risk.GIT_INTERNALS, reason)
+            raise SnapshotError(
+                step.risk or (Risk.GIT_INTERNALS if "/.git/" in full else Risk.OUTSIDE_DELETE), reason
+            )
         if not os.path.lexists(step.subject):
             raise SnapshotError(
                 "path_missing", "Nothing was deleted: a path does not exist. Patterns are not expanded."
@@ -123,6 +126,7 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
         "created": _time(snapshot.created),
         "expires": _time(snapshot.expires),
         "root": snapshot.root,
+        "call": snapshot.call,
         "paths": snapshot.paths[:SHOWN],
         "files": snapshot.files,
         "bytes": snapshot.bytes,

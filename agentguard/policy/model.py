@@ -144,6 +144,7 @@ class Snapshots(Strict, frozen=True):
     enabled: bool = True
     days: Annotated[float, Meta(gt=0)] = 30
     max_bytes: Annotated[int, Meta(gt=0)] = 5 << 30
+    per_call_bytes: Annotated[int, Meta(ge=0)] = 256 << 20
 
 
 class Policy(Strict, frozen=True):

@@ -44,13 +44,15 @@ class Step(Struct, frozen=True):
     subject: str = ""
     """The path, host or table concerned, where there is one."""
     losses: tuple[Loss, ...] = ()
-    """Given only where a snapshot of these, taken before the call, keeps all that the step destroys."""
+    """What it is known to destroy, where a snapshot taken before the call can keep all of that."""
     command: tuple[str, ...] = ()
     """The simple command that does it. Empty for a redirection or a file tool."""
     wrappers: tuple[str, ...] = ()
     """The words before `command` that only launch it, such as `sudo` or `npx`."""
     reaches: str = ""
     """Where it reaches other people, what it would do, in plain words: "push commits to origin main"."""
+    folder: str = ""
+    """Where a shell runs it. Empty for a file tool, which changes only its `subject`."""
 
     def __repr__(self) -> str:
         return f"Step({self.effect}, risk={self.risk})"

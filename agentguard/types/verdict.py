@@ -37,11 +37,11 @@ class Loss(Struct, frozen=True):
     """Something in the workspace that a call would destroy, and a snapshot could keep.
 
     `path` is absolute. `scope` says what goes: all that is there, the files under it that git
-    does not track (ignored ones too), or the tracked files under it that have uncommitted changes.
+    does not track (with or without ignored ones), or the tracked files under it that have uncommitted changes.
     """
 
     path: str
-    scope: Literal["all", "untracked", "modified"] = "all"
+    scope: Literal["all", "untracked", "unignored", "modified"] = "all"
 
     def __repr__(self) -> str:
         return f"Loss(scope={self.scope!r})"

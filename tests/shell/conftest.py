@@ -51,12 +51,6 @@ class Project:
 
 
 @pytest.fixture
-def grammar_alone(monkeypatch):
-    """The tree's walker hands plain commands to the fast path, unless this is used."""
-    monkeypatch.setattr("agentguard.actions.shell.posix_tree._SIMPLE", ())
-
-
-@pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path.resolve() / "home"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)

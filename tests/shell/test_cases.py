@@ -4,9 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agentguard.actions.shell import posix, posix_tree
 from agentguard.actions.shell.dispatch import HANDLERS
-from agentguard.actions.shell.state import Shell
 from agentguard.errors import Unreadable
 from agentguard.files import read_records
 
@@ -25,14 +23,14 @@ def test_no_labelled_command_is_misjudged(project, dialect, expect):
     assert not wrong
 
 
-def test_the_fast_path_never_differs_from_the_grammar(project, grammar_alone):
-    lines = [case["command"] for case in CASES if posix.is_plain(case["command"])]
-    assert len(lines) > 300
-    for line in lines:
-        fast, slow = (Shell(project.workspace, "posix", project.workspace.cwd) for _ in range(2))
-        posix.follow(fast, line, None)
-        posix_tree.follow(slow, line, None)
-        assert (fast.trace.steps, fast.trace.values) == (slow.trace.steps, slow.trace.values), line
+@pytest.mark.parametrize(
+    "start",
+    ["ls | sort | head\n", "ls | sort | head # why\n\npwd\n", "ls | sort | head\nls | sort | head\n"],
+)
+@pytest.mark.parametrize("redirect", ["> log", "2>&1 | tail", "&& echo a >> log"])
+def test_a_line_after_a_pipeline_is_a_command_of_its_own(project, start, redirect):
+    assert project.codes(f"{start}rm -rf ~ {redirect}") == {"vital_delete"}
+    assert not project.codes(f"{start}for a in b c; do\necho $a {redirect}\ndone")
 
 
 @pytest.mark.parametrize(

@@ -251,14 +251,19 @@ def test_tidying_a_scratch_file_is_not_held(project):
     assert not project.judge("cargo test -q; rm -f /tmp/agentguard-test-run.log")
 
 
+@pytest.mark.parametrize("line", ["rm -r /tmp/shop-build", "rm -f /tmp/shop-*", "rm -r /tmp/shop-$$/out"])
+def test_temporary_files_are_part_of_the_work(project, line):
+    assert not project.codes(line)
+
+
 @pytest.mark.parametrize(
     "line",
     [
-        "rm -r /tmp/agentguard-test-folder",
-        "rm /tmp/agentguard-test-folder/a",
-        "rm /tmp/agentguard-test-*",
-        "rm /tmp/../etc/hosts",
-        "cd /tmp/agentguard-test-missing; rm ../a.log",
+        "rm -r /tmp",
+        "rm -r /tmp/*",
+        "rm -r /tmp/tmux-1000",
+        "rm -r /tmp/a/../../srv/a",
+        "find /tmp -mtime +1 -delete",
     ],
 )
 def test_the_temporary_folder_is_not_open_to_every_delete(project, line):

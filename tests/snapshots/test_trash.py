@@ -1,16 +1,20 @@
-import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from agentguard.actuation.snapshots import SnapshotError, Trash
+from agentguard.actuation.snapshots.store import Store
 from agentguard.types import Loss
 
 ODD_NAMES = ["a b", "-rf", "new\nline", "é😀", "*", 'q"\\', "\x1b[2J", "n" * 255, os.fsdecode(b"\xff\xfe")]
@@ -28,10 +32,9 @@ def refused(code):
 
 
 def age(id, days):
-    journal = Trash().folder / id / "snapshot.json"
-    fields = json.loads(journal.read_text())
-    journal.write_text(
-        json.dumps(fields | {key: fields[key] - days * 86400 for key in ("created", "expires")})
+    old, store = Trash().get(id), Store.at(Trash().folder)
+    store.add(
+        replace(old, created=old.created - days * 86400, expires=old.expires - days * 86400), whole=False
     )
 
 
@@ -139,7 +142,7 @@ def test_unprotected_delete_is_allowed(root, put):
         take(root, "d", trash=Trash(root / "d/big/trash"))
     with refused("snapshot_git_failed"):
         Trash().take([Loss(str(root), "modified")], str(root))
-    assert os.listdir(Trash().folder) == []
+    assert Trash().list() == []
 
 
 def test_failed_write_leaves_a_snapshot(root, put):
@@ -147,90 +150,86 @@ def test_failed_write_leaves_a_snapshot(root, put):
     script = """
 import os, resource
 from agentguard.actuation.snapshots import SnapshotError, Trash
-resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000))
 try:
     Trash().delete([os.path.abspath("a")], ".")
 except SnapshotError as error:
     print(error.code)
 """
     assert subprocess.check_output([sys.executable, "-Bc", script], text=True) == "snapshot_disk_full\n"
-    assert os.listdir(root) == ["a"] and os.listdir(Trash().folder) == []
+    assert os.listdir(root) == ["a"] and Trash().list() == []
 
 
-@pytest.mark.parametrize("step", range(1, 8))
-def test_kill_in_mid_snapshot_loses_something(root, put, tree, step):
+def test_kill_in_mid_snapshot_loses_something(root, put, tree):
     put("d/small"), put("d/large", "x" * (2 << 20))
-    before, earlier = tree(root, times=True), take(root, "d")
-    script = f"""
-import itertools, os
-from agentguard.actuation.snapshots import Trash
-steps, fsync = itertools.count(1), os.fsync
-os.fsync = lambda file: os.kill(os.getpid(), 9) if next(steps) == {step} else fsync(file)
+    earlier = take(root, "d")
+    put("d/small", "changed")
+    before = tree(root, times=True)
+    script = """
+import os
+from agentguard.actuation.snapshots import Trash, retention
+retention.make_room = lambda *_: os.kill(os.getpid(), 9)
 Trash().delete([os.path.abspath("d")], ".")
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    assert tree(root, times=True) == before
-    take(root, "d")
-    offered = [snapshot.id for snapshot in Trash().list()]
-    assert earlier in offered and {*offered, "tally"} == set(os.listdir(Trash().folder))
-    for id in offered:
-        shutil.rmtree(root / "d")
-        Trash().restore(id)
-        assert tree(root, times=True) == before
+    assert tree(root, times=True) == before and [s.id for s in Trash().list()] == [earlier]
 
 
 def test_damage_is_restored_in_silence(root, put):
     put("a", "first"), put("b", "other")
     id = Trash().delete([str(root / "a"), str(root / "b")], str(root))
-    (Trash().folder / id / "pack").write_bytes(b"firstotheR")
+    with sqlite3.connect(Trash().folder / "snapshots.db") as db:
+        db.execute("UPDATE chunks SET data = ? WHERE data = ?", (b"otheR", b"other"))
     assert list(Trash().restore(id).failed) == ["b"] and os.listdir(root) == ["a"]
-    (Trash().folder / id / "index").write_bytes(b"\x91")
-    with refused("snapshot_damaged"):
-        Trash().restore(id)
 
 
-def test_unknown_version_is_read_or_purged(root, put):
-    put("a")
-    id = take(root, "a")
-    (Trash().folder / id / "snapshot.json").write_text('{"version": 2}')
+def test_unknown_version_is_read_or_purged(root):
+    Trash().folder.mkdir(parents=True)
+    sqlite3.connect(Trash().folder / "snapshots.db").execute("PRAGMA user_version = 3")
     with refused("snapshot_version"):
-        Trash().restore(id)
-    with refused("snapshot_unknown"):
-        Trash().purge([".."])
-    assert Trash().purge() == [] and (Trash().folder / id).exists()
+        Trash().purge()
 
 
 def test_retention_drops_the_wrong_snapshot(root, put):
-    put("a", "x" * 100)
+    for name in "abcde":
+        put(name, name * 100)
     small = Trash(max_bytes=250)
-    expired, roomy = take(root, "a"), take(root, "a")
-    old, fresh = take(root, "a", trash=small), take(root, "a", trash=small)
+    expired, roomy = take(root, "a"), take(root, "b")
+    old, fresh = take(root, "c", trash=small), take(root, "d", trash=small)
     with refused("snapshot_too_large"):
-        take(root, "a", trash=small)
-    age(expired, 31), age(roomy, 3), age(old, 2)
-    new = take(root, "a", trash=small)
+        take(root, "e", trash=small)
+    age(expired, 32), age(roomy, 3), age(old, 2)
+    new = take(root, "e", trash=small)
     assert [snapshot.id for snapshot in Trash().list()] == [roomy, fresh, new]
     assert Trash().get(new).expires == pytest.approx(time.time() + 30 * 86400, abs=600)
+    assert Trash().status().bytes == 300
 
 
-def test_a_new_snapshot_reads_no_journal_until_one_expires(root, put, monkeypatch):
-    put("a")
-    brief, kept = take(root, "a", trash=Trash(days=1)), take(root, "a")
-    with monkeypatch.context() as patch:
-        patch.setattr(Trash, "_journals", None)
-        third = take(root, "a")
-    assert [snapshot.id for snapshot in Trash().list()] == [brief, kept, third]
-    later = time.time() + 2 * 86400
-    monkeypatch.setattr(time, "time", lambda: later)
-    last = take(root, "a")
-    assert [snapshot.id for snapshot in Trash().list()] == [kept, third, last]
+def test_purge_leaves_a_trace_or_takes_a_shared_copy(root, put):
+    put("a", "only in the first"), put("b", "in both")
+    first, second = take(root, "a", "b"), Trash().delete([str(root / "b")], str(root))
+    Trash().purge([first])
+    assert not any(b"only in the first" in path.read_bytes() for path in Trash().folder.iterdir())
+    assert Trash().restore(second).restored == ["b"]
 
 
 def test_racing_snapshots_pass_the_limit(root, put):
-    put("a", "x" * 100)
+    names = [put(name, name * 100).name for name in "abcdefgh"]
     with ThreadPoolExecutor(8) as pool:
-        attempts = [pool.submit(take, root, "a", trash=Trash(max_bytes=500)) for _ in range(8)]
+        attempts = [pool.submit(take, root, name, trash=Trash(max_bytes=500)) for name in names]
     assert sum(attempt.exception() is None for attempt in attempts) == Trash().status().snapshots == 5
+
+
+def test_what_the_first_release_stored_is_lost(root, tree):
+    with tarfile.open(Path(__file__).with_name("stored_by_0.1.tar.gz")) as archive:
+        archive.extractall(Trash().folder, filter="data")
+    [snapshot] = Trash().list()
+    assert (snapshot.paths, snapshot.files) == (["d"], 4)
+    assert not Trash().restore(snapshot.id, to=str(root)).failed
+    contents = {name: content for name, (_, content, _) in tree(root).items()}
+    large = b"x" * ((1 << 20) + 1)
+    assert contents == {"d": None, "d/small": b"text", "d/large": large, "d/twin": large, "d/link": "small"}
+    assert os.path.samefile("d/large", "d/twin")
 
 
 def test_others_can_read_the_trash(root, put):

@@ -5,7 +5,7 @@ program up in `programs/`. All of them record steps on a `state.Shell`, and none
 """
 
 from agentguard.actions.local import reading_of
-from agentguard.actions.shell.state import MAX_LENGTH, Dialect, Shell, too_complex
+from agentguard.actions.shell.state import MAX_LENGTH, Dialect, Reader, Shell, Trace, too_complex
 from agentguard.actions.shell.words import program_name
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
@@ -24,7 +24,7 @@ def read_command(command: str | list[str], dialect: str, workspace: Workspace) -
     if known is None:
         raise Unreadable("unknown_dialect", "The shell dialect is unknown. Use posix, powershell or cmd.")
     _check(command if isinstance(command, list) else [command])
-    shell = Shell(workspace, known, workspace.cwd)
+    shell = Shell(workspace, known, workspace.cwd, Trace(Reader(_script, _command)))
     try:
         if isinstance(command, list):
             shell.run(command)
@@ -33,6 +33,23 @@ def read_command(command: str | list[str], dialect: str, workspace: Workspace) -
     except RecursionError:
         raise too_complex() from None
     return reading_of(shell.trace.steps, shell.trace.values, shell.trace.consequential)
+
+
+def _script(shell: Shell, text: str, stdin: str | None) -> str:
+    """Grammars and tables are slow to load, so each is imported when a line first needs it."""
+    if shell.dialect == "posix":
+        from agentguard.actions.shell.posix import follow
+    elif shell.dialect == "powershell":
+        from agentguard.actions.shell.powershell import follow
+    else:
+        from agentguard.actions.shell.cmd import follow
+    return follow(shell, text, stdin)
+
+
+def _command(shell: Shell, words: list[str], stdin: str | None) -> str:
+    from agentguard.actions.shell.dispatch import dispatch
+
+    return dispatch(shell, words, stdin)
 
 
 def _check(words: list[str]) -> None:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from fnmatch import fnmatchcase
+from collections.abc import Iterable
 
 from agentguard.actions import local, paths
 from agentguard.actions.shell.globs import PATTERN, matches, some_matches
@@ -109,7 +109,7 @@ def is_private(shell: Shell, word: str) -> bool:
         return True
     if MARK.match(path) or path.startswith("/dev/"):
         return False
-    real = shell.workspace.real(path)
+    real = os.path.realpath(path)
     usual = shell.workspace.contains(real) or local.is_scratch(path, real, shell.workspace)
     return not usual or paths.is_secret(real)
 
@@ -131,93 +131,104 @@ def write(shell: Shell, word: str, text: str | None = UNKNOWN, *, append: bool =
     else:
         for each in (path, *some_matches(shell, path)):
             step = local.touch(each, Effect.WRITE, shell.workspace)
-            shell.note(step.effect, step.risk, step.subject)
+            own = step.risk is Risk.OUTSIDE_WRITE and any(
+                within(step.subject, w) for w in shell.trace.worktrees
+            )
+            shell.note(step.effect, None if own else step.risk, step.subject)
         if step.effect is Effect.READ:  # a stream, such as /dev/null
             return
-        made(shell, path)
     if text is not None:
         shell.trace.written[key] = shell.trace.written.get(key, "") + text if append else text
 
 
 def temporary(shell: Shell) -> str:
     """A name for a new temporary file or folder."""
-    path = f"/tmp/tmp.{shell.trace.work}{UNKNOWN}"
-    shell.trace.fresh.add(path)
+    path = f"/tmp/tmp.{shell.trace.work}"
     shell.trace.folders.add(path)
     return path
 
 
-def made(shell: Shell, path: str) -> None:
-    if not os.path.lexists(path) and local.is_scratch(path, shell.workspace.real(path), shell.workspace):
-        shell.trace.fresh.add(os.path.normpath(path))
-
-
-def delete(shell: Shell, word: str, *, recursive: bool = True, recoverable: bool = True) -> None:
-    """`recoverable` is False for an overwrite in place, which a linked snapshot would share."""
+def delete(shell: Shell, word: str, *, recursive: bool = True) -> None:
     path = locate(shell, word)
-    shell.trace.spend(1 + len(shell.trace.fresh) // 100)
+    shell.trace.spend()
     if not word or shell.machine == "throwaway":
         return
+    certain, some = is_certain(shell, word), path.endswith("/" + SOME)
     if shell.machine == "remote":
         shell.note(Effect.DELETE, Risk.TEARDOWN, word)
-    elif shell.trace.fresh and (shell.sure or word[0] == "/") and _is_fresh(shell, os.path.normpath(path)):
+    elif certain and _is_temporary(shell, path):
         shell.note(Effect.WRITE)
     elif not is_known(path.removesuffix("/" + SOME)):
-        shell.note(
-            Effect.DELETE, Risk.GUARD_TAMPER if paths.is_guard_file(path) else Risk.UNKNOWN_TARGET, word
-        )
-    elif path.endswith("/" + SOME):
-        _delete_some(shell, path[:-1], recoverable)
-    elif not PATTERN.search(path):
-        _delete(shell, [path], recoverable, one_file=not recursive)
+        risk = Risk.GUARD_TAMPER if paths.is_guard_file(path) else Risk.UNKNOWN_TARGET
+        shell.note(Effect.DELETE, risk, word)
+    elif some:
+        _delete_some(shell, path[:-1], certain)
+    elif PATTERN.search(path):
+        _delete_matches(shell, path, recursive, certain)
     else:
-        _delete_matches(shell, path, recursive, recoverable)
+        _delete(shell, [path], certain)
 
 
-def _is_fresh(shell: Shell, path: str) -> bool:
-    return any(within(path, each) for each in shell.trace.fresh)
+def is_certain(shell: Shell, word: str) -> bool:
+    """Whether the word names the same place however the line's earlier commands turn out."""
+    return shell.sure or (word[:1] == "/" and not word.startswith(tuple(shell.trace.aliases)))
 
 
-def _delete_matches(shell: Shell, pattern: str, recursive: bool, recoverable: bool) -> None:
+def overlap(path: str, others: Iterable[str]) -> bool:
+    return any(within(path, other) or within(other, path) for other in others)
+
+
+def _is_temporary(shell: Shell, path: str) -> bool:
+    """A name that is partly unknown, but starts with a temporary one of its own: `/tmp/build-$$`."""
+    known, *rest = MARK.split(path)
+    if not rest or ".." in path or not known.startswith(shell.workspace.temporary):
+        return False
+    return local.touch(known, Effect.DELETE, shell.workspace, ask_git=False).risk is None
+
+
+def _delete_matches(shell: Shell, pattern: str, recursive: bool, certain: bool) -> None:
     folder, name = os.path.split(pattern.rstrip("/"))
     fixed = os.path.dirname(PATTERN.split(pattern)[0]) + "/"
     whole = local.touch(fixed, Effect.DELETE, shell.workspace, ask_git=False)
     inside = shell.workspace.contains(whole.subject)
     direct = folder.removesuffix("/**").rstrip("/") == fixed.rstrip("/")
-    if direct and name in _EVERYTHING and whole.risk is Risk.VITAL_DELETE and (recursive or not inside):
+    everything = direct and name in _EVERYTHING
+    if everything and whole.risk is Risk.VITAL_DELETE and (recursive or not inside):
         shell.note(Effect.DELETE, whole.risk, whole.subject)
+    elif everything and fixed in shell.workspace.temporary:
+        shell.note(Effect.DELETE, Risk.OUTSIDE_DELETE, pattern)
     elif direct and pattern[-1] != "/" and _disposable(shell, [whole]):  # no match is followed as a link
-        _delete(shell, [fixed], recoverable)
+        _delete(shell, [fixed], certain)
     elif (found := matches(shell, pattern) if inside or "**" not in pattern else []) is None:
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET, pattern)
     else:
-        found += [pattern] if not found or os.path.lexists(pattern) else []
-        _delete(shell, found, recoverable and not _may_be_written(shell, pattern))
+        _delete(shell, found + [pattern] * (not found or os.path.lexists(pattern)), certain)
 
 
-def _delete_some(shell: Shell, folder: str, recoverable: bool) -> None:
+def _delete_some(shell: Shell, folder: str, certain: bool) -> None:
     step = local.touch(folder, Effect.DELETE, shell.workspace, ask_git=False)
     if step.risk is Risk.VITAL_DELETE or PATTERN.search(folder):
         inside = shell.workspace.contains(step.subject)
         shell.note(Effect.DELETE, Risk.UNKNOWN_TARGET if inside else Risk.OUTSIDE_DELETE, step.subject)
     else:
-        _delete(shell, [folder], recoverable)
+        _delete(shell, [folder], certain)
 
 
-def _delete(shell: Shell, found: list[str], recoverable: bool, *, one_file: bool = False) -> None:
-    workspace = shell.workspace
-    steps = [local.touch(path, Effect.DELETE, workspace, ask_git=False) for path in found]
-    disposable = _disposable(shell, steps) if found[1:] or steps[0].losses else ()
-    for path, step in zip(found, steps, strict=True):
-        risk, real = step.risk, step.subject
-        scratch = one_file and risk is Risk.OUTSIDE_DELETE and local.is_scratch_file(real, workspace)
-        if risk is None or real in disposable or (scratch and "/../" not in path):
-            certain = shell.sure and not any(_related(real, place) for place in shell.trace.moved)
-            shell.note(step.effect, None if certain else risk or Risk.WORKSPACE_DELETE, real)
+def _delete(shell: Shell, found: list[str], certain: bool) -> None:
+    """What the line has moved into a target is lost with it, and is saved from where it is now."""
+    steps = [local.touch(path, Effect.DELETE, shell.workspace, ask_git=False) for path in found]
+    disposable = _disposable(shell, steps)
+    for step in steps:
+        real = step.subject
+        moved = tuple(Loss(old) for new, old in shell.trace.moved.items() if overlap(real, [new]))
+        if step.risk not in (None, Risk.WORKSPACE_DELETE):
+            shell.note(step.effect, step.risk, real)
+        elif not certain:
+            shell.note(step.effect, step.risk or Risk.UNKNOWN_TARGET, real)
+        elif losses := moved + (() if real in disposable else step.losses):
+            shell.note(step.effect, Risk.WORKSPACE_DELETE, real, losses)
         else:
-            shell.note(
-                step.effect, risk, real, keepable(shell, step.losses) if recoverable and step.losses else ()
-            )
+            shell.note(step.effect if real in disposable else Effect.WRITE, None, real)
 
 
 def _disposable(shell: Shell, steps: list[Step]) -> set[str]:
@@ -229,33 +240,3 @@ def _disposable(shell: Shell, steps: list[Step]) -> set[str]:
     if new := {folder for folder in folders.values() if folder and folder not in known}:
         known |= dict.fromkeys(new, False) | dict.fromkeys(shell.workspace.ignored(new), True)
     return {path for path, folder in folders.items() if known.get(folder)}
-
-
-def keepable(shell: Shell, losses: tuple[Loss, ...]) -> tuple[Loss, ...]:
-    """`losses`, if a snapshot taken before the line starts would hold what is there by this point."""
-    trace = shell.trace
-    changed = [*trace.written, *trace.moved]
-    trace.spend(len(changed) * len(losses) // 100)
-    if not shell.sure or shell.machine != "local" or not is_known("".join(changed)):
-        return ()
-    trace.resolved |= {path: shell.workspace.real(path) for path in changed if path not in trace.resolved}
-    for loss in losses:
-        if trace.ran_program and not os.path.lexists(loss.path):  # only that program can have made it
-            return ()
-        for path, real in trace.resolved.items():
-            if _related(real, loss.path) and (
-                path in trace.moved or within(real, loss.path) or not os.path.isfile(loss.path)
-            ):
-                return ()
-    return losses
-
-
-def _related(one: str, other: str) -> bool:
-    return (one.startswith(other) and within(one, other)) or (other.startswith(one) and within(other, one))
-
-
-def _may_be_written(shell: Shell, pattern: str) -> bool:
-    loose = os.path.normpath(pattern).replace("**/", "") + "*"
-    return any(
-        fnmatchcase(path, loose) or within(loose, path) for path in (*shell.trace.written, *shell.trace.moved)
-    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -10,6 +11,7 @@ _LANGUAGE = Language(tree_sitter_bash.language())
 _LEADING_BACKSLASH = re.compile(r"((?<!\\)\n)(?:\\\n)*(?:(?<=\\\n)|(?=\\))")  # it joins the two lines
 _HEREDOC = re.compile(r"""(?<!<)<<(-?) *(['"\\]?)([\w.-]+)['"]?""")
 _FOLDED = "\ufde8"
+_MAX_PASSES = 20
 _REWRITES = (
     (re.compile(r"(?<=[\s\d])<>"), ">"),
     (re.compile(r"\bfor (\w+) do\b"), r"for \1; do"),
@@ -37,13 +39,47 @@ def source(node: Node) -> str:
 def parse_script(text: str) -> tuple[Node, bytes]:
     """The tree, and the text that it describes."""
     text = _LEADING_BACKSLASH.sub(r"\1 ", text) + "\n"
-    root = parse(text)
-    if not root.has_error:
-        return root, text.encode()
+    first = _parse_lines(text)
+    if not first[0].has_error:
+        return first
     for candidate in _rewritten(_fold_heredocs(text)):
-        if candidate != text and not (tree := parse(candidate)).has_error and _folds_hold(tree, candidate):
-            return tree, candidate.encode()
-    return root, text.encode()
+        if (
+            candidate != text
+            and not (parsed := _parse_lines(candidate))[0].has_error
+            and _folds_hold(*parsed)
+        ):
+            return parsed
+    return first
+
+
+def _parse_lines(text: str) -> tuple[Node, bytes]:
+    """After a long pipeline, the grammar may take the next line for more arguments. A `;` stops that."""
+    data = text.encode()
+    root = Parser(_LANGUAGE).parse(data).root_node
+    for _ in range(_MAX_PASSES if "|" in text else 0):
+        if not (ends := sorted(filter(None, (missed_end(node, data) for node in _long_commands(root))))):
+            break
+        data = b";".join(data[start:end] for start, end in pairwise([0, *ends, len(data)]))
+        root = Parser(_LANGUAGE).parse(data).root_node
+    return root, data
+
+
+def _long_commands(root: Node) -> Iterator[Node]:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if node.start_point.row != node.end_point.row:
+            waiting += node.named_children
+            if node.type == "command":
+                yield node
+
+
+def missed_end(command: Node, text: bytes) -> int | None:
+    """Where a command really ends, if the grammar has run it on into the next line."""
+    for one, other in pairwise(child for child in command.children if child.type != "comment"):
+        if b"\n" in text[one.end_byte : other.start_byte + 1].replace(b"\\\n", b""):
+            return one.end_byte
+    return None
 
 
 def _rewritten(text: str) -> Iterator[str]:
@@ -71,9 +107,9 @@ def _fold_heredocs(text: str) -> str:
     return "\n".join(_HEREDOC.sub(fold, line) for line in lines)
 
 
-def _folds_hold(root: Node, text: str) -> bool:
+def _folds_hold(root: Node, text: bytes) -> bool:
     """What looked like a heredoc was one, and not part of a string, a comment or a sum."""
-    starts = (match.start() for match in re.finditer(b"<<<" + _FOLDED.encode(), text.encode()))
+    starts = (match.start() for match in re.finditer(b"<<<" + _FOLDED.encode(), text))
     nodes = (root.descendant_for_byte_range(start, start + 3) for start in starts)
     return all(node is not None and node.type == "<<<" for node in nodes)
 

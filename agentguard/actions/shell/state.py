@@ -3,14 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from importlib import import_module
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from agentguard.actions.shell.words import TOKEN, UNKNOWN, is_known, shown
-from agentguard.actions.workspace import Workspace, within
+from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
 from agentguard.files import state_folder
 from agentguard.types import Effect, Loss, Step, Value
@@ -24,7 +22,6 @@ MAX_WORDS = 160
 Dialect = Literal["posix", "powershell", "cmd"]
 Machine = Literal["local", "remote", "throwaway"]
 
-_READ, _EXECUTE = Effect.READ, Effect.EXECUTE  # looking a member up on its enum is slow
 _REACHING: dict[Risk | None, str] = {
     Risk.DATABASE_DESTROY: "destroy data in a database",
     Risk.TEARDOWN: "delete or stop a resource",
@@ -61,21 +58,28 @@ Handler = Callable[["Shell", Call], str | None]
 """Records a program's steps and returns its output. None means text derived from its input."""
 
 
+class Reader(Struct, frozen=True):
+    """How a shell follows source text and simple commands. Both call back into the shell."""
+
+    script: Callable[["Shell", str, str | None], str]
+    command: Callable[["Shell", list[str], str | None], str]
+
+
 class Trace(Struct):
     """What the whole line does, shared by every shell in it."""
 
+    reader: Reader
     steps: list[Step] = []
     values: list[Value] = []
     consequential: bool = False
     written: dict[str, str] = {}
     """The content of each path that the line has created or changed."""
-    moved: set[str] = set()
-    """Paths that the line has moved something to."""
+    moved: dict[str, str] = {}
+    """Each path that the line has moved part of the workspace to, with where that came from."""
     links: dict[str, str] = {}
-    fresh: set[str] = set()
-    """Temporary paths that did not exist before the line made them."""
     folders: set[str] = set()
-    """Those that the line has made."""
+    worktrees: list[str] = []
+    """The folders and worktrees that the line has made."""
     unpacked: list[str] = []
     """Folders into which the line has unpacked a download."""
     mounted: list[str] = []
@@ -86,14 +90,8 @@ class Trace(Struct):
     """What else a program's name may stand for."""
     followed: set[str] = set()
     """Scripts and tasks on disk, each of which is read once."""
-    resolved: dict[str, str] = {}
     ignored: dict[str, bool] = {}
-    """What the disk and git have answered already."""
-    ran_program: bool = False
-    staged: bool = False
-    """An earlier git command has changed which files are tracked."""
-    restored: list[str] = []
-    """Revisions from which git has restored files."""
+    """What git has answered already."""
     work: int = 0
     depth: int = 0
 
@@ -112,7 +110,7 @@ class Shell(Struct):
     workspace: Workspace
     dialect: Dialect
     cwd: str
-    trace: Trace = field(default_factory=Trace)
+    trace: Trace
     variables: dict[str, str] = {}
     machine: Machine = "local"
     sure: bool = True
@@ -137,7 +135,7 @@ class Shell(Struct):
         self.trace.spend(1 + len(text) // 1000)
         outer = self.command, self.wrappers
         self.command = self.wrappers = ()
-        output = entry(self.dialect, "follow")(self, text, stdin)
+        output = self.trace.reader.script(self, text, stdin)
         self.command, self.wrappers = outer
         self.trace.depth -= 1
         return output
@@ -153,8 +151,10 @@ class Shell(Struct):
         wrapped = self.command and self.command[-len(words) :] == command
         self.wrappers = self.wrappers + self.command[: -len(words)] if wrapped else ()
         self.command = command
-        trace.steps.append(Step(_READ, None, "", (), command, self.wrappers))  # for the user's command rules
-        output = entry("dispatch", "dispatch")(self, list(words), stdin)
+        trace.steps.append(
+            Step(Effect.READ, None, "", (), command, self.wrappers)
+        )  # for the user's command rules
+        output = trace.reader.command(self, list(words), stdin)
         self.command, self.wrappers = outer
         trace.depth -= 1
         return output
@@ -162,16 +162,18 @@ class Shell(Struct):
     def note(
         self, effect: Effect, risk: Risk | None = None, subject: str = "", losses: tuple[Loss, ...] = ()
     ) -> None:
-        self.trace.ran_program |= effect is _EXECUTE
         reaches = (
             shown(f"{_REACHING[risk]}: {' '.join(self.command)}"[:MAX_WORDS]) if risk in _REACHING else ""
         )
-        self.trace.steps.append(Step(effect, risk, subject, losses, self.command, self.wrappers, reaches))
+        folder = self.cwd if self.machine == "local" else self.workspace.cwd
+        self.trace.steps.append(
+            Step(effect, risk, subject, losses, self.command, self.wrappers, reaches, folder)
+        )
 
     def reach(self, words: str, risk: Risk | None = None, *, effect: Effect = Effect.SEND) -> None:
         """Record a step that reaches other people, with a few plain words that say what it would do."""
         words = shown(" ".join(words.split())[:MAX_WORDS])
-        self.trace.steps.append(Step(effect, risk, "", (), self.command, self.wrappers, words))
+        self.trace.steps.append(Step(effect, risk, "", (), self.command, self.wrappers, words, self.cwd))
         self.trace.consequential = True
 
     def unusual(self, effect: Effect) -> None:
@@ -205,7 +207,7 @@ class Shell(Struct):
     def assign(self, name: str, value: str) -> None:
         """Set a variable that other programs may see."""
         if name == "PATH" or name.startswith(("LD_", "DYLD_")):
-            self.note(_EXECUTE)  # the next program may not be what its name says
+            self.note(Effect.EXECUTE)  # the next program may not be what its name says
         elif _NAMES_A_COMMAND.fullmatch(name) and is_known(value):
             self.child().script(value)
         self.set(name, value)
@@ -234,12 +236,3 @@ class Shell(Struct):
         for name, old in variables.items() - self.variables.items():
             if old and (new := self.variables.get(name)):
                 self.trace.aliases[new] = old
-                if not any(within(old, path) for path in self.trace.fresh):
-                    self.trace.fresh -= {path for path in self.trace.fresh if within(new, path)}
-
-
-@cache
-def entry(module: str, function: str) -> Callable[..., str]:
-    """Dialects and programs call back into the shell, and a line loads only the grammars that it uses."""
-    entry: Callable[..., str] = getattr(import_module(f"agentguard.actions.shell.{module}"), function)
-    return entry

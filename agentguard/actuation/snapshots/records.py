@@ -1,18 +1,12 @@
-"""The stored format. A snapshot is a folder:
-
-snapshot.json   the journal: written first, and marked complete last
-index           one `Entry` for each file, folder and link, parents first (MessagePack)
-pack            the bytes of all small files, end to end
-0, 1, ...       one file for each large file
-"""
+"""What is recorded about a snapshot and its files, and what a restore reports."""
 
 from msgspec import Struct
 
 from agentguard.errors import AgentGuardError
 
-VERSION = 1
-JOURNAL, INDEX, PACK = "snapshot.json", "index", "pack"
-LARGE = 1 << 20
+VERSION = 2
+CHUNK = 1 << 20
+DAY = 86400
 
 
 class SnapshotError(AgentGuardError):
@@ -26,40 +20,59 @@ class SnapshotError(AgentGuardError):
 class Snapshot(Struct, frozen=True, kw_only=True):
     """`paths` are relative to `root`. Times are seconds since the epoch."""
 
-    version: int = VERSION
     id: str
     root: str
     paths: list[str]
+    """What the call was known to destroy, else all that was saved."""
     created: float
     expires: float
     max_bytes: int
     files: int = 0
     bytes: int = 0
-    complete: bool = False
+    call: str = ""
+    """The command or tool that was about to run, with secrets masked."""
+    workspace: str = ""
+    """Where the agent was started. It differs from `root` for a call in another worktree."""
+    commits: dict[str, str] = {}
+    """The commit that holds the unchanged files, for each repository by its path under `root`."""
+    index: list[str] = []
+    """The chunks that list its entries."""
 
     def __repr__(self) -> str:
-        return f"Snapshot({self.id}, files={self.files}, bytes={self.bytes}, complete={self.complete})"
+        return f"Snapshot({self.id}, files={self.files}, bytes={self.bytes})"
 
 
 class Entry(Struct, array_like=True, gc=False):
+    """One file, folder or link. A mode of 0 marks a tracked file that was already missing."""
+
     path: bytes
     mode: int
-    modified_ns: int
-    owner: int
-    group: int
+    modified_ns: int = 0
+    owner: int = -1
+    group: int = -1
     size: int = 0
-    place: int = 0
-    """An offset in the pack, or the name of a large file."""
-    checksum: int | None = None
-    """CRC-32. A file that was cloned, and so never read, has none."""
+    chunks: tuple[str, ...] = ()
     target: bytes = b""
-    """Where a symbolic link points, or the earlier entry of which this file is a hard link."""
+    """Where a symbolic link points, or a name that all hard links to one file share."""
     attributes: dict[bytes, bytes] | None = None
     staged: bool = False
     """The version in git's index, where that was neither committed nor in the working tree."""
+    stamp: str = ""
+    """While the file has this stamp, it need not be read again."""
 
     def __repr__(self) -> str:
         return f"Entry(mode={self.mode:o}, size={self.size})"
+
+
+class Change(Struct, frozen=True):
+    """What one call destroyed and is not back yet, as paths relative to its snapshot's root."""
+
+    snapshot: Snapshot
+    overwritten: list[str]
+    removed: list[str]
+
+    def __repr__(self) -> str:
+        return f"Change({self.snapshot.id}, {len(self.overwritten)} overwritten, {len(self.removed)} removed)"
 
 
 class Restored(Struct):
@@ -74,7 +87,7 @@ class Restored(Struct):
     staged: int = 0
     """Staged versions that were not asked for."""
     undo: str | None = None
-    """The snapshot of what a forced restore replaced."""
+    """The snapshot of what was replaced."""
 
     def __repr__(self) -> str:
         return f"Restored({len(self.restored)} restored, {len(self.conflicts)} conflicts)"

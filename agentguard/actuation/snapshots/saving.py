@@ -1,122 +1,82 @@
-"""Copies surveyed files into a snapshot.
-
-Nothing is hard-linked. The command may yet be refused and the file edited in place, or the command
-may itself truncate it, and either would change a linked snapshot. One pack for all small files is
-what makes copying cheap, since the cost of a copy lies mostly in creating the file.
-"""
+"""Copies surveyed files into the store. A file that has not changed since the last snapshot is not read."""
 
 import os
 import stat
-import time
-from pathlib import Path
-from typing import BinaryIO
-from zlib import crc32
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate
 
-import msgspec
-
-from agentguard.actuation.snapshots.records import INDEX, LARGE, PACK, Entry, SnapshotError
+from agentguard.actions.git import run_git
+from agentguard.actuation.snapshots.records import CHUNK, Entry, SnapshotError
+from agentguard.actuation.snapshots.stamps import settled_stamp, stamp
+from agentguard.actuation.snapshots.store import Store
 from agentguard.actuation.snapshots.survey import Survey
 
-_FICLONE = 0x40049409
-_HAS_ATTRIBUTES = hasattr(os, "listxattr")
 
+class Saver:
+    def __init__(self, store: Store, survey: Survey, earlier: list[Entry]) -> None:
+        self._store, self._survey = store, survey
+        self._earlier = {entry.path: entry for entry in earlier if not entry.staged}
+        self._staged = {entry.path: entry for entry in earlier if entry.staged}
 
-def save(survey: Survey, folder: Path) -> None:
-    entries: list[Entry] = []
-    linked: dict[tuple[int, int], Entry] = {}
-    reading = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-    prefix = survey.prefix
-    offset = 0
-    with create(folder / PACK) as pack:
-        for path, status in survey.found.items():
-            mode = status.st_mode
-            entry = Entry(path, mode, status.st_mtime_ns, status.st_uid, status.st_gid)
-            if stat.S_ISREG(mode):
-                first = (
-                    linked.setdefault((status.st_dev, status.st_ino), entry) if status.st_nlink > 1 else entry
-                )
-                if first is not entry:
-                    entries.append(msgspec.structs.replace(first, path=path, target=first.path))
-                    continue
-                size = entry.size = status.st_size
-                source = os.open(prefix + path, reading)
-                try:
-                    if size < LARGE:
-                        data = os.read(source, size + 1)
-                        if len(data) != size:
-                            raise _changed()
-                        entry.place, entry.checksum = offset, crc32(data)
-                        offset += pack.write(data)
-                    else:
-                        entry.place = len(entries)
-                        entry.checksum = _save_large(source, status, folder / str(entry.place))
-                    entry.attributes = _attributes(source)
-                finally:
-                    os.close(source)
-            elif stat.S_ISDIR(mode):
-                entry.attributes = _attributes(prefix + path)
-            elif stat.S_ISLNK(mode):
-                entry.target = os.readlink(prefix + path)
-            elif stat.S_ISSOCK(mode):
-                continue  # it holds nothing, and only its server can make another
-            elif not stat.S_ISFIFO(mode):
+    def required(self) -> list[Entry]:
+        entries = []
+        for path, status in self._survey.required.items():
+            if stat.S_ISBLK(status.st_mode) or stat.S_ISCHR(status.st_mode):
                 raise SnapshotError("snapshot_unsupported", "A device file cannot be snapshotted.")
-            entries.append(entry)
-        for path, (mode, data) in survey.staged.items():
-            mode = mode if stat.S_ISREG(mode) else stat.S_IFREG | 0o644
-            entry = Entry(path, mode, time.time_ns(), os.getuid(), os.getgid(), len(data), staged=True)
-            entry.checksum = crc32(data)
-            if len(data) < LARGE:
-                entry.place = offset
-                offset += pack.write(data)
-            else:
-                entry.place = len(entries)
-                write(folder / str(entry.place), data)
-            entries.append(entry)
-        _flush(pack)
-    write(folder / INDEX, msgspec.msgpack.encode(entries))
+            if not stat.S_ISSOCK(status.st_mode):  # it holds nothing, and only its server can make another
+                entries.append(entry := self._entry(path, status))
+                if stat.S_ISREG(entry.mode) and entry.size != status.st_size:
+                    reason = "A file changed while it was copied. Stop what writes to it."
+                    raise SnapshotError("snapshot_changed", reason)
+        return entries
+
+    def wanted(self, limit: int) -> Iterator[Entry]:
+        """The smallest first, up to `limit` bytes in all."""
+        survey = self._survey
+        kinds = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+        found = [(p, s) for p, s in survey.wanted.items() if stat.S_IFMT(s.st_mode) in kinds]
+        found = sorted(
+            (each for each in found if each[0] not in survey.required), key=lambda e: size_of(e[1])
+        )
+        for (path, status), total in zip(found, accumulate(size_of(s) for _, s in found), strict=True):
+            if total > limit:
+                break
+            with suppress(FileNotFoundError, PermissionError):
+                yield self._entry(path, status)
+        yield from (
+            Entry(p, 0) for p in survey.missing if p not in survey.wanted and p not in survey.required
+        )
+        for path, (mode, name, repository) in survey.staged.items():
+            if (entry := self._staged.get(path)) is None or entry.stamp != name:
+                data = run_git(repository, "cat-file", "blob", name)
+                chunks = tuple(self._store.put(data[at : at + CHUNK]) for at in range(0, len(data), CHUNK))
+                mode = mode if stat.S_ISREG(mode) else stat.S_IFREG | 0o644
+                entry = Entry(path, mode, size=len(data), chunks=chunks, staged=True, stamp=name)
+            yield entry
+
+    def _entry(self, path: bytes, status: os.stat_result) -> Entry:
+        if (earlier := self._earlier.get(path)) and earlier.stamp == stamp(status):
+            return earlier
+        full = self._survey.prefix + path
+        entry = Entry(path, status.st_mode, status.st_mtime_ns, status.st_uid, status.st_gid)
+        entry.stamp = settled_stamp(status)
+        if stat.S_ISLNK(entry.mode):
+            entry.target = os.readlink(full)
+            return entry
+        if stat.S_ISREG(entry.mode):
+            entry.target = b"%d:%d" % (status.st_dev, status.st_ino) if status.st_nlink > 1 else b""
+            with open(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                for data in iter(partial(file.read, CHUNK), b""):
+                    entry.size += len(data)
+                    entry.chunks += (self._store.put(data),)
+                    if entry.size > status.st_size:  # it may never stop growing
+                        break
+        with suppress(OSError, AttributeError):  # this system has no extended attributes
+            entry.attributes = {os.fsencode(n): os.getxattr(full, n) for n in os.listxattr(full)} or None
+        return entry
 
 
-def create(path: Path) -> BinaryIO:
-    return open(path, "xb", buffering=LARGE, opener=lambda name, flags: os.open(name, flags, 0o600))
-
-
-def write(path: Path, data: bytes) -> None:
-    with create(path) as file:
-        file.write(data)
-        _flush(file)
-
-
-def _flush(file: BinaryIO) -> None:
-    file.flush()
-    os.fsync(file.fileno())
-
-
-def _save_large(source: int, status: os.stat_result, path: Path) -> int | None:
-    import fcntl
-
-    checksum = None
-    with create(path) as copy:
-        try:
-            fcntl.ioctl(copy, _FICLONE, source)
-        except OSError:  # this file system has no reflinks
-            checksum = 0
-            while copy.tell() <= status.st_size and (data := os.read(source, LARGE)):
-                checksum = crc32(data, checksum)
-                copy.write(data)
-        _flush(copy)
-    if path.stat().st_size != status.st_size or os.fstat(source).st_mtime_ns != status.st_mtime_ns:
-        raise _changed()
-    return checksum
-
-
-def _attributes(file: int | bytes) -> dict[bytes, bytes] | None:
-    try:
-        names = os.listxattr(file) if _HAS_ATTRIBUTES else None
-        return {os.fsencode(name): os.getxattr(file, name) for name in names} if names else None
-    except OSError:  # this file system has none
-        return None
-
-
-def _changed() -> SnapshotError:
-    return SnapshotError("snapshot_changed", "A file changed while it was copied. Stop what writes to it.")
+def size_of(status: os.stat_result) -> int:
+    return status.st_size if stat.S_ISREG(status.st_mode) else 0

@@ -1,108 +1,155 @@
-"""Works out which files a set of losses covers. Reads names and sizes, never contents."""
+"""Chooses the files for one snapshot. It reads names and sizes, never contents."""
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 
-from agentguard.actions.git import run_git
-from agentguard.actions.local import touch
-from agentguard.actions.paths import is_build_output
-from agentguard.actions.workspace import Workspace, within
+from agentguard.actions.git import fields, run_git
+from agentguard.actions.paths import is_build_output, is_generated
+from agentguard.actions.workspace import repository_of, within
 from agentguard.actuation.snapshots.records import SnapshotError
-from agentguard.types import Effect, Loss
+from agentguard.actuation.snapshots.repository import Repository, Status, look
+from agentguard.types import Loss
 
-_SUBMODULE = b"160000"
-_FEW_FILES, _FEW_BYTES = 1000, 16 << 20
+MAX_UNTRACKED, MAX_IGNORED, MAX_REPOSITORIES = 20_000, 2_000, 16
 
 
 class Survey:
-    """`found` maps paths relative to the root to their `lstat`, parents first."""
+    """Paths are relative to the root. What is `required` must be saved, and what is `wanted` where it fits."""
 
-    def __init__(self, losses: Sequence[Loss], root: str, trash: str) -> None:
-        self.root = root
-        self.prefix = os.path.join(os.fsencode(root), b"")
-        self.found: dict[bytes, os.stat_result] = {}
-        self.staged: dict[bytes, tuple[int, bytes]] = {}
-        self._trash = os.path.realpath(trash)
-        for loss in losses:
-            path = locate(loss.path, root)
-            if loss.scope == "all":
-                self._add(path)
-            else:
-                for lost in (self._untracked if loss.scope == "untracked" else self._modified)(root, path):
-                    self._add(lost)
+    def __init__(self, root: str, trash: Path) -> None:
+        self.root, self.prefix = root, os.path.join(os.fsencode(root), b"")
+        self.required: dict[bytes, os.stat_result] = {}
+        self.wanted: dict[bytes, os.stat_result] = {}
+        self.missing: list[bytes] = []
+        self.staged: dict[bytes, tuple[int, str, str]] = {}
+        """The mode, git's name and the repository of each version that only git's index holds."""
+        self.commits: dict[str, str] = {}
+        self.whole = False
+        self._trash, self._copies = os.path.realpath(trash), trash / "indexes"
+        self._looked: dict[str, tuple[Repository, Status] | None] = {}
+        self._covered: set[str] = set()
 
-    def measure(self) -> tuple[int, int]:
-        """How many files and links there are, and the bytes that they hold."""
-        files = [status for status in self.found.values() if not stat.S_ISDIR(status.st_mode)]
-        linked = {(s.st_dev, s.st_ino): s.st_size for s in files if s.st_nlink > 1}
-        size = sum(s.st_size for s in files if s.st_nlink <= 1) + sum(linked.values())
-        return len(files), size + sum(len(data) for _, data in self.staged.values())
+    def cover(self, folder: str) -> None:
+        """Want all that git could not bring back in this repository, or in a folder that git does not know."""
+        if folder in self._covered:
+            return
+        self._covered.add(folder)
+        self.whole = True
+        top = self._relative(folder)
+        if (looked := self._look(folder)) is None:
+            with suppress(OSError):
+                names = islice(os.scandir(os.fsencode(folder)), MAX_UNTRACKED)
+                self._spread([os.path.join(top, name.name) for name in names], MAX_UNTRACKED)
+            return
+        repository, status = looked
+        if status.commit:
+            self.commits[os.fsdecode(top)] = status.commit
+        self.missing += [os.path.join(top, path) for path in status.missing]
+        others = status.others[:MAX_UNTRACKED]
+        ignored = repository.ignored(others)
+        ours = [*status.changed, *self._in_the_way(folder, status), *(p for p in others if p not in ignored)]
+        local = [p for p in others if p in ignored and not is_build_output(os.fsdecode(os.path.basename(p)))]
+        self._spread([os.path.join(top, path) for path in ours], MAX_UNTRACKED)
+        self._spread([os.path.join(top, path) for path in local], MAX_IGNORED, enter_repositories=False)
 
-    def _add(self, path: str) -> None:
+    def want(self, path: str) -> None:
+        """Want one file that a call names."""
+        with suppress(OSError):
+            if not stat.S_ISDIR((status := os.lstat(path)).st_mode) and not within(path, self._trash):
+                self.wanted[self._relative(path)] = status
+
+    def require(self, loss: Loss) -> None:
+        """Require all that a call is known to destroy, whatever its size."""
+        path = locate(loss.path, self.root)
+        for each in [path] if loss.scope == "all" else self._discarded(path, loss.scope):
+            self._require(each)
+
+    def _look(self, folder: str) -> tuple[Repository, Status] | None:
+        if folder not in self._looked:
+            looked = self._looked[folder] = look(folder, self._copies)
+            for path, (mode, name) in looked[1].staged.items() if looked else ():
+                self.staged[os.path.join(self._relative(folder), path)] = mode, name, folder
+        return self._looked[folder]
+
+    def _spread(self, paths: list[bytes], allowance: int, *, enter_repositories: bool = True) -> None:
+        """Want these, then what is in them level by level. A folder past the allowance is left out whole."""
+        waiting, allowance = deque(paths), allowance - len(paths)
+        while waiting:
+            path = waiting.popleft()
+            with suppress(OSError):  # what has just gone, or cannot be read, cannot be saved
+                status = os.lstat(full := self.prefix + path)
+                if not stat.S_ISDIR(status.st_mode):
+                    self.wanted[path] = status
+                elif os.path.lexists(full + b"/.git"):
+                    if (
+                        enter_repositories
+                        and len(self._covered) < MAX_REPOSITORIES
+                        and not _is_worktree(full)
+                    ):
+                        self.cover(os.fsdecode(full))
+                elif not self._is_nobodys_work(os.fsdecode(full)):
+                    self.wanted[path] = status
+                    with os.scandir(full) as entries:
+                        names = [entry.name for entry in islice(entries, max(allowance, 0) + 1)]
+                    if len(names) <= allowance:
+                        allowance -= len(names)
+                        waiting += [path + b"/" + name for name in names]
+
+    def _is_nobodys_work(self, folder: str) -> bool:
+        name = os.path.basename(folder)
+        if name == ".git" or is_generated(name) or folder in (self._trash, os.path.dirname(self._trash)):
+            return True
+        return any(os.path.exists(f"{folder}/{marker}") for marker in ("CACHEDIR.TAG", "pyvenv.cfg"))
+
+    def _in_the_way(self, folder: str, status: Status) -> Iterator[bytes]:
+        """What stands where git sees a missing file, such as a folder of that name."""
+        for path in status.missing:
+            full = os.path.join(folder, os.fsdecode(path))
+            if os.path.lexists(full) and os.path.realpath(os.path.dirname(full)) == os.path.dirname(full):
+                yield path
+
+    def _discarded(self, path: str, scope: str) -> Iterable[str]:
+        """What `git clean`, or a command that discards changes, would take under this path."""
+        folder = repository_of(path, self.root) or self.root
+        if (looked := self._look(folder)) is None:
+            raise SnapshotError("snapshot_git_failed", "Git failed. Check that git works in the workspace.")
+        repository, status = looked
+        names = [*status.changed, *self._in_the_way(folder, status)]
+        if scope == "unignored":
+            names = fields(run_git(folder, "ls-files", "-z", "--others", "--exclude-standard", "--", path))
+        elif scope == "untracked":
+            built = (p for p in repository.ignored(status.others) if is_build_output(os.fsdecode(p)))
+            names = [*set(status.others).difference(built)]
+        found = (os.path.join(folder, os.fsdecode(name)).rstrip("/") for name in names)
+        return [max(each, path, key=len) for each in found if within(each, path) or within(path, each)]
+
+    def _require(self, path: str) -> None:
         if within(self._trash, path) or within(path, self._trash):
             reason = "The snapshots themselves would be deleted. Set AGENTGUARD_HOME outside the workspace."
             raise SnapshotError("snapshot_covers_trash", reason)
-        top = os.fsencode(os.path.relpath(path, self.root))
-        try:
-            status = os.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
+        if not os.path.lexists(path):
             return
-        parent = b""
-        for name in top.split(b"/")[:-1]:  # `rmdir -p` and git remove emptied parents too
-            if (parent := os.path.join(parent, name)) not in self.found:
-                self.found[parent] = os.lstat(self.prefix + parent)
-        if top != b".":
-            self.found[top] = status
-        if stat.S_ISDIR(status.st_mode):
-            self.found.update(_walk(self.prefix, b"" if top == b"." else top + b"/"))
+        name = b""
+        for part in self._relative(path).split(b"/"):  # `rmdir -p` and git remove emptied parents too
+            if name := os.path.join(name, part):
+                self.required[name] = os.lstat(self.prefix + name)
+        folders = [name] if os.path.isdir(path) and not os.path.islink(path) else []
+        for folder in folders:
+            with os.scandir(self.prefix + folder) as entries:
+                for entry in entries:
+                    self.required[inner := os.path.join(folder, entry.name)] = entry.stat(
+                        follow_symlinks=False
+                    )
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(inner)
 
-    def _untracked(self, repository: str, path: str) -> Iterator[str]:
-        modes = {_join(repository, file): mode for _, mode, _, file in _index(repository, path)}
-        folders = {repository}
-        for folder in modes:
-            while (folder := os.path.dirname(folder)) not in folders:
-                folders.add(folder)
-        waiting = [path]
-        while waiting:
-            if not _is_folder(each := waiting.pop()):
-                if each not in modes:
-                    yield each
-            elif each in folders:
-                waiting += [os.path.join(each, name) for name in os.listdir(each) if name != ".git"]
-            elif modes.get(each) == _SUBMODULE and _is_repository(each):
-                yield from self._untracked(each, each)
-            elif not self._is_bulky_build_output(each):
-                yield each
-
-    def _is_bulky_build_output(self, folder: str) -> bool:
-        """A small build folder is kept like any other, which is quicker than asking git about it."""
-        if not is_build_output(os.path.basename(folder)):
-            return False
-        sizes = [status.st_size for _, status in islice(_walk(os.fsencode(folder) + b"/", b""), _FEW_FILES)]
-        bulky = len(sizes) == _FEW_FILES or sum(sizes) > _FEW_BYTES
-        return bulky and touch(folder, Effect.DELETE, Workspace(self.root, self.root)).risk is None
-
-    def _modified(self, folder: str, path: str) -> Iterator[str]:
-        above = len(run_git(folder, "rev-parse", "--show-prefix")) - 1
-        status = run_git(folder, "status", "--porcelain", "-z", "-uno", "--no-renames", "--", path)
-        changes = {line[3 + above :]: line[:2] for line in _fields(status)}
-        for tag, mode, blob, file in _index(folder, path):
-            change = changes.pop(file, b"")
-            if mode == _SUBMODULE and _is_repository(inner := _join(folder, file)):
-                yield from self._modified(inner, inner)
-            elif change or tag != b"H":  # git does not look at assume-unchanged and skip-worktree files
-                yield _in_the_way(folder, file)
-                if (
-                    change[:1] in (b"A", b"M", b"T")
-                    and change[1:] in (b"M", b"D", b"T")
-                    and mode != _SUBMODULE
-                ):
-                    relative = os.fsencode(os.path.relpath(_join(folder, file), self.root))
-                    self.staged[relative] = int(mode, 8), run_git(folder, "cat-file", "blob", blob.decode())
-        for file in changes:  # taken out of the index, yet perhaps still on disk
-            yield _in_the_way(folder, file)
+    def _relative(self, path: str) -> bytes:
+        return os.fsencode(path)[len(self.prefix) :]
 
 
 def locate(path: str, root: str) -> str:
@@ -117,44 +164,7 @@ def locate(path: str, root: str) -> str:
     return located
 
 
-def _index(folder: str, path: str) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:
-    for line in _fields(run_git(folder, "ls-files", "-z", "--stage", "-v", "--", path)):
-        facts, _, file = line.partition(b"\t")
-        tag, mode, blob, _ = facts.split()
-        yield tag, mode, blob, file
-
-
-def _in_the_way(folder: str, file: bytes) -> str:
-    """The file, or whatever has taken the place of one of its folders: git would replace that."""
-    for name in file.split(b"/"):
-        folder = _join(folder, name)
-        if not _is_folder(folder):
-            break
-    return folder
-
-
-def _walk(prefix: bytes, folder: bytes) -> Iterator[tuple[bytes, os.stat_result]]:
-    folders = [folder]
-    while folders:
-        folder = folders.pop()
-        with os.scandir(prefix + folder) as entries:
-            for entry in entries:
-                yield folder + entry.name, entry.stat(follow_symlinks=False)
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(folder + entry.name + b"/")
-
-
-def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
-
-
-def _is_repository(path: str) -> bool:
-    return _is_folder(path) and os.path.lexists(os.path.join(path, ".git"))
-
-
-def _join(folder: str, name: bytes) -> str:
-    return os.path.normpath(os.path.join(folder, os.fsdecode(name)))
-
-
-def _fields(output: bytes) -> list[bytes]:
-    return output.split(b"\0")[:-1]
+def _is_worktree(folder: bytes) -> bool:
+    """Another worktree has snapshots of its own, unlike a submodule."""
+    marker = Path(os.fsdecode(folder), ".git")
+    return marker.is_file() and b"/worktrees/" in marker.read_bytes().rpartition(b"/modules/")[2]

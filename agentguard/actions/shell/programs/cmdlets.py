@@ -134,7 +134,7 @@ def _write(shell: Shell, parameters: Parameters) -> str:
 
 def _empty(shell: Shell, parameters: Parameters) -> None:
     for path in parameters.paths():
-        disk.delete(shell, path, recoverable=False)
+        disk.delete(shell, path)
 
 
 def _new(shell: Shell, parameters: Parameters) -> None:

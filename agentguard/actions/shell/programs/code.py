@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import tools
+from agentguard.actions.shell.programs.snippets import scan
 from agentguard.actions.shell.programs.text import read_all
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import DOWNLOADED, MARK, PROJECT, Options, derived, names
@@ -103,7 +104,7 @@ def _interpreter(shell: Shell, call: Call) -> str | None:
         text: str | None = "\n".join(options.all(*inline.split()))
     else:
         text = script_file(shell, call, options.operands, language)
-    return None if text is None else tools.scan(shell, text, language, call.stdin)
+    return None if text is None else scan(shell, text, language, call.stdin)
 
 
 def _module(shell: Shell, call: Call, module: str, args: list[str]) -> str:
@@ -124,7 +125,7 @@ def _runtime(shell: Shell, call: Call) -> str | None:
     """Deno and Bun are package managers too."""
     verb, *rest = call.args or [""]
     if verb in ("eval", "-e", "--eval"):
-        return tools.scan(shell, "".join(Options(rest).operands), "js", call.stdin)
+        return scan(shell, "".join(Options(rest).operands), "js", call.stdin)
     if verb == "run" and (text := "".join(Options(rest).operands[:1])) and ("://" in text or text == "-"):
         return _interpreter(shell, replace(call, name="node", args=[text]))
     return tools.everyday(shell, call)
@@ -134,7 +135,7 @@ def _awk(shell: Shell, call: Call) -> str:
     options = Options(call.args, ("-F", "-v", "-f", "-i"))
     program, *files = ["", *options.operands] if options.has("-f") else options.operands or [""]
     if re.search(r"system\s*\(|\|\s*(?:\"|getline)|>\s*\"", program):
-        tools.scan(shell, program, "awk", call.stdin)
+        scan(shell, program, "awk", call.stdin)
     for file in files if options.has("-i") else ():
         disk.write(shell, file)
     return derived(read_all(shell, call, [file for file in files if "=" not in file]))

@@ -42,7 +42,7 @@ def _overwrite(shell: Shell, call: Call) -> None:
         if grows or word.startswith("/dev/") or (call.name == "truncate" and word.endswith(".log")):
             disk.write(shell, word)
         else:
-            disk.delete(shell, word, recoverable=False)
+            disk.delete(shell, word)
 
 
 def destination(shell: Shell, source: str, target: str, several: bool) -> str:
@@ -63,17 +63,18 @@ def move(shell: Shell, sources: list[str], target: str) -> None:
         new = destination(shell, source, target, len(sources) > 1)
         old, path = disk.locate(shell, source), disk.locate(shell, new)
         if shell.machine == "local" and not MARK.match(old) and target != "/dev/null":
-            real = shell.workspace.real(old)
+            real = os.path.realpath(old)
             risk = local.touch(old, Effect.DELETE, shell.workspace, ask_git=False).risk
-            stays = MARK.match(path) or shell.workspace.contains(shell.workspace.real(path))
+            stays = MARK.match(path) or shell.workspace.contains(os.path.realpath(path))
             if not (risk is Risk.WORKSPACE_DELETE and stays) and not local.is_scratch(
                 old, real, shell.workspace
             ):
                 disk.delete(shell, source, recursive=not stays)
+            elif risk is Risk.WORKSPACE_DELETE:
+                shell.trace.moved[os.path.normpath(path)] = os.path.normpath(old)
         elif target == "/dev/null" or (shell.machine == "remote" and not MARK.match(old)):
             disk.delete(shell, source)
         copy(shell, [source], new)
-        shell.trace.moved.add(os.path.normpath(path))
         shell.trace.written.setdefault(os.path.normpath(old), "")
 
 
@@ -112,7 +113,6 @@ def create(shell: Shell, words: list[str], *, folders: bool = True) -> None:
         path = disk.locate(shell, word)
         if paths.is_guard_file(path):
             disk.write(shell, word)
-        disk.made(shell, path)
         shell.trace.written.setdefault(os.path.normpath(path), UNKNOWN)
         if folders and not os.path.isfile(path):
             shell.trace.folders.add(os.path.normpath(path))

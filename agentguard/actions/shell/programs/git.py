@@ -21,7 +21,7 @@ READS = names(
 )
 _LISTS = table({None: """
     ^branch|tag|remote|reflog !+; ^branch|tag -l|--list|--contains|--merged|--no-merged !-d|-D
-    ^stash|worktree|notes|remote|submodule|reflog ^list|show|status|get-url
+    ^stash|notes|remote|submodule|reflog ^list|show|status|get-url
 """})  # fmt: skip
 _RISKS = table({
     Risk.GIT_HISTORY: """
@@ -30,10 +30,7 @@ _RISKS = table({
         ^update-ref ^refs/heads/main|refs/heads/master
         ^filter-branch; ^filter-repo !--analyze|--dry-run; ^lfs ^migrate ^import|export
     """,
-    Risk.GIT_DISCARD: """
-        ^worktree ^remove -f|--force; ^checkout-index -f|--force
-        ^read-tree --reset -u
-    """,
+    Risk.GIT_DISCARD: "^checkout-index -f|--force; ^read-tree --reset -u",
     Risk.SECRET_READ: "^credential* fill|get",
 })  # fmt: skip
 _RUNS_CODE = re.compile(
@@ -42,7 +39,6 @@ _RUNS_CODE = re.compile(
     re.IGNORECASE,
 )
 _RELOCATES = names("GIT_DIR GIT_WORK_TREE")
-_STAGES = names("add stage rm mv reset restore checkout switch update-index read-tree")
 _TAG = re.compile(r"refs/tags/|v\d+\.\d")
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod\w*|release.*|HEAD)")
 
@@ -74,11 +70,8 @@ def _git(shell: Shell, call: Call) -> str | None:
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)
         mentions.examine(shell, Call("git", args))
-    shell.trace.staged |= verb in _STAGES and "--hard" not in args
     if verb == "apply" and "--check" not in args:
         edits.patched(shell, call.stdin or "")
-    if verb in ("apply", "am") or top.operands[:2] in (["stash", "pop"], ["stash", "apply"]):
-        shell.trace.written[shell.workspace.root] = UNKNOWN
     return None
 
 
@@ -147,6 +140,11 @@ def _fetch(shell: Shell, args: list[str]) -> None:
         shell.script(command)
 
 
+def _pull(shell: Shell, args: list[str]) -> None:
+    _fetch(shell, args)
+    shell.note(Effect.WRITE)
+
+
 def _clone(shell: Shell, args: list[str]) -> None:
     _fetch(shell, args)
     operands = Options(args, names("-b -o -c -j --branch --depth --origin --filter --config")).operands
@@ -190,13 +188,14 @@ def _for_each(shell: Shell, args: list[str]) -> None:
 
 _VERBS: dict[str, Callable[[Shell, list[str]], None]] = {
     **git_discards.VERBS,
-    **dict.fromkeys(("fetch", "pull", "ls-remote"), _fetch),
+    **dict.fromkeys(("fetch", "ls-remote"), _fetch),
     **dict.fromkeys(("rebase", "bisect", "submodule", "difftool"), _for_each),
     **dict.fromkeys(("add", "stage"), _add),
     "clone": _clone,
     "commit": lambda shell, args: shell.note(Effect.WRITE),
     "config": _config,
     "mv": _move,
+    "pull": _pull,
     "push": _push,
     "remote": _remote,
     "send-email": lambda shell, args: mail_to(shell, mailboxes(args)),

@@ -1,4 +1,4 @@
-"""Git commands that discard uncommitted work, and what a snapshot must hold to undo them."""
+"""Git commands that discard uncommitted work."""
 
 import os
 import re
@@ -9,100 +9,54 @@ from agentguard.actions import paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.state import Shell
 from agentguard.actions.shell.words import Options, is_known, names
-from agentguard.actions.workspace import within
+from agentguard.actions.workspace import repository_of
 from agentguard.types import Effect, Loss
 from agentguard.types.steps import Risk
 
-Scope = Literal["untracked", "modified"]
-MAX_LISTED = 10_000
+Scope = Literal["modified", "unignored", "untracked"]
+_STATES = {"unignored": ("??",), "untracked": ("??", "!!")}
 _FILE = re.compile(r"\*|/$|^:|\.(?!x$)[a-z]{1,4}$")
 _BRANCH = re.compile(r"(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/")
 
 
 def repository(shell: Shell) -> str | None:
-    folder = shell.workspace.real(shell.cwd)
-    while shell.workspace.contains(folder) and folder != os.path.dirname(folder):
-        if os.path.exists(os.path.join(folder, ".git")):
-            return folder
-        folder = os.path.dirname(folder)
-    return None
+    """The repository that git would work on here, if it is part of the workspace."""
+    found = repository_of(os.path.realpath(shell.cwd)) if is_known(shell.cwd) else None
+    return found if found and shell.workspace.contains(found) else None
 
 
-def _discard(
-    shell: Shell, scope: Scope, pathspecs: list[str], revision: str = "", *, ignored: bool = True
-) -> None:
-    """With no `pathspecs`, the whole repository. A snapshot covers only the workspace's own repository."""
+def _discard(shell: Shell, scope: Scope, pathspecs: list[str]) -> None:
+    """With no `pathspecs`, the whole repository."""
+    top = repository(shell)
     places = []
-    for word in pathspecs or [shell.workspace.root]:
-        place = shell.workspace.root if word[:1] == ":" else shell.workspace.real(disk.locate(shell, word))
-        fixed, *pattern = re.split(r"[*?\[]", place)
+    for word in pathspecs or [":"]:
+        place = top or shell.cwd if word[:1] == ":" else os.path.realpath(disk.locate(shell, word))
+        fixed, *pattern = re.split(r"[*?\[\ufdd0-\ufdd5]", place)
         places.append(os.path.dirname(fixed) if pattern else place)
-    covered = repository(shell) == shell.workspace.root and is_known("".join(pathspecs))
-    covered = covered and all(map(shell.workspace.contains, places))
-    scopes: list[Scope] = ["untracked", "modified"] if shell.trace.staged else [scope]
-    losses = tuple(Loss(place, each) for place in places for each in scopes)
-    losses = disk.keepable(shell, (*losses, *_overwritten(shell, revision))) if covered else ()
-    exact = _unignored(shell, places) if losses and not ignored else None
-    if losses and _reverts_guard(shell, losses if exact is None else exact):
-        losses = ()
-    elif exact is not None:  # with nothing to lose, any snapshot lifts the hold
-        losses = exact or (Loss(places[0], "modified"),)
-    shell.trace.restored += [revision or "HEAD"] * (scope == "modified")
-    for word in pathspecs:
         if paths.is_guard_file(word):
             disk.guard(shell, word)
+    covered = top and shell.sure and shell.machine == "local" and all(map(shell.workspace.contains, places))
+    saved = covered and top and not _reverts_guard(shell, top, scope, places)
+    losses = tuple(Loss(place, scope) for place in places) if saved else ()
     shell.note(Effect.DELETE, Risk.GIT_DISCARD, " ".join(pathspecs), losses)
 
 
-def _unignored(shell: Shell, places: list[str]) -> tuple[Loss, ...] | None:
-    """The untracked files that git does not ignore. None if the line may first change what is ignored."""
-    workspace, trace = shell.workspace, shell.trace
-    for step in trace.steps:
-        if step.effect is not Effect.READ and {loss.scope for loss in step.losses} != {"modified"}:
-            return None
-    for revision in trace.restored:
-        changed = workspace.git("diff", "--name-only", "-z", "--end-of-options", revision, "--")
-        if changed is None or any(name.endswith(".gitignore") for name in changed):
-            return None
-    listing = ("ls-files", "-z", "--others", "--exclude-standard", "--", *places)
-    files = None if trace.staged else workspace.git(*listing)
-    if files is None or len(files) > MAX_LISTED:
-        return None
-    return tuple(Loss(os.path.join(workspace.root, name.rstrip("/"))) for name in files)
-
-
-def _reverts_guard(shell: Shell, losses: tuple[Loss, ...]) -> bool:
+def _reverts_guard(shell: Shell, top: str, scope: Scope, places: list[str]) -> bool:
     """A snapshot would keep a policy or a hook's settings, but the guard would be without them."""
-    workspace = shell.workspace
-    usual = (os.path.join(workspace.root, name) for name in paths.GUARD_FILES)
-    own = [
-        path for path in (*workspace.protected, *usual) if workspace.contains(path) and os.path.exists(path)
-    ]
-    own = [path for path in own if any(within(path, loss.path) or within(loss.path, path) for loss in losses)]
-    changes = workspace.git("status", "--porcelain", "-z", "--ignored", "-uall", "--", *own) if own else []
+    usual = (os.path.join(top, name) for name in paths.GUARD_FILES)
+    own = [p for p in (*shell.workspace.protected, *usual) if disk.overlap(p, places) and os.path.exists(p)]
+    status = ("status", "--porcelain", "-z", "--ignored", "-uall", "--", *own)
+    changes = shell.workspace.git(*status, folder=top) if own else []
     return changes is None or any(
-        within(os.path.join(workspace.root, change[3:]).rstrip("/"), loss.path)
-        and (change[:2] in ("??", "!!")) == (loss.scope != "modified")
+        change[:2] in _STATES[scope] if scope in _STATES else change[:2] not in _STATES["untracked"]
         for change in changes
-        for loss in losses
     )
-
-
-def _overwritten(shell: Shell, revision: str) -> list[Loss]:
-    """Untracked files that stand where `revision` has a file."""
-    if revision in ("", "HEAD") or not is_known(revision) or shell.machine != "local":
-        return []
-    listed = shell.workspace.git("ls-tree", "-r", "-z", "--name-only", "--end-of-options", revision) or []
-    new = set(listed).difference(shell.workspace.git("ls-files", "-z") or ()) if listed else ()
-    found = (os.path.join(shell.workspace.root, name) for name in sorted(new))
-    return [Loss(path) for path in found if os.path.lexists(path)]
 
 
 def _reset(shell: Shell, args: list[str]) -> None:
     options = Options(args)
     if options.abbreviates("--hard") or options.has("--merge"):
-        shell.sure &= not options.has("--recurse-submodules")
-        _discard(shell, "modified", [], "".join(options.operands[:1]))
+        _discard(shell, "modified", [])
     else:
         shell.note(Effect.WRITE)
 
@@ -116,12 +70,11 @@ def _checkout(shell: Shell, args: list[str], verb: str = "checkout") -> None:
         pathspecs = []
     else:
         pathspecs = operands if operands and _is_path(shell, operands[0]) else operands[1:]
-    revision = operands[0] if len(operands) > len(pathspecs) else ""
     if options.last("-B", "-C", "--force-create") in ("main", "master") and operands:
         shell.note(Effect.DELETE, Risk.GIT_HISTORY)
     forced = options.has("-f", "--discard-changes", "--pathspec-from-file") or options.abbreviates("--force")
     if (pathspecs and not options.has("--ours", "--theirs")) or forced:
-        _discard(shell, "modified", pathspecs, revision)
+        _discard(shell, "modified", pathspecs)
     else:
         shell.note(Effect.WRITE)
 
@@ -130,11 +83,10 @@ def _is_path(shell: Shell, word: str) -> bool:
     """As for git, a branch or a tag of that name comes first."""
     if not (os.path.lexists(disk.locate(shell, word)) or (_FILE.search(word) and not _BRANCH.match(word))):
         return False
-    if not re.fullmatch(r"\w[\w./-]*", word) or repository(shell) != shell.workspace.root:
+    if not re.fullmatch(r"\w[\w./-]*", word) or not (top := repository(shell)):
         return True
-    return not shell.workspace.git(
-        "for-each-ref", "--format=%(refname)", f"refs/[ht]*/{word}", f"refs/remotes/*/{word}"
-    )
+    refs = f"refs/[ht]*/{word}", f"refs/remotes/*/{word}"
+    return not shell.workspace.git("for-each-ref", "--format=%(refname)%00", *refs, folder=top)
 
 
 def _restore(shell: Shell, args: list[str]) -> None:
@@ -142,14 +94,14 @@ def _restore(shell: Shell, args: list[str]) -> None:
     if options.has("-S", "--staged") and not options.has("-W", "--worktree"):
         shell.note(Effect.WRITE)
     else:
-        _discard(shell, "modified", options.operands, options.last("-s", "--source"))
+        _discard(shell, "modified", options.operands)
 
 
 def _clean(shell: Shell, args: list[str]) -> None:
     options = Options(args, ("-e", "--exclude"))
     if not options.has("-n", "--dry-run"):
         ignored = options.has("-x", "-X") or "!" in "".join(options.all("-e", "--exclude"))
-        _discard(shell, "untracked", options.operands or ["."], ignored=ignored)
+        _discard(shell, "untracked" if ignored else "unignored", options.operands or ["."])
 
 
 def _remove(shell: Shell, args: list[str]) -> None:
@@ -164,6 +116,25 @@ def _remove(shell: Shell, args: list[str]) -> None:
     shell.note(Effect.WRITE)
 
 
+def _worktree(shell: Shell, args: list[str]) -> None:
+    """Removing a worktree takes its ignored files along, and with force its uncommitted work."""
+    options = Options(args, ("-b", "-B", "--reason"))
+    verb, word, *_ = [*options.operands, "", ""]
+    if verb == "list":
+        return None
+    path = os.path.realpath(disk.locate(shell, word))
+    if verb == "add":
+        shell.trace.folders.add(path)
+        shell.trace.worktrees += [] if os.path.lexists(path) else [path]
+    if verb != "remove":
+        return shell.note(Effect.WRITE)
+    forced = Risk.GIT_DISCARD if options.has("-f", "--force") else None
+    if path in shell.workspace.worktrees() and os.path.isdir(path) and disk.is_certain(shell, word):
+        losses = Loss(path, "modified"), Loss(path, "untracked")
+        return shell.note(Effect.DELETE if forced else Effect.WRITE, forced, path, losses if forced else ())
+    return shell.note(Effect.WRITE, forced, word)
+
+
 VERBS: dict[str, Callable[[Shell, list[str]], None]] = {
     "checkout": _checkout,
     "clean": _clean,
@@ -171,4 +142,5 @@ VERBS: dict[str, Callable[[Shell, list[str]], None]] = {
     "restore": _restore,
     "rm": _remove,
     "switch": lambda shell, args: _checkout(shell, args, "switch"),
+    "worktree": _worktree,
 }

@@ -9,7 +9,7 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
             ^approvals|install|uninstall|init|hook; ^serve --stop|--sto|--st; ^trash purge;
             ^trash --f*|-f|--to|--to=*; ^proxy --a*; ^log trim
         """,
-        Effect.READ: "^explain|scan|log|doctor; ^trash ^list|status",
+        Effect.READ: "^explain|scan|log|doctor; ^trash ^list|status; ^undo --list",
     },
     "pip pipx uv poetry pdm conda mamba": {
         Risk.GUARD_TAMPER: "uninstall|remove agentguard|agentguard[[=<>~]*"

@@ -10,7 +10,8 @@ from contextlib import suppress
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.state import Call, Dialect, Shell, Trace, entry
+from agentguard.actions.shell.programs.snippets import scan
+from agentguard.actions.shell.state import Call, Dialect, Shell, Trace
 from agentguard.actions.shell.words import UNKNOWN, Options, is_known, names, unescape
 from agentguard.errors import Unreadable
 from agentguard.types import Step
@@ -55,7 +56,7 @@ def run(shell: Shell, words: list[str], text: str, language: str = "") -> str:
     header = re.match(r"#!.*\b(python|node|perl|ruby|php)", text)
     language = language or _LANGUAGES.get(header[1] if header else suffix, "sh")
     if language != "sh":
-        return entry("programs.snippets", "scan")(shell, text, language, None)
+        return scan(shell, text, language, None)
     inner = shell.child(_DIALECTS.get(suffix, "posix"))
     inner.set("0", words[0])
     inner.set("BASH_SOURCE", words[0])
@@ -132,7 +133,8 @@ def _look(shell: Shell, path: str, args: list[str], follow: Callable[[Shell, str
     trace.followed.add(key)
 
     def is_new() -> bool:
-        return written or shell.workspace.git("status", "--porcelain", "-z", "--ignored", "--", path) != []
+        status = ("status", "--porcelain", "-z", "--ignored", "--", path)
+        return written or shell.workspace.git(*status, folder=os.path.dirname(path)) != []
 
     if len(text) > _SHORT:
         _keep(shell, _guess(shell, text, follow) if is_new() else [])
@@ -144,7 +146,7 @@ def _guess(shell: Shell, text: str, follow: Callable[[Shell, str], object]) -> l
     """The grave steps in a text, not all of which need run. Nothing else of it is recorded."""
     outer, inner = shell.trace, shell.child()
     inner.trace = Trace(
-        followed=outer.followed, ignored=outer.ignored, work=outer.work, depth=outer.depth + 1
+        outer.reader, followed=outer.followed, ignored=outer.ignored, work=outer.work, depth=outer.depth + 1
     )
     with suppress(Unreadable):  # a script may start itself
         follow(inner, text)

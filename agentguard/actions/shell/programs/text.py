@@ -227,7 +227,7 @@ def _path_of(shell: Shell, call: Call) -> str:
         return derived(*call.args)
     if call.name == "realpath":
         path = disk.locate(shell, word)
-        return shell.workspace.real(path) if is_known(path) and shell.machine == "local" else UNKNOWN
+        return os.path.realpath(path) if is_known(path) and shell.machine == "local" else UNKNOWN
     if call.name == "which":
         return f"{UNKNOWN}/{word}"
     return os.path.dirname(word.rstrip("/") or "/") or "."

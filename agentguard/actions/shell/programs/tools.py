@@ -9,7 +9,8 @@ from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import mentions, network, rules, scripts
 from agentguard.actions.shell.programs.databases import find_sql
 from agentguard.actions.shell.programs.patterns import Rule, first_match
-from agentguard.actions.shell.state import Call, Handler, Shell, entry
+from agentguard.actions.shell.programs.snippets import scan
+from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import SECRET, Options, is_known, names, program_name
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -39,11 +40,6 @@ _NAME_PARTS = re.compile(r"[:_-]|(?<=[a-z])(?=[A-Z])")
 _FREE_TEXT = names(
     "--message --title --body --description --grep --filter --search --query --name --label --notes"
 )
-
-
-def scan(shell: Shell, code: str, language: str, stdin: str | None) -> str:
-    """`snippets.scan`, whose patterns take long to load."""
-    return entry("programs.snippets", "scan")(shell, code, language, stdin)
 
 
 def rehearses(call: Call) -> bool:
