@@ -51,7 +51,7 @@ def descend(
         network.load_state_dict(weights, strict=False)
         solver.load_state_dict(moments)
 
-    network.train()
+    network.train(device.type != "cpu")  # dropout would take a processor as long as the rest
     saved = time.monotonic()
     for step in track(range(start, len(steps)), "Tuning"):
         solver.param_groups[0]["lr"] = rate * min((step + 1) / (0.06 * len(steps)), 1 - step / len(steps))

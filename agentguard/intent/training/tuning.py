@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from agentguard.errors import InputError
 from agentguard.intent.layer import is_read
 from agentguard.intent.models import fetch, load_config, load_trunk
+from agentguard.intent.runtime.devices import has_bfloat16, pick_device
 from agentguard.intent.training.capture import cache_folder
 from agentguard.intent.training.counterfactuals import counterfactuals, lengthened
 from agentguard.intent.training.descent import Item, descend
@@ -45,7 +46,8 @@ def tune(
     """`examples` are those to train on and those held out, as `prepare` gives them."""
     folder = fetch(model, revision)
     depth = depth or int(load_config(folder).get_text_config().num_hidden_layers)
-    trunk = load_trunk(folder, depth, settings.device, settings.dtype or "float32")
+    stored = "bfloat16" if has_bfloat16(pick_device(settings.device)) else "float32"
+    trunk = load_trunk(folder, depth, settings.device, settings.dtype or stored)
     layers, faults = (
         tuple(sorted({(depth + 1) // 2, depth})),
         tuple(sorted({e.fault for e in examples[0]} - {""})),
