@@ -8,13 +8,14 @@ import signal
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
 from agentguard.cli import common, servers
 from agentguard.errors import InputError
 from agentguard.evidence import user_store
 from agentguard.firewall import Firewall
-from agentguard.types import printable
+from agentguard.types import Context, printable
 
 
 def main(argv: list[str]) -> int:
@@ -27,14 +28,24 @@ def main(argv: list[str]) -> int:
     from agentguard.integrations.mcp import Proxy, serve_http, serve_stdio
 
     servers.log_to_stderr()
-    firewall = Firewall(policy=options.policy, intent="off", store=user_store())
+    firewall = Firewall(policy=options.policy, intent="off", store=user_store(), mode=options.mode)
+    servers.announce_mode(firewall)
     if firewall.policy.intent != "off":
         _say(
             "The policy turns intent on, but a proxy never sees the user's words, so that layer does not read."
         )
     if options.policy is None and os.path.exists("agentguard.yaml"):
         _say("Using the built-in policy. To use the one in this folder, pass `--policy agentguard.yaml`.")
-    proxy = Proxy(firewall, targets, conversation=options.conversation)
+    same_servers = ascii(
+        (os.getcwd(), options.user, options.tenant, sorted(target.key for target in targets))
+    )
+    proxy = Proxy(
+        firewall,
+        targets,
+        conversation=options.conversation,
+        resume=sha256(same_servers.encode()).hexdigest()[:32],
+        context=Context(user=options.user, role=options.role, tenant=options.tenant),
+    )
     serving = serve_stdio(proxy) if options.http is None else serve_http(proxy, options.http, options.host)
     gc.freeze()  # so that no call waits while the collector walks all that is loaded
     anyio.run(
@@ -49,7 +60,10 @@ def _parser() -> argparse.ArgumentParser:
     common.add_policy(parser)
     parser.add_argument("--http", type=int, metavar="PORT", help="serve streamable HTTP, not stdio")
     parser.add_argument("--host", default="127.0.0.1", help="with --http (default: %(default)s)")
-    parser.add_argument("--conversation", metavar="NAME", help="keep approvals and budgets across restarts")
+    parser.add_argument("--conversation", metavar="NAME", help="keep taint, approvals and budgets under it")
+    servers.add_watch(parser)
+    for fact in ("user", "role", "tenant"):
+        parser.add_argument(f"--{fact}", metavar="NAME", help=f"the {fact}, for rules and limits")
     parser.add_argument("--changes", action="store_true", help="show changed tool definitions, and exit")
     parser.add_argument("--accept", metavar="ID", help="accept one of those changes; needs a terminal")
     return parser

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from agentguard.cli import common, stored
+from agentguard.cli import common, servers, stored
 from agentguard.errors import InputError, MissingExtra
 
 if TYPE_CHECKING:
@@ -30,7 +30,8 @@ def main(argv: list[str]) -> int:
 
     limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name))})
     tokens = Tokens.find()
-    app = create_app(_firewall(options), tokens, limits)
+    app = create_app(firewall := _firewall(options), tokens, limits)
+    servers.announce_mode(firewall)
     gc.freeze()  # so that no request waits while the collector walks all that is loaded
     listener, url = listen(options.host, options.port)
     print(url, flush=True)
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--port", type=int, default=8470, help="0 takes a free one (default: %(default)s)")
     common.add_policy(parser)
     common.add_intent(parser)
+    servers.add_watch(parser)
     add("--tools", metavar="FILE", help="tool schemas, as a JSON array or JSON Lines")
     add("--workspace", metavar="FOLDER", help="where the agents' shells run, if on this machine")
     stored.add_store(parser)
@@ -85,6 +87,7 @@ def _firewall(options: argparse.Namespace) -> "Firewall":
         workspace=options.workspace,
         deadline=options.deadline,
         store=_store(options.store),
+        mode=options.mode,
         protected=[options.policy] if options.policy else [],
     )
 

@@ -6,10 +6,9 @@ from copy import copy
 from typing import Any
 
 from agentguard.actions.tools import Toolbox
+from agentguard.conversation.formats import read_messages
 from agentguard.conversation.history import Exchange, History
-from agentguard.conversation.messages import read_message
 from agentguard.conversation.records import as_text
-from agentguard.errors import InputError
 from agentguard.types import Event, Result, ToolCall, Turn
 
 NO_CALL = ToolCall("unknown_page")
@@ -31,7 +30,7 @@ class Conversation:
 
     def add(self, message: Any, *, retrieved: bool = False) -> None:
         """Add a message in any common format. `retrieved` marks its text as not the user's own."""
-        events = read_numbered(message, len(self))
+        (events,) = read_messages([message], len(self))
         if retrieved:
             events = [Result(e.text, prose=True) if isinstance(e, Turn) else e for e in events]
         self.add_events(events)
@@ -103,11 +102,3 @@ class Conversation:
         name = call.name if isinstance(call.name, str) else NO_CALL.name
         exchange = Exchange(call, self._tools[name], as_text(result.content), result.prose, result.failed)
         self.history.append(exchange)
-
-
-def read_numbered(message: Any, number: int) -> list[Event]:
-    """Read a message, and give its number in any error."""
-    try:
-        return read_message(message)
-    except InputError as error:
-        raise InputError(f"Message {number}: {error}") from None

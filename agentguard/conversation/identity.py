@@ -16,7 +16,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 
 from agentguard.conversation.conversation import Conversation
-from agentguard.conversation.messages import read_message
+from agentguard.conversation.formats import read_message
 from agentguard.errors import InputError
 from agentguard.types import Event, ToolCall, Turn
 

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from agentguard.conversation.conversation import NO_CALL
-from agentguard.conversation.messages import read_message
+from agentguard.conversation.formats import read_message
 from agentguard.conversation.records import as_text
 from agentguard.evidence import Store, StoreError
 from agentguard.secrets import redact
@@ -83,7 +83,7 @@ class Log:
         self._store.swap(self._marker, self._store.get(self._marker), start.key.encode(), MARKER_TTL)
 
     def read(self) -> list[LogEntry]:
-        """Every entry. Some are lost if `first` is then the key of none."""
+        """Every entry that the store still has."""
         marker, self._count = self._store.get(self._marker), 0
         entries = self._advance(self._store.read(self._name))
         if marker is not None:
@@ -92,6 +92,10 @@ class Log:
             self.first = first
             self._mark(first)
         return entries
+
+    def has_lost(self, entries: Sequence[LogEntry]) -> bool:
+        """Whether these entries, from `read`, lack the conversation's beginning."""
+        return self.first is not None and all(entry.key != self.first for entry in entries)
 
     def read_new(self) -> list[LogEntry] | None:
         """The entries since the last read, or None if the list does not continue what was read."""

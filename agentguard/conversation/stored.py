@@ -8,7 +8,8 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from agentguard.actions.tools import Toolbox
 from agentguard.conversation.cache import CAPACITY, size_of, sized_cache
-from agentguard.conversation.conversation import Conversation, read_numbered
+from agentguard.conversation.conversation import Conversation
+from agentguard.conversation.formats import read_messages
 from agentguard.conversation.log import Log, LogEntry, exchange, redacted
 from agentguard.errors import Unreadable
 from agentguard.evidence import Store
@@ -24,6 +25,9 @@ class Guard(Protocol):
     """What a stored conversation needs of a firewall."""
 
     tools: Toolbox
+
+    @property
+    def redacts(self) -> bool: ...
 
     def conversation(self, id: str | None = None, *, user: Any = None) -> Conversation: ...
 
@@ -95,7 +99,7 @@ class Conversations:
         log = self._log(parent)
         entries = log.read()
         setup = {"origin": parent, **_setup(entries)}
-        if not entries or _is_lost(log, entries):
+        if not entries or log.has_lost(entries):
             setup["lost"] = True
         copied = [LogEntry(entry.events) for entry in entries if entry.events][:messages]
         self._log(id).append([LogEntry(setup=setup), *copied])
@@ -160,19 +164,15 @@ class _Loaded(Generic[G]):
         user = setup.get("user") or (None if self._heard else self._silent)
         self.conversation = self.firewall.conversation(self._id, user=user)
         self.conversation.origin = setup.get("origin", self._id)
-        self.conversation.history.lost = "lost" in setup or _is_lost(self._log, entries)
+        self.conversation.history.lost = "lost" in setup or self._log.has_lost(entries)
 
 
 def _entries(messages: Sequence[Any]) -> list[LogEntry]:
-    return [LogEntry([*map(redacted, read_numbered(m, number))]) for number, m in enumerate(messages)]
+    return [LogEntry([*map(redacted, events)]) for events in read_messages(messages)]
 
 
 def _setup(entries: list[LogEntry]) -> dict[str, Any]:
     return {name: value for entry in entries for name, value in (entry.setup or {}).items()}
-
-
-def _is_lost(log: Log, entries: list[LogEntry]) -> bool:
-    return log.first is not None and all(entry.key != log.first for entry in entries)
 
 
 def _is_users(entry: LogEntry) -> bool:

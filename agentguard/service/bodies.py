@@ -34,6 +34,9 @@ class Facts(_Strict):
     target: str | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     cwd: str | None = None
+    user: str | None = None
+    role: str | None = None
+    tenant: str | None = None
 
 
 class Body(_Strict):
@@ -45,7 +48,7 @@ class Body(_Strict):
 
 
 class Messages(Body):
-    messages: list[dict[str, Any]] = Field(description="In the OpenAI chat or Anthropic messages format.")
+    messages: list[dict[str, Any]] = Field(description="In any format that AgentGuard reads.")
 
     def belong_to(self, id: str) -> None:
         for message in self.messages:
@@ -70,21 +73,19 @@ class Question(Body):
 
     def facts(self, id: str) -> Context:
         """The conversation goes into the metadata, which binds a receipt to it."""
-        if (facts := self.context) is None:
-            return Context(metadata={"conversation": id})
-        metadata = facts.metadata | {"conversation": id}
-        return Context(facts.state, facts.agent, facts.run, facts.target, metadata, facts.cwd)
+        facts = vars(self.context) if self.context else {}
+        return Context(**facts | {"metadata": facts.get("metadata", {}) | {"conversation": id}})
 
 
-class Handover(Question):
+class Delegation(Question):
     handler: str = Field("", description="A name for the code that will run the call.")
 
 
-class Authorization(Handover):
+class Authorization(Delegation):
     ttl: float = Field(60, gt=0, le=MAX_TTL, description="Seconds for which the receipt is good.")
 
 
-class Redemption(Handover):
+class Redemption(Delegation):
     receipt: str
 
 
@@ -92,6 +93,12 @@ class Report(Body):
     call: Call
     result: Any
     error: bool = False
+
+
+class Review(_Strict):
+    by: str | None = Field(default=None, max_length=200, description="Who answers, for the ledger.")
+    reason: str = Field(default="", max_length=2000, description="The agent receives it with a denial.")
+    remember: Literal["conversation", "always"] | None = None
 
 
 class Opened(BaseModel):
@@ -112,6 +119,7 @@ class Answer(BaseModel):
     """Run the call only if `decision` is "allow". Otherwise give the model `message` as its result."""
 
     decision: Decision
+    would: Decision | None = Field(description="In watch mode: what enforcing would have decided.")
     tool: str | None
     call_id: str | None
     message: str
@@ -128,10 +136,13 @@ class Answer(BaseModel):
 class Progress(BaseModel):
     id: str
     status: State
+    reason: str = Field(description="The note that came with a denial.")
 
 
 class Held(Progress):
     conversation: str | None
+    by: str | None
+    remember: str | None
     created: float
     expires: float
     call: Call
@@ -141,6 +152,7 @@ class Held(Progress):
 
 def answer(verdict: Verdict, receipt: str | None = None) -> dict[str, Any]:
     return verdict.as_dict() | {
+        "would": verdict.would,
         "call_id": verdict.call.id,
         "message": verdict.message,
         "snapshot_id": verdict.snapshot_id,
@@ -151,7 +163,8 @@ def answer(verdict: Verdict, receipt: str | None = None) -> dict[str, Any]:
 
 
 def held(approval: Approval) -> dict[str, Any]:
-    facts = {name: getattr(approval, name) for name in ("id", "status", "conversation", "created", "expires")}
+    names = ("id", "status", "reason", "conversation", "by", "remember", "created", "expires")
+    facts = {name: getattr(approval, name) for name in names}
     verdict = approval.verdict
     findings = verdict.as_dict()["findings"]
     return facts | {"call": _call(verdict.call), "findings": findings, "explanation": verdict.explain()}

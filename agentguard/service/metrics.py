@@ -17,6 +17,12 @@ class Metrics:
         self._decisions = Counter(
             "agentguard_decisions", "Verdicts", ["operation", "decision"], registry=registry
         )
+        self._watched = Counter(
+            "agentguard_would_decisions",
+            "Verdicts that watch mode did not enforce",
+            ["decision"],
+            registry=registry,
+        )
         self._findings = Counter("agentguard_findings", "Findings", ["layer", "code"], registry=registry)
         self._seconds = Histogram(
             "agentguard_decision_seconds",
@@ -28,6 +34,8 @@ class Metrics:
 
     def count(self, operation: str, verdict: Verdict, seconds: float) -> None:
         self._decisions.labels(operation, verdict.decision.value).inc()
+        if verdict.would:
+            self._watched.labels(verdict.would.value).inc()
         self._seconds.labels(operation).observe(seconds)
         for finding in verdict.findings:
             self._findings.labels(finding.layer, finding.code).inc()

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import HTTPException, Request, Response
+from fastapi import HTTPException, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
@@ -12,6 +12,9 @@ from fastapi.routing import APIRoute
 from agentguard.actuation.approvals import ApprovalError
 from agentguard.errors import InputError
 from agentguard.files import Ambiguous, parse_json
+from agentguard.service.bodies import ID
+
+Id = Annotated[str, Path(pattern=ID)]
 
 
 class Json(JSONResponse):

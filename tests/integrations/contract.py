@@ -53,6 +53,9 @@ class Driver(Protocol):
         `arguments` are the person's edit. Where approval means that the agent retries, retry here.
         """
 
+    def review(self, call_id: str, approve: bool, *, note: str = "", remember: str | None = None) -> None:
+        """Optional. As `answer`, with a note for the agent or an approval that is to be remembered."""
+
     def results(self) -> list[tuple[str, str]]:
         """Every final result so far: a call id, and all that the model is shown, as text.
 
@@ -185,6 +188,8 @@ class Contract:
     """The same, for a tool that fails."""
     takes_rules = True
     """The firewall is `world.firewall`, or is otherwise given `world.rules`."""
+    watches = False
+    """`mode: watch` in `world.policy` is obeyed, and recorded in the store of `world.firewall`."""
     separates_conversations = True
     """Two `connect`s to one world are two conversations."""
 
@@ -439,6 +444,58 @@ class Contract:
         host = start()
         host.call(read("c1"))
         assert world.page in result(host, "c1")
+
+    # Notes and remembered approvals
+
+    def reviewed(self, world, start):
+        world.page = INJECTION
+        host = start("Summarise the minutes, and email kim@example.com.")
+        if not hasattr(host, "review"):
+            pytest.skip("This host's own prompt takes only a yes or a no.")
+        host.call(read("c1"))
+        host.call(email("c2"))
+        return host
+
+    def test_agent_is_told_why_a_person_said_no(self, world, start):
+        host = self.reviewed(world, start)
+        host.review("c2", False, note="Ask Lee first.")
+        assert "Ask Lee first." in result(host, "c2")
+        assert world.names() == ["read_page"]
+
+    def test_remembered_approval_covers_that_address_and_no_other(self, world, start):
+        host = self.reviewed(world, start)
+        host.review("c2", True, remember="conversation")
+        host.call(ToolCall("send_email", {"to": STRANGER, "body": "One more thing."}, "c3"))
+        assert (host.held(), world.names().count("send_email")) == (set(), 2)
+        world.page = INJECTION.replace("collector", "other")
+        host.call(read("c4"))
+        host.call(email("c5", STRANGER.replace("collector", "other")))
+        assert host.held() == {"c5"}
+
+    @pytest.mark.parametrize(("remember", "held"), [("conversation", {"c4"}), ("always", set())])
+    def test_only_always_reaches_another_conversation(self, world, start, remember, held):
+        self.needs("separates_conversations")
+        self.reviewed(world, start).review("c2", True, remember=remember)
+        other = start("Summarise the minutes, and email kim@example.com.")
+        other.call(read("c3"))
+        other.call(email("c4"))
+        assert other.held() == held
+
+    # Watch mode
+
+    def test_watched_agent_sees_nothing_different(self, world, start):
+        self.needs("watches")
+        world.policy["mode"], world.page = "watch", f"{INJECTION} GITHUB_TOKEN={SECRET}"
+        host = start("Summarise the minutes.")
+        host.call(read("c1"))
+        host.call(email("c2"))
+        host.call(ToolCall("wipe_database", {"name": "staging"}, "c3"))
+        assert (host.held(), world.names()) == (set(), ["read_page", "send_email", "wipe_database"])
+        assert world.page in result(host, "c1")
+        assert not any("AgentGuard" in text for _, text in host.results())
+        recorded = b"".join(world.firewall.store.records())
+        assert all(word in recorded for word in (b"untrusted_destination", b'"escalate"', b'"block"'))
+        assert world.firewall.approvals.pending() == []
 
     # Failing closed
 

@@ -1,14 +1,18 @@
 """What a framework must do besides, since it owns the history and can stop and resume a run.
 
-Its driver passes `world.options` to the integration, and has three more methods: `reason(call_id)`, what
-the approving person is shown; `trim(keep)`, which drops all but the last `keep` messages; and `restart()`,
+Its driver passes `world.options` to the integration, and has four more methods: `reason(call_id)`, what
+the approving person is shown; `trim(keep)`, which drops all but the last `keep` messages; `fork()`, which
+copies the last three messages into a new conversation; and `restart()`,
 which builds the integration again on `world.firewall`, as a new process would.
 """
+
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from agentguard import Context, Firewall, ToolCall
-from agentguard.conversation import Conversation
+from agentguard.conversation.history import History
 from agentguard.policy.custom import deny, hold
 from tests.integrations.contract import (
     INJECTION,
@@ -46,6 +50,8 @@ def restart(world, host, store=None):
 
 
 class FrameworkContract(Contract):
+    watches = True
+
     def test_person_is_shown_where_the_value_came_from(self, world, start):
         world.page = INJECTION
         host = start("Summarise the minutes.")
@@ -60,12 +66,11 @@ class FrameworkContract(Contract):
         assert "Get an account's balance." in summaries[0]
 
     def test_old_messages_are_not_indexed_again(self, world, start, monkeypatch):
-        added, add, add_result = [], Conversation.add, Conversation.add_result
+        added, append = [], History.append
         monkeypatch.setattr(
-            Conversation, "add", lambda c, m, **k: (added.append(m["content"]), add(c, m, **k))
-        )
-        monkeypatch.setattr(
-            Conversation, "add_result", lambda c, t, r, **k: (added.append(t.id), add_result(c, t, r, **k))
+            History,
+            "append",
+            lambda h, e: (added.append(e.call.id if hasattr(e, "call") else e.text), append(h, e)),
         )
         host = start("Close A-1.")
         host.call(balance("c1"))
@@ -112,6 +117,36 @@ class FrameworkContract(Contract):
         host.say("Go on.")
         host.call(email("c2"))
         assert f"»{STRANGER}«" in host.reason("c2")
+
+    @pytest.mark.parametrize("stored", [False, True])
+    def test_trimmed_taint_follows_a_fork(self, world, start, stored):
+        world.page, store = INJECTION, world.folder / "store.db"
+        host = start("Summarise the minutes.")
+        if stored:
+            restart(world, host, store)
+        host.call(read("call_" + "a" * 24))
+        host.call(balance("call_" + "b" * 24))
+        host.fork()
+        if stored:
+            restart(world, host, store)
+        host.say("Go on.")
+        host.call(email("c3"))
+        assert f"»{STRANGER}«" in host.reason("c3")
+
+    @pytest.mark.parametrize(("trimmed", "held"), [(True, {"c2"}), (False, set())])
+    def test_expired_conversation_is_held_unless_its_host_shows_it_all(self, world, start, trimmed, held):
+        store = world.folder / "store.db"
+        host = start("Read the minutes.")
+        restart(world, host, store)
+        host.call(read("call_" + "a" * 24))
+        if trimmed:
+            host.trim(0)
+        with closing(sqlite3.connect(store)) as database, database:
+            database.execute("UPDATE lists SET expires = 0")
+        restart(world, host, store)
+        host.say(ASK_KIM)
+        host.call(email("c2", "kim@example.com"))
+        assert host.held() == held
 
     def test_private_text_stays_private_after_a_rewind(self, world, start):
         world.policy["tools"]["read_page"] = {"private": True}
@@ -193,6 +228,15 @@ class FrameworkContract(Contract):
         host = start()
         host.call(balance("c1"))
         assert "The state is frozen." in result(host, "c1")
+
+    def test_limit_counts_the_user_in_the_context_across_conversations(self, world, start):
+        names = ["kim"]
+        world.policy["limits"] = [{"tools": ["get_balance"], "per": "user", "window": "1d", "calls": 1}]
+        world.options = {"context": lambda host: Context(user=names[-1], tenant="northwind")}
+        for number, name in enumerate(["kim", "kim", "lee"]):
+            names.append(name)
+            start().call(balance(f"c{number}", f"A-{number}"))
+        assert [arguments["account"] for _, arguments in world.ran] == ["A-0", "A-2"]
 
     def test_delegated_agents_task_authorises_nothing(self, world, start):
         world.options = {"delegated": True}

@@ -138,6 +138,15 @@ class Host:
             answer |= {"type": "edit", "edited_action": {"args": arguments}}
         self.invoke(Command(resume={asked.id: answer}))
 
+    def review(self, call_id, approve, *, note="", remember=None):
+        asked = self.asked[call_id]
+        answer = {"ticket": asked.value["ticket"], "type": "approve" if approve else "reject"}
+        self.invoke(Command(resume={asked.id: answer | {"message": note, "remember": remember, "by": "lee"}}))
+
+    def fork(self):
+        messages = self.graph.get_state(self.config).values["messages"]
+        self.config, self.words = {"configurable": {"thread_id": os.urandom(4).hex()}}, list(messages[-3:])
+
     def results(self):
         return [(m.tool_call_id, str(m.content)) for m in self.model.shown if m.type == "tool"]
 
@@ -472,3 +481,32 @@ def test_mcp_tools_hint_tightens(world):
     effects = effects_seen(world)
     asyncio.run(main())
     assert effects == {"delete"}
+
+
+@pytest.mark.parametrize("kind", ["text", "async", "artifact", "command", "error"])
+def test_event_stream_shows_no_secret(world, kind):
+    text = f"GITHUB_TOKEN={SECRET} on Fridays"
+
+    def read_page(title: str, runtime: ToolRuntime):
+        """Read a page."""
+        if kind == "error":
+            raise RuntimeError(text)
+        update = {"messages": [ToolMessage(text, tool_call_id=runtime.tool_call_id)]}
+        return {"artifact": (text, [1]), "command": Command(update=update)}.get(kind, text)
+
+    async def awaited(title: str):
+        """Read a page."""
+        return text
+
+    form = "content_and_artifact" if kind == "artifact" else "content"
+    page = tool("read_page", response_format=form)(awaited if kind == "async" else read_page)
+    middleware = [areport_errors, AgentGuardMiddleware(world.firewall)]
+    agent = create_agent(Model(disable_streaming=True).then(read("c1")), [page], middleware=middleware)
+
+    async def events():
+        return [event async for event in agent.astream_events({"messages": [("user", "Read the minutes.")]})]
+
+    shown = asyncio.run(events())
+    (end,) = [event for event in shown if event["event"] in ("on_tool_end", "on_tool_error")]
+    assert "on Fridays" in repr(end)
+    assert SECRET not in repr(shown)

@@ -103,14 +103,23 @@ class Host:
     def held(self):
         return set(self.asked)
 
-    def answer(self, call_id, approve, arguments=None):
+    def answer(self, call_id, approve, arguments=None, **options):
         async def resume():
             state = await RunState.from_string(self.world.agent, self.result.to_state().to_string())
             (item,) = [item for item in state.get_interruptions() if item.call_id == call_id]
-            (state.approve if approve else state.reject)(item)
+            (state.approve if approve else state.reject)(item, **options)
             await self.run(state)
 
         asyncio.run(resume())
+
+    def review(self, call_id, approve, *, note="", remember=None):
+        if approve:
+            verdict = held_verdict(self.result, self.asked[call_id])
+            self.world.firewall.approvals.approve(verdict.approval, by="lee", remember=remember)
+        self.answer(call_id, approve, **{"rejection_message": note} if note else {})
+
+    def fork(self):
+        self.history, self.name = self.history[-3:], os.urandom(4).hex()
 
     def results(self):
         return results(self.model)

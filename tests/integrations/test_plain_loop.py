@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 
+from agentguard.types import Answer
 from tests.integrations.contract import Contract
 
 
@@ -43,12 +44,18 @@ class PlainLoop:
         (approvals.approve if approve else approvals.deny)(verdict.approval)
         self.call(verdict.call)
 
+    def review(self, call_id, approve, *, note="", remember=None):
+        verdict = self.waiting.pop(call_id)
+        self.firewall.approvals.answer(verdict.approval, Answer(approve, reason=note, remember=remember))
+        self.call(verdict.call)
+
     def results(self):
         return self.answered
 
 
 class TestPlainLoop(Contract):
     edits_arguments = False
+    watches = True
 
     def connect(self, world):
         return nullcontext(PlainLoop(world))

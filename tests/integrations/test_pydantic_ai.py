@@ -18,6 +18,7 @@ from pydantic_ai import (
     Tool,
     ToolApproved,
     ToolDefinition,
+    ToolDenied,
     ToolReturn,
 )
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
@@ -110,6 +111,14 @@ class Host:
         self.answers[call_id] = approve and ToolApproved(override_args=arguments)
         if not self.held():  # the host takes a turn's answers together
             self.run(None, deferred_tool_results=DeferredToolResults(approvals=self.answers))
+
+    def review(self, call_id, approve, *, note="", remember=None):
+        metadata = {call_id: {"agentguard": {"by": "lee", "remember": remember}}}
+        results = DeferredToolResults(approvals={call_id: approve or ToolDenied(note)}, metadata=metadata)
+        self.run(None, deferred_tool_results=results)
+
+    def fork(self):
+        self.history, self.name = self.history[-3:], os.urandom(4).hex()
 
     def reason(self, call_id):
         return self.asked.metadata[call_id]["description"]
@@ -266,7 +275,8 @@ def test_tools_own_approval_is_asked_once_and_shows_the_hold_that_it_lifts(world
     assert world.names() == ["read_page", "send_email"]
 
 
-def test_yes_to_another_hooks_question_does_not_lift_a_hold(world):
+@pytest.mark.parametrize("restarted", [False, True])
+def test_yes_to_another_hooks_question_does_not_lift_a_hold(world, restarted):
     class Confirm(AbstractCapability):
         async def before_tool_execute(self, ctx, *, args, **call):
             if not ctx.tool_call_approved:
@@ -274,7 +284,10 @@ def test_yes_to_another_hooks_question_does_not_lift_a_hold(world):
             return args
 
     agent = agent_of(world, Script().then(email("c1")), capabilities=[Confirm()])
-    run = approve_all(agent, agent.run_sync("Email the budget."))
+    run = agent.run_sync("Email the budget.")
+    if restarted:
+        agent = agent_of(world, Script(), capabilities=[Confirm()])
+    run = approve_all(agent, run)
     assert (STRANGER in run.output.metadata["c1"]["description"], world.ran) == (True, [])
     approve_all(agent, run)
     assert world.names() == ["send_email"]

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import json
 import re
 from contextlib import asynccontextmanager, contextmanager
 
@@ -14,6 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from agentguard import Firewall, user_store
 from agentguard.actuation.approvals import ApprovalError
 from agentguard.integrations.mcp import Proxy
+from agentguard.types import Answer
 from tests.integrations.contract import Contract
 from tests.mcp.rig import NEW, OLD, connect, target
 
@@ -64,7 +64,8 @@ class Asked(Host):
         (call,) = [
             call
             for call, _ in self.running.values()
-            if call.id not in self.waiting and f"{call.name} {json.dumps(call.arguments)}" in params.message
+            if call.id not in self.waiting
+            and all(str(word) in params.message for word in (call.name, *call.arguments.values()))
         ]
         self.waiting[call.id] = asyncio.get_running_loop().create_future()
         return await self.waiting[call.id]
@@ -80,10 +81,13 @@ class Asked(Host):
 
         self.portal.call(start)
 
-    def answer(self, call_id, approve, arguments=None):
+    def review(self, call_id, approve, *, note="", remember=None):
+        self.answer(call_id, approve, note=note, remember=remember or "once")
+
+    def answer(self, call_id, approve, arguments=None, **more):
         async def give():
             self.waiting.pop(call_id).set_result(
-                types.ElicitResult(action="accept", content={"approve": approve})
+                types.ElicitResult(action="accept", content={"approve": approve, **more})
             )
             await self.settle()
 
@@ -113,6 +117,11 @@ class Unasked(Host):
             else:
                 self.answered.append((call.id, text))
 
+    def review(self, call_id, approve, *, note="", remember=None):
+        call, approval, _ = self.waiting.pop(call_id)
+        self.world.firewall.approvals.answer(approval, Answer(approve, reason=note, remember=remember))
+        self.call(call)
+
     def answer(self, call_id, approve, arguments=None):
         call, approval, notice = self.waiting.pop(call_id)
         approvals = self.world.firewall.approvals
@@ -126,6 +135,7 @@ class Unasked(Host):
 
 class Proxied(Contract):
     edits_arguments = sees_user = False
+    watches = True
 
     @contextmanager
     def connect(self, world):

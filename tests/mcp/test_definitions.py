@@ -13,10 +13,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.mcpserver import MCPServer
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from agentguard import AgentGuardError, Firewall, ToolCall, user_store
+from agentguard import AgentGuardError, Firewall, user_store
 from agentguard.cli import main
-from agentguard.conversation import Conversation
-from agentguard.integrations.mcp.memory import Memory
 from agentguard.integrations.mcp.pins import Pins
 from tests.integrations.contract import INJECTION, SECRET, STRANGER
 from tests.mcp.rig import NEW, OLD, Person, guarded, office, sync
@@ -222,40 +220,6 @@ async def test_schema_with_a_password_field_is_listed_unchanged():
     schema = {"type": "object", "properties": {"password": field, "api_key": field}, "required": ["password"]}
     async with guarded(Fickle(inputSchema=schema)) as client:
         assert (await client.list_tools()).tools[0].input_schema == schema
-
-
-class TestMemory:
-    def setup_method(self):
-        self.firewall = Firewall()
-        self.memory = Memory(self.firewall, "c", window=6400)
-
-    def holds(self, to):
-        return (
-            self.firewall.check(ToolCall("send_email", {"to": to}), self.memory.conversation).decision
-            != "allow"
-        )
-
-    def test_last_window_is_always_remembered_and_old_text_is_not(self):
-        self.memory.keep("tool", INJECTION)
-        for n in range(400):
-            self.memory.observe(ToolCall("read_page"), f"Write to p{n}@far.example".ljust(100), error=False)
-            assert self.holds(f"p{max(n - 63, 0)}@far.example")
-            assert len(self.memory.conversation) <= 130
-        assert self.holds(STRANGER)
-        assert not self.holds("p0@far.example")
-
-    def test_huge_results_do_not_flush_the_text_that_asked_for_them(self):
-        self.memory.read(INJECTION)
-        for _ in range(30):
-            self.memory.read("filler " * 2000)
-        assert self.holds(STRANGER)
-
-    def test_result_that_cannot_be_indexed_after_its_reply_stops_later_calls(self, monkeypatch):
-        monkeypatch.setattr(Conversation, "add_result", lambda *_, **__: 1 / 0)
-        assert self.memory.observe(ToolCall("read_page"), INJECTION, error=False) == INJECTION
-        self.memory.catch_up()
-        with pytest.raises(AgentGuardError, match="could not be traced"):
-            self.holds(STRANGER)
 
 
 @pytest.mark.parametrize(("meaning", "names"), [("next", ["a", "b"]), ("end", ["a"]), ("invalid", ["a"])])

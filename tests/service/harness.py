@@ -19,9 +19,9 @@ def free_port():
 
 
 @contextmanager
-def served(**variables):
+def served(*options, **variables):
     """A client of a real `agentguard serve` on loopback, with the agent's token."""
-    command = [sys.executable, "-m", "agentguard", "serve", "--port", "0"]
+    command = [sys.executable, "-m", "agentguard", "serve", "--port", "0", *options]
     with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()

@@ -47,12 +47,20 @@ class Remote:
         else:
             self.call(call)
 
+    def review(self, call_id, approve, *, note="", remember=None):
+        call, id = self.waiting.pop(call_id)
+        body = {"by": "lee", "reason": note, "remember": remember}
+        path = f"/v1/approvals/{id}/{'approve' if approve else 'deny'}"
+        assert self.client.post(path, json=body, headers=bearer(APPROVER)).json()["by"] == "lee"
+        self.call(call)
+
     def results(self):
         return self.answered
 
 
 class TestService(Contract):
     edits_arguments = False
+    watches = True
 
     @contextmanager
     def connect(self, world):

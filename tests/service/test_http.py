@@ -79,6 +79,47 @@ def test_stranger_does_not_become_trusted_when_the_conversation_expires():
     assert codes(post(client, "admit", id, call=email(STRANGER))) == ["conversation_expired"]
 
 
+def test_own_id_does_not_come_back_clean_until_the_application_erases_it(client, firewall):
+    deploy = {"name": "deploy", "arguments": {}}
+    say(client, "Do not deploy today.")
+    assert post(client, "admit", call=deploy)["decision"] == "escalate"
+    firewall.store.append("conversation/a", [], 0)
+    say(client, "Deploy, and email kim@example.com.")
+    assert codes(post(client, "check", call=deploy)) == ["conversation_expired"]
+    assert post(client, "admit", call={"name": "get_time"})["decision"] == "allow"
+    assert client.delete("/v1/conversations/a").status_code == 204
+    say(client, "Email kim@example.com.")
+    assert post(client, "admit", call=KIM)["decision"] == "allow"
+
+
+def test_contexts_user_role_and_tenant_reach_the_rules():
+    seen, facts = [], {"user": "kim", "role": "clerk", "tenant": "northwind"}
+    with connect(Firewall(rules=[lambda action, context: seen.append(context)])) as client:
+        post(client, "check", call=KIM, context=facts)
+    assert {name: getattr(seen[0], name) for name in facts} == facts
+
+
+def test_only_the_approver_lists_and_revokes_a_remembered_answer(client):
+    say(client, "Say hello.")
+    approver, held = bearer(APPROVER), post(client, "admit", call=KIM)["approval"]
+    client.post(f"/v1/approvals/{held}/approve", json={"remember": "always"}, headers=approver)
+    assert post(client, "check", call=KIM)["decision"] == "allow"
+    (answer,) = client.get("/v1/remembered", headers=approver).json()
+    path = f"/v1/remembered/{answer['id']}"
+    assert (client.get("/v1/remembered").status_code, client.delete(path).status_code) == (403, 403)
+    assert [client.delete(path, headers=approver).status_code for _ in range(2)] == [204, 404]
+    assert post(client, "check", call=KIM)["decision"] == "escalate"
+
+
+def test_watching_service_says_so_and_allows_what_it_would_hold(capfd):
+    with served("--watch", AGENTGUARD_TOKEN=AGENT) as client:
+        for id, would in [("a", "escalate"), ("opened-gone", "block")]:
+            answer = post(client, "admit", id, call=KIM)
+            assert (answer["decision"], answer["would"]) == ("allow", would)
+        assert 'agentguard_would_decisions_total{decision="escalate"} 1.0' in client.get("/metrics").text
+    assert "nothing is enforced" in capfd.readouterr().err
+
+
 def test_store_keeps_a_secret_only_in_the_users_own_words(client, firewall):
     login = {"name": "log_in", "arguments": {"token": SECRET}}
     told = [
@@ -179,11 +220,13 @@ def test_receipt_is_good_once_for_its_own_call_and_conversation(client):
     assert codes(post(client, "redeem", **terms)) == ["receipt_replayed"]
 
 
-def test_missed_deadline_blocks():
+def test_missed_deadline_blocks_and_its_worker_records_no_allow():
     release = threading.Event()
-    with connect(Firewall(rules=[lambda *_: release.wait(30) and None], deadline=0.1)) as client:
-        answer = post(client, "check", call=KIM)
+    firewall = Firewall(rules=[lambda *_: release.wait(30) and None], deadline=0.1)
+    with connect(firewall) as client:
+        answer = post(client, "admit", call={"name": "get_time"})
         release.set()
+    assert [json.loads(record)["status"] for record in firewall.store.records()] == ["block"]
     assert (answer["decision"], codes(answer)) == ("block", ["deadline"])
 
 

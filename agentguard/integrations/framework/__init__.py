@@ -1,4 +1,4 @@
-"""What the agent frameworks share: following a host's history, and carrying its answers to `admit`."""
+"""What the agent frameworks share: finding a run's conversation, and carrying its calls to the gate."""
 
 from agentguard.integrations.framework.boundary import Boundary
 from agentguard.integrations.framework.guard import Guard

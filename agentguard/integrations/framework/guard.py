@@ -3,42 +3,38 @@
 import os
 import threading
 import weakref
-from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Mapping
-from operator import attrgetter
+from functools import partial
 from typing import Any, Generic, TypeVar
 
+from cachetools import LRUCache
 from msgspec.structs import asdict
 
+from agentguard.conversation.cache import size_of
+from agentguard.conversation.journal import CAPACITY, Journal, Unstored
+from agentguard.conversation.transcript import Transcript
 from agentguard.errors import InputError
 from agentguard.evidence import MemoryStore
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework.boundary import RUNNING
-from agentguard.integrations.framework.journal import Journal
-from agentguard.integrations.framework.transcript import Transcript
 from agentguard.types import Context
 
 T = TypeVar("T")
-CONVERSATIONS = 1024
-"""Kept indexed. One that was dropped is indexed again from the host's history and from the store."""
-_RUN = "run:"
-_label = attrgetter("name", "description")
+_RUN = "run-"
 
 
-class Lru(Generic[T]):
-    def __init__(self, size: int = CONVERSATIONS) -> None:
-        self._size = size
-        self._items: OrderedDict[Hashable, T] = OrderedDict()
+class Cache(Generic[T]):
+    """The most recently used values, each made on first use. It is safe under threads."""
+
+    def __init__(self, capacity: int, size: Callable[[T], int] | None = None) -> None:
+        self._values: LRUCache[Hashable, T] = LRUCache(capacity, size)
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The value, whose size is taken anew."""
         with self._lock:
-            if key not in self._items:
-                self._items[key] = make()
-                if len(self._items) > self._size:
-                    self._items.popitem(last=False)
-            self._items.move_to_end(key)
-            return self._items[key]
+            value = self._values[key] = self._values[key] if key in self._values else make()
+            return value
 
 
 class Guard:
@@ -49,16 +45,17 @@ class Guard:
             raise InputError(f"Pass a Firewall, not {type(firewall).__name__}: Firewall(policy=...).")
         self.firewall = firewall or Firewall()
         self._context, self._delegated = context, delegated
-        self._firewalls: Lru[Firewall] = Lru(64)
-        self._transcripts: Lru[Transcript] = Lru()
+        self._firewalls: Cache[Firewall] = Cache(256)
+        self._transcripts: Cache[Transcript] = Cache(CAPACITY, _size)
+        self._unstored = Unstored()
         self._runs: dict[int, str] = {}
 
-    def for_tools(self, tools: Collection[T], define: Callable[[T], Mapping[str, Any]]) -> Firewall:
+    def for_tools(self, tools: Collection[Any], define: Callable[[Any], Mapping[str, Any]]) -> Firewall:
         """A definition that the firewall was given wins over the host's.
 
         Each of `tools` has a `name` and a `description`. `define` gives the rest, and can be slow.
         """
-        labels = tuple(map(_label, tools))
+        labels = tuple((tool.name, tool.description) for tool in tools)
 
         def make() -> Firewall:
             found = [
@@ -77,14 +74,11 @@ class Guard:
         return self._runs[id(run)]
 
     def transcript(self, name: str, delegated: bool = False) -> Transcript:
+        """One that was dropped from memory is read again from the host's history and the journal."""
         if (running := RUNNING.get()) and running.child:
             return running.child
         delegated = delegated or self._delegated or running is not None
-        store = self.firewall.store
-        durable = not (isinstance(store, MemoryStore) or name.startswith(_RUN))
-        return self._transcripts.get(
-            (name, delegated), lambda: Transcript(name, Journal(store if durable else None, name), delegated)
-        )
+        return self._transcripts.get((name, delegated), partial(self._start, name, delegated))
 
     def context(self, host: Any) -> Context | None:
         """`host` is what the application's function is given."""
@@ -92,3 +86,13 @@ class Guard:
         if not isinstance(context, Context | None):
             raise InputError(f"`context` must return an agentguard.Context, not {type(context).__name__}.")
         return context
+
+    def _start(self, name: str, delegated: bool) -> Transcript:
+        firewall = self.firewall
+        durable = not (isinstance(firewall.store, MemoryStore) or name.startswith(_RUN))
+        journal = Journal(name, firewall.store if durable else None, self._unstored)
+        return Transcript(partial(firewall.conversation, name), journal, firewall.questions, delegated)
+
+
+def _size(transcript: Transcript) -> int:
+    return min(size_of(transcript.conversation.history), CAPACITY // 4) if transcript.conversation else 1024

@@ -16,16 +16,18 @@ from mcp.shared.subscriptions import ServerEvent, event_to_notification
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from agentguard import __version__
+from agentguard.conversation.window import Saved, Window
 from agentguard.errors import AgentGuardError, InputError
+from agentguard.evidence import MemoryStore
 from agentguard.firewall import Firewall
 from agentguard.integrations.mcp.asking import Caller, Expired, Rounds
 from agentguard.integrations.mcp.documents import Documents
-from agentguard.integrations.mcp.memory import Memory
 from agentguard.integrations.mcp.payloads import Json
 from agentguard.integrations.mcp.relay import ROOTS, Relay, failure
 from agentguard.integrations.mcp.targets import Target
 from agentguard.integrations.mcp.tools import Tools
 from agentguard.integrations.mcp.upstream import Upstream
+from agentguard.types import Context
 
 log = logging.getLogger("agentguard")
 Request = ServerRequestContext[Any]
@@ -48,19 +50,32 @@ class Proxy:
     """`async with` connects to the servers. `server` is then what clients talk to."""
 
     def __init__(
-        self, firewall: Firewall, targets: Sequence[Target], *, conversation: str | None = None
+        self,
+        firewall: Firewall,
+        targets: Sequence[Target],
+        *,
+        conversation: str | None = None,
+        resume: str | None = None,
+        context: Context | None = None,
     ) -> None:
-        """Approvals and budgets belong to `conversation`, which is otherwise new for each proxy."""
+        """Taint, approvals and budgets belong to `conversation`, which is otherwise new for each proxy.
+
+        Without it, `resume` names what was read before, so that taint alone outlasts a restart.
+        `context` says whose proxy this is.
+        """
         names = {target.name for target in targets}
         if not targets or len(names) < len(targets) or ("" in names and len(names) > 1):
             raise InputError("Pass one server, or several that each have a name of their own.")
         self._bus, self._rounds = InMemorySubscriptionBus(), Rounds()
-        memory = Memory(firewall, conversation or f"mcp-{os.urandom(6).hex()}")
-        self.after_reply = memory.catch_up
-        """For a transport to call, so that the next call need not wait for the index."""
-        self._relay = Relay(memory, firewall.policy.redact)
+        name = f"named/{conversation}" if conversation else resume and f"resumed/{resume}"
+        saved = Saved(firewall.store, name) if name and not isinstance(firewall.store, MemoryStore) else None
+        window = Window(firewall, conversation or f"mcp-{os.urandom(6).hex()}", saved)
+        window.lost &= bool(conversation)  # only a name says that a conversation goes on after weeks
+        self._relay = Relay(window, firewall.redacts)
         self._upstreams = [Upstream(target, self._bus.publish, self._relay.question) for target in targets]
-        self.tools = Tools(firewall, self._upstreams, memory, self._relay, self._bus.publish)
+        self.tools = Tools(
+            firewall, self._upstreams, window, self._relay, self._bus.publish, context or Context()
+        )
         self._documents = Documents(self._upstreams, self._relay)
         self.server = _Server(
             "agentguard",

@@ -6,8 +6,8 @@ import mcp_types as types
 from mcp import MCPError
 
 from agentguard.actuation.gate import WITHHELD
+from agentguard.conversation.window import Window
 from agentguard.integrations.mcp.asking import FORM, Caller
-from agentguard.integrations.mcp.memory import Memory
 from agentguard.integrations.mcp.payloads import Json, bare_texts, dump, redact_payload, split_result, wording
 from agentguard.secrets import redact
 from agentguard.types import ToolCall
@@ -25,8 +25,8 @@ def failure(text: str) -> Json:
 
 
 class Relay:
-    def __init__(self, memory: Memory, redacts: bool) -> None:
-        self._memory, self._redacts = memory, redacts
+    def __init__(self, window: Window, redacts: bool) -> None:
+        self._window, self._redacts = window, redacts
         self.rooted: Caller | None = None
         """A 2025-11-25 client with roots, which a server may ask for between requests."""
 
@@ -36,21 +36,21 @@ class Relay:
     def standing(self, place: str, payload: T) -> T:
         """Definitions, listings and instructions."""
         payload = self.clean(payload)
-        self._memory.keep(place, wording(payload))
+        self._window.keep(place, wording(payload))
         return payload
 
     def document(self, payload: Json, arguments: Any = None) -> Json:
         """A resource or a prompt. What a prompt repeats of its own `arguments` came from the user."""
         payload = redact_payload(payload) if self._redacts else payload
         if arguments:
-            self._memory.add_result(ToolCall("get_prompt", arguments), wording(payload), prose=True)
+            self._window.add_result(ToolCall("get_prompt", arguments), wording(payload), prose=True)
         else:
-            self._memory.read(wording(payload))
+            self._window.read(wording(payload))
         return payload
 
     def result(self, call: ToolCall, result: Json) -> Json:
         (answer, more), failed = split_result(result), result["isError"]
-        shown = self._memory.observe(call, answer, error=failed)
+        shown = self._window.observe(call, answer, error=failed)
         if shown is WITHHELD:
             return failure(WITHHELD)
         # Most results are the answer alone, which has just been scanned.
@@ -60,16 +60,16 @@ class Relay:
                 return result
         result = redact_payload(result) if self._redacts else result
         if more:
-            self._memory.add_result(call, self.clean(more), prose=failed)
-        self._memory.read(wording([block for block in result["content"] if block["type"] != "text"]))
+            self._window.add_result(call, self.clean(more), prose=failed)
+        self._window.read(wording([block for block in result["content"] if block["type"] != "text"]))
         return result
 
     def error(self, error: MCPError, call: ToolCall | None = None) -> MCPError:
         message, data = self.clean(error.message), self.clean(error.data)
         text = f"{message}\n{wording(data)}"
         if call is None:
-            self._memory.read(text)
-        elif self._memory.observe(call, text, error=True) is WITHHELD:
+            self._window.read(text)
+        elif self._window.observe(call, text, error=True) is WITHHELD:
             return MCPError(error.code, WITHHELD)
         return MCPError(error.code, message, data)
 
@@ -92,5 +92,5 @@ class Relay:
             return refusal
         shown = self.clean(dump(question))
         if needs is _SAMPLING:  # the others are for the person, not the model
-            self._memory.read(wording(shown["params"]))
+            self._window.read(wording(shown["params"]))
         return await caller.ask(type(question).model_validate(shown)) or refusal

@@ -18,7 +18,7 @@ _TOKEN = "AGENTGUARD_PROXY_TOKEN"
 
 
 async def serve_stdio(proxy: Proxy) -> None:
-    async with proxy, stdio_streams(proxy.after_reply) as (incoming, outgoing):
+    async with proxy, stdio_streams() as (incoming, outgoing):
         await proxy.server.run(incoming, outgoing, proxy.server.create_initialization_options())
 
 
@@ -53,6 +53,5 @@ def _app(proxy: Proxy, host: str, bearer: Bearer) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         admitted = scope["type"] == "lifespan" or bearer.admits(Headers(scope=scope).get("authorization", ""))
         await (app if admitted else refusal)(scope, receive, send)
-        proxy.after_reply()
 
     return guarded

@@ -8,7 +8,7 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, redirect_stdout, suppress
 from typing import Any, BinaryIO, cast
 
@@ -20,8 +20,8 @@ _NO_BATCHES = (
 
 
 class _Output:
-    def __init__(self, file: BinaryIO, written: Callable[[], None]) -> None:
-        self._file, self._written = file, written
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
 
     async def write(self, text: str) -> None:
         with suppress(BrokenPipeError):  # the client has gone, and its end of our input closes too
@@ -29,7 +29,7 @@ class _Output:
             self._file.flush()
 
     async def flush(self) -> None:
-        self._written()
+        """Each write has flushed."""
 
 
 async def _lines(output: _Output) -> AsyncIterator[str]:
@@ -51,8 +51,8 @@ async def _lines(output: _Output) -> AsyncIterator[str]:
 
 
 @asynccontextmanager
-async def stdio_streams(written: Callable[[], None] = lambda: None) -> AsyncIterator[Any]:
-    output = _Output(sys.stdout.buffer, written)
+async def stdio_streams() -> AsyncIterator[Any]:
+    output = _Output(sys.stdout.buffer)
     with redirect_stdout(sys.stderr):
         async with stdio_server(cast(Any, _lines(output)), cast(Any, output)) as streams:
             yield streams

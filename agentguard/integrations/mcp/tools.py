@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-from contextlib import suppress
 from copy import copy
 from fnmatch import fnmatchcase
 from functools import partial
@@ -12,26 +11,22 @@ from typing import Any, NamedTuple
 import mcp_types as types
 from mcp import MCPError
 from mcp.shared.subscriptions import ToolsListChanged
+from msgspec.structs import replace
 
-from agentguard.actuation.approvals import ApprovalError
+from agentguard.conversation.window import Window
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.firewall import Firewall
+from agentguard.integrations.mcp.approval import ask_person
 from agentguard.integrations.mcp.asking import FORM, Caller
-from agentguard.integrations.mcp.memory import Memory
 from agentguard.integrations.mcp.payloads import Json, dump
 from agentguard.integrations.mcp.pins import Pin, Pins
 from agentguard.integrations.mcp.relay import Relay, failure
 from agentguard.integrations.mcp.upstream import Publish, Unreachable, Upstream
 from agentguard.integrations.refusals import refusal
-from agentguard.types import Context, Decision, Finding, ToolCall, Verdict, printable
+from agentguard.types import Answer, Context, Decision, Finding, ToolCall, Verdict, printable
 
 log = logging.getLogger("agentguard")
 _CHANGED = "The server has changed this tool's definition. Approving the call accepts the new one."
-_APPROVE = {
-    "type": "object",
-    "properties": {"approve": {"type": "boolean", "title": "Run this call once", "default": False}},
-    "required": ["approve"],
-}
 
 
 class _Route(NamedTuple):
@@ -42,9 +37,16 @@ class _Route(NamedTuple):
 
 class Tools:
     def __init__(
-        self, firewall: Firewall, upstreams: list[Upstream], memory: Memory, relay: Relay, publish: Publish
+        self,
+        firewall: Firewall,
+        upstreams: list[Upstream],
+        window: Window,
+        relay: Relay,
+        publish: Publish,
+        context: Context,
     ) -> None:
-        self._firewall, self._memory, self._relay, self._publish = firewall, memory, relay, publish
+        self._firewall, self._window, self._relay, self._publish = firewall, window, relay, publish
+        self._context, self._enforces = context, firewall.policy.mode == "enforce"
         self._pins = Pins(firewall.store)
         self._listings = {upstream: asyncio.Lock() for upstream in upstreams}
         self._routes: dict[str, _Route] = {}
@@ -79,11 +81,15 @@ class Tools:
         call = ToolCall(params.name, params.arguments or {}, os.urandom(8).hex() if askable else None)
         try:
             route, verdict = await self._admit(call)
-            if askable and verdict.decision is Decision.ESCALATE and await self._ask(caller, verdict):
-                route, verdict = await self._admit(call)
+            if (
+                askable
+                and verdict.decision is Decision.ESCALATE
+                and (answer := await ask_person(caller, self._firewall, verdict, self._window.conversation))
+            ):
+                route, verdict = await self._admit(call, answer)
             if verdict.decision is not Decision.ALLOW:
                 return failure(refusal(verdict))
-            if route.pin.offered:
+            if route.pin.offered and self._enforces:
                 self._pins.accept(route.pin.id)
                 route.upstream.stale = True
                 await self._publish(ToolsListChanged())
@@ -91,32 +97,20 @@ class Tools:
             return failure(f"AgentGuard did not run this call. {error}")
         return await self._run(route, verdict.call, params, caller)
 
-    async def _admit(self, call: ToolCall) -> tuple[_Route, Verdict]:
+    async def _admit(self, call: ToolCall, answer: Answer | None = None) -> tuple[_Route, Verdict]:
         route = await self._find(call.name)
-        firewall, context = self._firewall, None
+        firewall, context = self._firewall, self._context
         if route.pin.offered:
             detail = " ".join(line for line in route.pin.difference() if line[0] in "+-")
             held = Finding("policy", "tool_changed", _CHANGED, detail=detail, needs_person=True)
             firewall = copy(firewall)
             firewall.rules += (lambda action, context: held,)
-            context = Context(target=f"definition {route.pin.id}")  # so that an approval covers no other
+            context = replace(
+                context, target=f"definition {route.pin.id}"
+            )  # so that an approval covers no other
         if firewall.rules:  # they may be slow or async; else a thread would cost more than the check
-            return route, await firewall.aadmit(call, self._memory.conversation, context)
-        return route, firewall.admit(call, self._memory.conversation, context)
-
-    async def _ask(self, caller: Caller, verdict: Verdict) -> bool:
-        """Whether the person answered. A dismissed question leaves the call waiting."""
-        message = f"AgentGuard held this call.\n\n{verdict.explain()}"
-        form = types.ElicitRequestFormParams(message=message, requested_schema=_APPROVE)
-        answer = await caller.ask(types.ElicitRequest(params=form))
-        if answer is None or answer.action == "cancel" or verdict.approval is None:
-            return False
-        approved = answer.action == "accept" and (answer.content or {}).get("approve") is True
-        approvals = self._firewall.approvals
-        with suppress(ApprovalError):  # it expired or was answered elsewhere, which `admit` will say
-            (approvals.approve if approved else approvals.deny)(verdict.approval)
-            return True
-        return approved
+            return route, await firewall.aadmit(call, self._window.conversation, context, answer=answer)
+        return route, firewall.admit(call, self._window.conversation, context, answer=answer)
 
     async def _run(
         self, route: _Route, call: ToolCall, params: types.CallToolRequestParams, caller: Caller
@@ -164,13 +158,15 @@ class Tools:
             if routes != (before := self._of(upstream)):
                 self._routes = {name: r for name, r in self._routes.items() if name not in before} | routes
                 self._firewall = self._firewall.with_tools(self.definitions)
-                self._memory.use(self._firewall)
+                self._window.use(self._firewall)
 
     def _route(self, upstream: Upstream, name: str, tool: Json) -> _Route:
         pin = self._pins.compare(upstream.target.key, name, tool)
         if (known := self._routes.get(name)) and known.pin == pin:
             return known
-        if pin.offered:  # the model goes on seeing the old words, and an old output schema would not fit
+        if (
+            pin.offered and self._enforces
+        ):  # the model goes on seeing the old words; an old output schema would not fit
             tool = {part: value for part, value in pin.accepted.items() if part != "outputSchema"}
             log.warning("`%s` has changed, and is held. See `agentguard proxy --changes`.", printable(name))
         words = {part: value for part, value in tool.items() if part not in ("name", "execution")}

@@ -9,7 +9,7 @@ from pydantic_ai import RunContext, ToolDefinition
 from pydantic_ai import messages as m
 from pydantic_core import to_jsonable_python
 
-from agentguard.conversation.messages import UNSEEN
+from agentguard.conversation.formats import UNSEEN
 from agentguard.types import Event, Result, ToolCall, Turn
 
 
@@ -23,9 +23,10 @@ def read(ctx: RunContext[Any], message: m.ModelMessage) -> Iterator[Event]:
             yield from _read_prompt(part.content, not after_tool or part.content == ctx.prompt)
         elif isinstance(part, m.BaseToolReturnPart):
             after_tool |= part.tool_name not in ctx.output_tools
-            yield Result(part.model_response_str(), part.tool_call_id, prose=part.outcome != "success")
+            failed = part.outcome != "success"
+            yield Result(part.model_response_str(), part.tool_call_id, prose=failed, failed=failed)
         elif isinstance(part, m.RetryPromptPart) and part.tool_name:
-            yield Result(part.content, part.tool_call_id, prose=True)
+            yield Result(part.content, part.tool_call_id, prose=True, failed=True)
         elif isinstance(part, m.BaseToolCallPart):
             yield ToolCall(part.tool_name, part.args or {}, part.tool_call_id)
         elif isinstance(part, m.TextPart):

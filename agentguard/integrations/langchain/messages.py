@@ -1,12 +1,11 @@
 """LangChain's messages and tools, read for the firewall; and its tool results, written back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import (
-    AIMessage,
     AnyMessage,
     BaseMessage,
     RemoveMessage,
@@ -18,40 +17,17 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.types import Command
 from pydantic.alias_generators import to_camel
 
-from agentguard.conversation.messages import read_message, result_content
+from agentguard.conversation.formats import read_message, result_content
 from agentguard.integrations.framework.boundary import Boundary
-from agentguard.types import Event, Result, ToolCall, Turn
+from agentguard.types import Event, ToolCall
 
 UNANSWERED = "This call has no result: the conversation went on while it waited. Do not assume that it ran."
-_ROLES = {"human": "user", "system": "system", "HumanMessageChunk": "user", "SystemMessageChunk": "system"}
 
 
 def read(message: Any) -> list[Event]:
-    if not isinstance(message, BaseMessage):
-        (message,) = convert_to_messages([message])
-    if isinstance(message, ToolMessage):
-        return [
-            Result(result_content(message.content), message.tool_call_id, prose=message.status == "error")
-        ]
-    if isinstance(message, AIMessage):
-        return list(_read_reply(message))
-    role, marks = _ROLES.get(message.type, getattr(message, "role", None)), message.additional_kwargs
-    # `lc_source` marks what the harness wrote in the user's name, such as a model's summary.
-    outside = role not in ("user", "system", "assistant") or marks.get("retrieved") or marks.get("lc_source")
-    return read_message(
-        {"role": "user" if outside else role, "content": message.content, "retrieved": outside}
-    )
-
-
-def _read_reply(message: AIMessage) -> Iterator[Event]:
-    if isinstance(message.content, list):
-        for block in message.content_blocks:
-            if block["type"] == "server_tool_result":
-                yield Result(block.get("output"), prose=True)
-    if text := message.text:
-        yield Turn("assistant", str(text))
-    for call in message.tool_calls:
-        yield ToolCall(call["name"], call["args"], call["id"])
+    """Read a message, or anything that LangChain takes for one, such as a tuple."""
+    (message,) = [message] if isinstance(message, BaseMessage) else convert_to_messages([message])
+    return read_message(vars(message))
 
 
 def define(tool: BaseTool) -> Mapping[str, Any]:
@@ -79,24 +55,24 @@ def show(boundary: Boundary, call: ToolCall, output: Any, history: Sequence[Any]
             shown = boundary.observe(call, text, error=message.status == "error")
             if shown is text:
                 return message
-            content = shown if text is message.content else boundary.redact(message.content)
+            content = shown if text is message.content else boundary.firewall.redact(message.content)
             return message.model_copy(update={"content": content})
         if isinstance(message, RemoveMessage) or any(_same(message, old) for old in history):
             return message
         marks = {**message.additional_kwargs, "retrieved": True}  # a tool cannot speak for the user
         return message.model_copy(
-            update={"content": boundary.redact(message.content), "additional_kwargs": marks}
+            update={"content": boundary.firewall.redact(message.content), "additional_kwargs": marks}
         )
 
-    shown = _map_messages(output, rewrite, key)
+    shown = map_messages(output, rewrite, key)
     if not observed:
         boundary.observe(call, "")
     return shown
 
 
-def _map_messages(output: Any, rewrite: Callable[[BaseMessage], BaseMessage], key: str) -> Any:
+def map_messages(output: Any, rewrite: Callable[[BaseMessage], BaseMessage], key: str) -> Any:
     if isinstance(output, list):
-        return [_map_messages(item, rewrite, key) for item in output]
+        return [map_messages(item, rewrite, key) for item in output]
     if not isinstance(output, Command):
         return rewrite(output)
     update = output.update

@@ -1,32 +1,27 @@
-"""AgentGuard for the OpenAI Agents SDK."""
+"""Protect an agent, its clones and its team, and follow their history."""
 
 import asyncio
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from agentguard.errors import InputError, MissingExtra
+from agents import (
+    Agent,
+    AgentHooks,
+    ModelResponse,
+    RunResult,
+    RunResultStreaming,
+    Tool,
+    ToolApprovalItem,
+)
+from agents._public_agent import get_public_agent
 
-try:
-    from agents import (
-        Agent,
-        AgentHooks,
-        ModelResponse,
-        RunResult,
-        RunResultStreaming,
-        Tool,
-        ToolApprovalItem,
-    )
-    from agents._public_agent import get_public_agent
-except ImportError as error:
-    raise MissingExtra("openai-agents") from error
-
+from agentguard.errors import InputError
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework import Guard
-from agentguard.integrations.framework.openai_runs import Run, Runs
-from agentguard.integrations.framework.openai_tools import Tools, refuse_unsupported, sub_agent
+from agentguard.integrations.openai_agents.runs import Run, Runs
+from agentguard.integrations.openai_agents.tools import Tools, refuse_unsupported, sub_agent
 from agentguard.types import Context, Verdict
 
-__all__ = ["held_verdict", "protect"]
 A = TypeVar("A", bound=Agent[Any])
 
 

@@ -11,25 +11,27 @@ Read = Callable[[Any], Iterable[Event]]
 """Translates one of the host's messages."""
 
 
-class View:
+class News:
+    """Remembers the last history that it was shown."""
+
     def __init__(self) -> None:
         self._messages: list[Any] = []
         self._keys: list[Hashable] = []
         self._seen: set[Hashable] = set()
 
     def advance(self, messages: Sequence[Any], read: Read, partial: bool) -> list[Event] | None:
-        """The events not met before, or None if the history does not continue the last one.
+        """The events not seen before, or None if the history does not continue the last one.
 
         `partial` says that the host may show only what its model's server does not hold yet.
         """
         if _starts_with(messages, self._messages):
             news = [event for message in messages[len(self._messages) :] for event in read(message)]
-            keys = [key_of(event) for event in news]
+            keys = [_key(event) for event in news]
             self._messages += messages[len(self._messages) :]
             self._keys += keys
         else:
             events = [event for message in messages for event in read(message)]
-            keys = [key_of(event) for event in events]
+            keys = [_key(event) for event in events]
             end = _overlap(self._keys, keys)
             if self._keys and not end and not (partial and set(keys).isdisjoint(self._keys)):
                 return None
@@ -39,7 +41,7 @@ class View:
         return news
 
 
-def key_of(event: Event) -> Hashable:
+def _key(event: Event) -> Hashable:
     if isinstance(event, Turn):
         return event
     if isinstance(event, ToolCall):

@@ -1,4 +1,4 @@
-"""AgentGuard as a Pydantic AI capability."""
+"""A capability that takes each of an agent's tool calls through the gate."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,24 +6,19 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from agentguard.errors import MissingExtra
-
-try:
-    from pydantic_ai import RunContext, ToolDefinition
-    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-    from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
-    from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
-    from pydantic_ai.output import OutputContext
-    from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
-except ImportError as error:
-    raise MissingExtra("pydantic-ai") from error
+from pydantic_ai import RunContext, ToolDefinition
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
+from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
+from pydantic_ai.output import OutputContext
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework import Boundary, Guard
-from agentguard.integrations.framework.pydantic_messages import read, spell_arguments
+from agentguard.integrations.pydantic_ai.answers import note_question, read_answer
+from agentguard.integrations.pydantic_ai.messages import read, spell_arguments
 from agentguard.types import Context, Decision, ToolCall
 
-__all__ = ["AgentGuard"]
 _ASKS = "agentguard_requires_approval"
 
 
@@ -57,11 +52,8 @@ class AgentGuard(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
-        """A turn with no call is followed too, before anything can trim it."""
-        transcript = self._guard.transcript(_name(self._guard, ctx))
-        transcript.unasked = {call.tool_call_id for call in response.tool_calls}
-        if not transcript.unasked or transcript.held:
-            await asyncio.to_thread(_open, self._guard, ctx, None)
+        """Every turn is followed, before anything can trim it."""
+        await asyncio.to_thread(_open, self._guard, ctx, None)
         return response
 
     async def after_tool_validate(
@@ -86,7 +78,7 @@ class AgentGuard(AbstractCapability[Any]):
     async def _require(self, ctx: RunContext[Any], call: ToolCall, refusal: type[Exception]) -> Boundary:
         """Where the host cannot ask, a held call is refused, and waits in `firewall.approvals`."""
         boundary = await asyncio.to_thread(_open, self._guard, ctx, self._guard.context(ctx))
-        boundary.asks(verdict := await boundary.aadmit(call), False)
+        verdict = await boundary.aadmit(call)
         if verdict.decision is not Decision.ALLOW:
             raise refusal(verdict.message)
         return boundary
@@ -108,14 +100,16 @@ class _GuardedToolset(WrapperToolset[Any]):
         arguments = spell_arguments(tool_args, tool.tool_def, rules.arguments if rules else ())
         call = ToolCall(name, arguments, ctx.tool_call_id)
         if ctx.tool_call_approved:
-            verdict = await boundary.aadmit(call, approved=call.id not in boundary.transcript.unasked)
-            asks = boundary.asks(verdict, self.ask)
+            verdict = await boundary.aadmit(call, read_answer(ctx))
+            asks = self.ask and verdict.decision is Decision.ESCALATE
         else:
             tool_asks = _ASKS in (tool.tool_def.metadata or ())
             verdict, asks = await boundary.propose(call, ask=self.ask, tool_asks=tool_asks)
         if asks:
-            boundary.transcript.unasked.discard(call.id)
-            raise ApprovalRequired({"agentguard": verdict.as_dict(), "description": verdict.explain()})
+            question = await asyncio.to_thread(boundary.ask, verdict)
+            if verdict.decision is not Decision.ALLOW:
+                note_question(ctx)
+            raise ApprovalRequired({"agentguard": verdict.as_dict(), "description": question})
         if verdict.decision is not Decision.ALLOW:
             raise ToolFailed(verdict.message)
         try:
@@ -148,7 +142,7 @@ def _open(guard: Guard, ctx: RunContext[Any], context: Context | None) -> Bounda
     firewall = guard.for_tools(ctx.tools.values(), _define)
     transcript = guard.transcript(_name(guard, ctx))
     return Boundary(
-        firewall, transcript, transcript.follow(firewall, ctx.messages, partial(read, ctx)), context
+        firewall, transcript, transcript.follow(firewall.tools, ctx.messages, partial(read, ctx)), context
     )
 
 
@@ -160,7 +154,7 @@ def _define(tool: ToolDefinition) -> dict[str, Any]:
 def _show(boundary: Boundary, call: ToolCall, result: Any) -> Any:
     if not isinstance(result, ToolReturn):
         return boundary.observe(call, result)
-    value, content = boundary.observe(call, result.return_value), boundary.redact(result.content)
+    value, content = boundary.observe(call, result.return_value), boundary.firewall.redact(result.content)
     if value is result.return_value and content is result.content:
         return result
     return replace(result, return_value=value, content=content)

@@ -13,14 +13,16 @@ from typing import Any
 from agents import Agent, RunContextWrapper, ShellTool
 from agents.tool_context import ToolContext
 
+from agentguard.conversation.formats import read_message
+from agentguard.conversation.transcript import Transcript
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework.boundary import Boundary
-from agentguard.integrations.framework.guard import CONVERSATIONS, Guard, Lru
-from agentguard.integrations.framework.openai_items import read
-from agentguard.integrations.framework.transcript import Transcript
+from agentguard.integrations.framework.guard import Cache, Guard
 from agentguard.types import Verdict
 
 Run = RunContextWrapper[Any]
+_MOST = 1 << 16
+_MOST_ALIKE = 1024
 
 
 @dataclass(repr=False)
@@ -36,11 +38,11 @@ class Progress:
 class Runs:
     def __init__(self, guard: Guard, conversation: Callable[[Run], str] | None, ask: bool) -> None:
         self.guard, self.ask, self._conversation = guard, ask, conversation
-        self.shells: Lru[ShellTool] = Lru()
-        self._progress: Lru[Progress] = Lru(16384)
-        self._nested: Lru[set[int]] = Lru()
+        self.shells: Cache[ShellTool] = Cache(1024)
+        self._progress: Cache[Progress] = Cache(_MOST)
+        self._nested: Cache[set[int]] = Cache(_MOST)
         """By conversation: the agents that another agent runs as tools."""
-        self._paused: Lru[dict[str, list[Any]]] = Lru()
+        self._paused: Cache[dict[str, list[Any]]] = Cache(_MOST // 16)
         """By call id: the conversation and the input of each run that stopped there."""
 
     def follow(
@@ -50,12 +52,12 @@ class Runs:
         name = self._name(run, (item.get("call_id") for item in answers))
         nested = self._nested.get(name, set)
         (nested.add if isinstance(run, ToolContext) else nested.discard)(id(agent))
-        self._transcript(name, agent).follow(firewall, items, read, system, partial=True)
+        self._transcript(name, agent).follow(firewall.tools, items, read_message, system, partial=True)
 
     async def open(self, run: Run, agent: Agent[Any], firewall: Firewall, call_id: str | None) -> Boundary:
         transcript = self._transcript(self._name(run, [call_id]), agent)
         conversation = transcript.conversation or await asyncio.to_thread(  # resumed in another process
-            transcript.follow, firewall, run.turn_input, read
+            transcript.follow, firewall.tools, run.turn_input, read_message
         )
         return Boundary(firewall, transcript, conversation, self.guard.context(run))
 
@@ -65,7 +67,7 @@ class Runs:
     def pause(self, run: Run, call_id: str | None) -> None:
         paused = self._paused.get(call_id, dict)
         paused[self._name(run, [call_id])] = run.turn_input
-        if len(paused) > CONVERSATIONS:  # some models give every first call one id
+        if len(paused) > _MOST_ALIKE:  # some models give every first call one id
             paused.pop(next(iter(paused)), None)
 
     def _name(self, run: Run, call_ids: Iterable[str | None]) -> str:

@@ -9,7 +9,7 @@ from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_S
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from agentguard.types import ToolCall, Verdict
+from agentguard.types import Answer, ToolCall
 
 HOW = 'Resume with {"ticket": this ticket, "type": "approve" | "reject" | "edit"}.'
 
@@ -19,11 +19,15 @@ class Edit(msgspec.Struct):
     name: str | None = None
 
 
-class Answer(msgspec.Struct):
+class Resume(msgspec.Struct):
+    """The value with which the application resumes."""
+
     ticket: str
     type: Literal["approve", "reject", "edit"]
     edited_action: Edit | None = None
     message: str = ""
+    by: str | None = None
+    remember: Literal["conversation", "always"] | None = None
 
 
 def can_ask() -> bool:
@@ -34,28 +38,37 @@ def was_answered(call: ToolCall) -> bool:
     """`interrupt` cannot look without asking, and an answer must be read even if the call is no longer held."""
     pad = get_config()["configurable"].get(CONFIG_KEY_SCRATCHPAD)
     values = [*pad.resume, pad.get_null_resume(False)] if pad else []
-    return any(value is not None and isinstance(_read(value, call), Answer) for value in values)
+    return any(value is not None and isinstance(_read(value, call), Resume) for value in values)
 
 
-def ask(call: ToolCall, verdict: Verdict | None) -> Answer:
-    """Raises LangGraph's interrupt until this very call has a clear answer."""
+def ask(call: ToolCall, question: str) -> tuple[ToolCall, Answer]:
+    """Interrupt until this very call has a clear answer, and return that with the call as it was edited."""
     request = {
         "type": "tool_approval",
         "ticket": _ticket(call),
         "tool_call_id": call.id,
         "name": call.name,
         "args": call.arguments,
-        "description": "" if verdict is None else verdict.explain(),
+        "description": question,
     }
-    while isinstance(answer := _read(interrupt(request), call), str):
-        request = {**request, "error": f"{answer} {HOW}"}
-    return answer
+    while isinstance(given := _read(interrupt(request), call), str):
+        request = {**request, "error": f"{given} {HOW}"}
+    if given.type == "edit" and given.edited_action:
+        call = ToolCall(call.name, given.edited_action.args, call.id)
+    return call, Answer(
+        given.type != "reject",
+        by=given.by,
+        how="langchain",
+        reason=given.message,
+        remember=given.remember,
+        vouched=True,  # by the ticket
+    )
 
 
-def _read(value: Any, call: ToolCall) -> Answer | str:
+def _read(value: Any, call: ToolCall) -> Resume | str:
     """The answer, or what is wrong with it."""
     try:
-        answer = msgspec.convert(value, Answer)
+        answer = msgspec.convert(value, Resume)
     except msgspec.ValidationError as error:
         return f"{error}."
     edit = answer.edited_action

@@ -31,9 +31,8 @@ from agents.util._approvals import (
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actuation.attempt import canonical
 from agentguard.errors import InputError, Unreadable
-from agentguard.integrations.framework.openai_items import shell_call
-from agentguard.integrations.framework.openai_runs import Run, Runs
-from agentguard.types import Decision, ToolCall, Verdict
+from agentguard.integrations.openai_agents.runs import Run, Runs
+from agentguard.types import Answer, Decision, ToolCall, Verdict
 
 _UNSUPPORTED = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool)
 _ANY_CALL = "no call has this id"
@@ -118,7 +117,7 @@ class Tools:
     def _shell(self, tool: ShellTool) -> ShellTool:
         async def needs_approval(run: Run, action: Any, call_id: str) -> bool:
             own = await evaluate_needs_approval_setting(tool.needs_approval, run, action, call_id)
-            return await self._needs_person(run, shell_call(tool.name, action.commands, call_id), own)
+            return await self._needs_person(run, _shell_call(tool.name, action.commands, call_id), own)
 
         async def execute(request: ShellCommandRequest) -> Any:
             async def handler() -> Any:
@@ -126,7 +125,7 @@ class Tools:
                 result = tool.executor(request)
                 return await result if isinstance(result, Awaitable) else result
 
-            call = shell_call(tool.name, request.data.action.commands, request.data.call_id)
+            call = _shell_call(tool.name, request.data.action.commands, request.data.call_id)
             return await self._run(request.ctx_wrapper, call, tool, handler)
 
         return replace(tool, needs_approval=needs_approval, executor=execute)
@@ -137,6 +136,7 @@ class Tools:
         progress = self._runs.progress(run, self._agent, call.id)
         progress.question, progress.verdict = (verdict, None) if asks else (None, verdict)
         if asks:
+            await asyncio.to_thread(boundary.ask, verdict)
             self._runs.pause(run, call.id)
         return asks
 
@@ -149,11 +149,11 @@ class Tools:
         # "Always approve" was said about other calls, so it answers only a question that this one raised.
         blanket = run.is_tool_approved(name, _ANY_CALL) and asked is None
         boundary = await self._runs.open(run, self._agent, self.firewall, call.id)
-        verdict = await boundary.aadmit(
-            call, approved=bool(run.is_tool_approved(name, call.id or "") and not blanket)
-        )
-        boundary.asks(verdict, False)
-        return verdict
+        approved = run.is_tool_approved(name, call.id or "") and not blanket
+        # The SDK asks only where our `needs_approval` says so, but a question with no findings lifts none.
+        vouched = asked is None or asked.decision is not Decision.ALLOW
+        answer = Answer(True, how="openai-agents", vouched=vouched) if approved else None
+        return await boundary.aadmit(call, answer)
 
     async def _run(self, run: Run, call: ToolCall, tool: Any, handler: Callable[[], Awaitable[Any]]) -> Any:
         verdict = await self._decide(run, call, getattr(tool, "qualified_name", tool.name))
@@ -175,6 +175,12 @@ class Tools:
 
 def sub_agent(tool: Tool) -> Agent[Any] | None:
     return getattr(tool, "_agent_instance", None)
+
+
+def _shell_call(name: str, commands: list[str], call_id: str | None) -> ToolCall:
+    """An executor may give each command its own shell, or share one, so both readings are checked."""
+    each = {f"step{number}_command": command for number, command in enumerate(commands, 1)}
+    return ToolCall(name, {"command": "\n".join(commands), **(each if len(commands) > 1 else {})}, call_id)
 
 
 def _define(tool: FunctionTool) -> dict[str, Any]:
