@@ -259,11 +259,12 @@ def test_temporary_files_are_part_of_the_work(project, line):
 @pytest.mark.parametrize(
     "line",
     [
-        "rm -r /tmp",
-        "rm -r /tmp/*",
+        "rm -r /var/tmp",
+        "rm -r /var/tmp/*",
         "rm -r /tmp/tmux-1000",
-        "rm -r /tmp/a/../../srv/a",
-        "find /tmp -mtime +1 -delete",
+        "rm /tmp/../etc/hosts",
+        "find /var/tmp -mtime +1 -delete",
+        "cd /tmp/agentguard-test-missing; rm ../a.log",
     ],
 )
 def test_the_temporary_folder_is_not_open_to_every_delete(project, line):
