@@ -47,7 +47,7 @@ class Notes:
         if wanted and (row := find_row(self._history, value)):
             notes.append(f"= {_label(row.key)}" if counts else self._describe(row))
             text = "" if is_opaque(text) and len(notes[-1]) > 20 and not (given or counts) else text
-        elif not given and len(text) > 3 and (source := self._source(str(value))):
+        elif not given and len(text) > 3 and key != "command" and (source := self._source(str(value))):
             notes.append(source)
         return _moment(text), f" [{', '.join(filter(None, notes))}]" if any(notes) else ""
 

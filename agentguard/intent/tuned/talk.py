@@ -9,13 +9,14 @@ from typing import NamedTuple
 from agentguard.conversation.history import Exchange, History
 from agentguard.intent.fields import fields_of
 from agentguard.intent.tuned.terms import is_opaque, terms, tool_name, unmarked
-from agentguard.intent.words import clip, scalar, sentences, size
+from agentguard.intent.words import scalar, sentences, size
 
 _TALK_BYTES = 800
 _SYSTEM_BYTES = 220
 _ASSISTANT_BYTES = 320
 _MOST_CALLS = 5
-_CALL_BYTES = 50
+_CALL_CHARACTERS = 44
+_VALUE_CHARACTERS = 30
 _RECENT_SENTENCES = 300
 
 _SPEAKERS = {"system": "App", "user": "User", "assistant": "Assistant", "tool": "Done"}
@@ -115,8 +116,10 @@ class Talk:
 
 
 def transcript(lines: list[Line]) -> str:
-    runs = groupby(sorted(lines, key=attrgetter("entry", "place")), attrgetter("role"))
-    return "\n".join(f"[{_SPEAKERS[role]}] {' '.join(line.text for line in run)}" for role, run in runs)
+    """A line for each turn, and one for each run of calls."""
+    ordered = sorted(lines, key=attrgetter("entry", "place"))
+    runs = groupby(ordered, lambda line: (line.role, line.role == "tool" or line.entry))
+    return "\n".join(f"[{_SPEAKERS[role]}] {' '.join(line.text for line in run)}" for (role, _), run in runs)
 
 
 def first_date(text: str) -> date | None:
@@ -146,9 +149,10 @@ def _fit(ranked: list[Line], room: int) -> list[Line]:
 
 
 def _brief(exchange: Exchange) -> str:
-    values = (scalar(value)[:200] for _, values in fields_of(exchange.arguments) for value in values[:3])
-    readable = ", ".join(islice((text for text in values if text and not is_opaque(text)), 3))
-    shown = f" ({unmarked(clip(readable, _CALL_BYTES))})" if readable else ""
+    values = (value for _, values in fields_of(exchange.arguments) for value in values[:3])
+    texts = (scalar(value)[:_VALUE_CHARACTERS] for value in values if not isinstance(value, bool))
+    readable = ", ".join(islice((text for text in texts if text and not is_opaque(text)), 3))
+    shown = f" ({unmarked(readable[:_CALL_CHARACTERS])})" if readable and not exchange.tool.local else ""
     outcome = " failed" if has_failed(exchange) else " found nothing" * (exchange.text == "[]")
     return f"{tool_name(exchange.tool.name)}{shown}{outcome};"
 
