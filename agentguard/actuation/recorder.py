@@ -1,6 +1,7 @@
 """Writes each decision and outcome into the ledger, and tells those who listen."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from time import time
 from typing import Any, Literal
@@ -8,7 +9,8 @@ from typing import Any, Literal
 from agentguard.actions.understand import MAX_NAME
 from agentguard.actuation.attempt import ALLOW, Attempt, complain
 from agentguard.actuation.held import HeldCall, HeldCalls
-from agentguard.evidence import Keys, Store
+from agentguard.evidence import Keys, MemoryStore, Store
+from agentguard.evidence.activity import BLOCK, Activity
 from agentguard.evidence.history import this_process
 from agentguard.evidence.record import VERSION, Record
 from agentguard.types import Status, printable
@@ -46,7 +48,7 @@ class Recorder:
             record.started, record.process = True, this_process()
         elif purpose == "authorize":
             record.started, record.kind = False, "receipt"
-        attempt.number = record.number = self._store.record(record.seal)
+        attempt.number = record.number = self._write(record)
         for listener in self.listeners:
             try:
                 listener(copy(record), held)
@@ -59,7 +61,14 @@ class Recorder:
         record.status, record.started, record.follows = status, True, attempt.number
         if status != "interrupted":
             record.result = self._keys.digest_value(result)
-        self._store.record(record.seal)
+        self._write(record)
+
+    def _write(self, record: Record) -> int:
+        number = self._store.record(record.seal)
+        if number % BLOCK == 0 and not isinstance(self._store, MemoryStore):
+            with suppress(Exception):  # the first reader that needs the summary makes it
+                Activity(self._store).summary(number // BLOCK - 1)
+        return number
 
     def _keep(self, attempt: Attempt, watched: bool) -> HeldCall | None:
         try:

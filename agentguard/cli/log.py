@@ -9,26 +9,30 @@ from datetime import datetime
 import msgspec
 
 from agentguard.cli import common, stored
+from agentguard.cli.subjects import Subjects
 from agentguard.errors import InputError
-from agentguard.evidence import ledger
-from agentguard.evidence.history import STATUSES, Call, history
+from agentguard.evidence import Store, ledger
+from agentguard.evidence.activity import Activity, Query
+from agentguard.evidence.history import STATUSES, Call
 from agentguard.evidence.record import encode
+from agentguard.policy.model import SECONDS
 from agentguard.types import Decision, printable
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_EXACT = ("tool", "call_id", "conversation", "agent", "run")
+_EXACT = ("tool", "call_id", "conversation", "agent", "run", "user", "tenant")
 
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(stored.with_default("list", argv))
     if options.action == "trim":
         return _trim(options)
+    if options.action == "list":
+        return _list(stored.open_existing(options.store), options)
     file = getattr(options, "file", None)
     lines = ledger.exported(file) if file else stored.open_existing(options.store).records()
     if options.action == "export":
         for line in lines:
             sys.stdout.buffer.write(line + b"\n")
-    elif options.action == "verify":
+    else:
         try:
             head = ledger.verify(lines, options.head)
         except ledger.BrokenChain as broken:
@@ -39,12 +43,6 @@ def main(argv: list[str]) -> int:
         print(
             f"The chain is intact. Head: {head.number}:{head.hash}" if head.number else "The ledger is empty."
         )
-    else:
-        calls = [call for call in history(ledger.read(lines)) if _matches(call, options)]
-        for call in calls[-options.last :]:
-            print(_as_json(call) if options.json else _as_text(call))
-        if not calls:
-            print("No call matches.", file=sys.stderr)
     return 0
 
 
@@ -64,10 +62,11 @@ def _parser() -> argparse.ArgumentParser:
     for field in _EXACT:
         listing.add_argument(f"--{field.replace('_', '-')}")
     listing.add_argument("--decision", choices=[decision.value for decision in Decision])
+    listing.add_argument("--would", choices=[decision.value for decision in Decision], help="in watch mode")
     listing.add_argument("--status", choices=STATUSES)
     listing.add_argument("--code", help="a finding's code")
     listing.add_argument("--since", type=_since, default=0, help="30m, 12h, 7d, or an ISO date or time")
-    listing.add_argument("--last", type=_count, default=0, metavar="N", help="only the newest N")
+    listing.add_argument("--last", type=stored.count, default=0, metavar="N", help="only the newest N decisions")
     listing.add_argument("--json", action="store_true", help="one object a line")
     export = actions.add_parser("export", help="Every record, as JSON Lines that can be verified")
     verify = actions.add_parser("verify", help="Name the first altered or missing record; exit 1 if any")
@@ -80,23 +79,28 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _matches(call: Call, options: argparse.Namespace) -> bool:
-    record = call.record
-    return (
-        all(getattr(options, field) in (None, getattr(record, field)) for field in _EXACT)
-        and options.decision in (None, call.decision)
-        and options.status in (None, call.status)
-        and options.code in (None, *(code for _, code in record.findings))
-        and record.time >= options.since
-    )
+def _list(store: Store, options: argparse.Namespace) -> int:
+    query = Query(**{name: getattr(options, name) for name in Query.__struct_fields__})
+    if options.last:
+        calls = Activity(store).page(query, options.last)[::-1]
+    else:
+        calls = [call for call in ledger.Ledger(store).calls() if query.matches(call)]
+    subjects = Subjects(store)
+    for call in calls:
+        print(_as_json(call) if options.json else _as_text(call, subjects.of(call.record)))
+    if not calls:
+        print("No call matches.", file=sys.stderr)
+    return 0
 
 
-def _as_text(call: Call) -> str:
+def _as_text(call: Call, subject: str) -> str:
     record = call.record
     notes = [f"{layer}:{code}" for layer, code in record.findings]
-    notes += [f"{field}={value}" for field in ("approval", "snapshot") if (value := getattr(record, field))]
+    notes += [f"{field}={value}" for field in ("user", "approval", "snapshot") if (value := getattr(record, field))]
+    notes += [f"would={record.would}"] if record.would not in (None, "allow") else []
+    notes += [f"remembered={id}" for id in record.remembered]
     start = f"{record.number:>6}  {stored.moment(record.time)}  {call.decision or '-':<8}  {call.status:<12}"
-    return printable("  ".join([start, record.tool or "-", record.call_id or "-", *notes]))
+    return printable("  ".join([start, record.tool or "-", record.call_id or "-", *filter(None, [subject]), *notes]))
 
 
 def _as_json(call: Call) -> str:
@@ -111,18 +115,12 @@ def _as_json(call: Call) -> str:
 
 
 def _since(text: str) -> float:
-    if span := re.fullmatch(r"(\d{1,9})([smhd])", text):
-        return time.time() - int(span[1]) * _UNITS[span[2]]
+    if span := re.fullmatch(r"(\d{1,9})([smhdw])", text):
+        return time.time() - int(span[1]) * SECONDS[span[2]]
     try:
         return datetime.fromisoformat(text).timestamp()
     except ValueError:
         raise argparse.ArgumentTypeError("write a span such as 12h, or a date such as 2026-05-31") from None
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError("write a whole number above 0")
-    return int(text)
 
 
 def _head(text: str) -> ledger.Head:

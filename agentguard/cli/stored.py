@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import pwd
 import sys
 import time
 from contextlib import suppress
@@ -51,3 +52,17 @@ def confirm(action: str, facts: str, question: str) -> bool:
 
 def moment(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def person() -> str:
+    """The account that runs this command, which no environment variable can change."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("write a whole number above 0")
+    return int(text)

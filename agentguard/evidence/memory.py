@@ -4,6 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from time import monotonic
 from weakref import WeakSet
 
@@ -76,6 +77,11 @@ class MemoryStore:
     def records(self) -> Iterator[bytes]:
         with self._lock:
             return iter(list(self._sealed()))
+
+    def newest(self, count: int, before: int | None = None) -> list[bytes]:
+        with self._lock:
+            skipped = max(self._recorded + 1 - before, 0) if before else 0
+            return list(islice(reversed(self._sealed()), skipped, skipped + count))
 
     def trim(self, through: int) -> None:
         with self._lock:

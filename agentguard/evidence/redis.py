@@ -39,6 +39,11 @@ _PAGE_AFTER = f"""{_TRIMMED}
 local start = math.max(ARGV[1] - trimmed, 0)
 return {{trimmed + start, redis.call('LRANGE', KEYS[1], start, start + {_PAGE - 1})}}
 """
+_NEWEST = f"""{_TRIMMED}
+local last = math.min(redis.call('LLEN', KEYS[1]), ARGV[2] - 1 - trimmed)
+if last < 1 then return {{}} end
+return redis.call('LRANGE', KEYS[1], math.max(last - ARGV[1], 0), last - 1)
+"""
 _TRIM = f"""{_TRIMMED}
 if tonumber(ARGV[1]) <= trimmed then return end
 redis.call('LTRIM', KEYS[1], ARGV[1] - trimmed, -1)
@@ -59,8 +64,8 @@ class RedisStore:
             raise StoreError("That is not a Redis URL. Write it as redis://HOST:PORT/DB.") from None
         self._keys, self._lists = f"{prefix}:key:", f"{prefix}:list:"
         self._ledger = [f"{prefix}:ledger", f"{prefix}:trimmed"]
-        scripts = map(self._redis.register_script, (_SWAP, _RECORD, _PAGE_AFTER, _TRIM))
-        self._swap, self._record, self._page_after, self._trim = scripts
+        scripts = map(self._redis.register_script, (_SWAP, _RECORD, _PAGE_AFTER, _NEWEST, _TRIM))
+        self._swap, self._record, self._page_after, self._newest, self._trim = scripts
         self._timeout, self._recording = timeout, threading.Lock()
         self._tail: tuple[int, bytes] = (0, b"")  # a guess, which the script checks
         with _guarded():
@@ -121,6 +126,10 @@ class RedisStore:
                 return
             start += len(page)
             yield from page
+
+    def newest(self, count: int, before: int | None = None) -> list[bytes]:
+        with _guarded():
+            return list(reversed(self._newest(self._ledger, [count, before or 1 << 52])))
 
     def trim(self, through: int) -> None:
         with _guarded():

@@ -105,6 +105,11 @@ class SQLiteStore:
             after = rows[-1][0]
             yield from (record for _, record in rows)
 
+    def newest(self, count: int, before: int | None = None) -> list[bytes]:
+        query = "SELECT CAST(record AS BLOB) FROM ledger WHERE number < ? ORDER BY number DESC LIMIT ?"
+        with self._reading() as db:
+            return [record for (record,) in db.execute(query, (before or 1 << 62, count))]
+
     def trim(self, through: int) -> None:
         with self._writing() as db:
             db.execute("DELETE FROM ledger WHERE number <= ?", (through,))

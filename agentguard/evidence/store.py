@@ -43,5 +43,8 @@ class Store(Protocol):
     def records(self) -> Iterator[bytes]:
         """The ledger, oldest first."""
 
+    def newest(self, count: int, before: int | None = None) -> list[bytes]:
+        """The last `count` records whose numbers are below `before`, newest first. Only paging needs it."""
+
     def trim(self, through: int) -> None:
         """Drop the records up to this number, which is never the last one. The rest keep their numbers."""
