@@ -59,16 +59,16 @@ class Firewall:
         intent = self.policy.intent if intent is None else intent
         own = [*files_of(self.store), *_files(policy, intent), *_paths(protected)]
         root = os.fspath(workspace) if workspace else self.policy.workspace
-        self.workspace = Workspace.find(root, tuple(map(os.fspath, own)))
+        self.workspace = Workspace.find(root, tuple(map(os.fspath, own)), self.policy.trust.folders)
         self._layers = Layers(self.policy, intent)
         self._declared = {name: tool.declared() for name, tool in self.policy.tools.items()}
-        self._use(tools, strict=True)
         self._gate = gate = Gate(self.policy, self.rules, self.store, self.workspace)
-        self.approvals, self.questions, self.ledger = gate.approvals, gate.questions, Ledger(self.store)
+        self.approvals, self.ledger = gate.approvals, Ledger(self.store)
         from types import SimpleNamespace as Old  # goes with actuation/budgets.py
 
-        self.gate = Old(snapshot=lambda v, _: gate._save(v, self.workspace), budget=Old(limited=False))
+        self.gate = Old(snapshot=lambda v, _: v, budget=Old(limited=False))
         self.held, self.listeners = gate.recorder.held, gate.recorder.listeners
+        self._use(tools, strict=True)
 
     # The path.
 
@@ -351,6 +351,7 @@ class Firewall:
 
     def _use(self, tools: Any, strict: bool) -> None:
         self.tools = Toolbox(read_schemas(tools), self._declared)
+        self.questions = self._gate.questions.with_tools(self.tools)
         check_spelling(self.policy, self.tools.schemas, strict)
         self._recent, self._empty = Recent(self.conversation), self.conversation()
 

@@ -65,7 +65,7 @@ class Trust(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     def starting_at(self, folder: str) -> "Trust":
         """The same, with relative folders counted from `folder`."""
         folders = (os.path.normpath(os.path.join(folder, os.path.expanduser(f))) for f in self.folders)
-        return Trust(self.destinations, self.hosts, tuple(folders))
+        return Trust(self.destinations, self.hosts, tuple(folders)) if self.folders else self
 
 
 def normalise(destination: str) -> str:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import partial
 from operator import length_hint
 from typing import Any
 
@@ -21,13 +20,14 @@ from agentguard.actuation.questions import Questions
 from agentguard.actuation.receipts import Receipts
 from agentguard.actuation.recorder import Purpose, Recorder
 from agentguard.actuation.remembered import Remembered
+from agentguard.actuation.saving import save
 from agentguard.conversation import Conversation
 from agentguard.conversation.identity import is_unique
 from agentguard.errors import Unreadable
 from agentguard.evidence import Keys, MemoryStore, Store, StoreError
 from agentguard.policy import Policy, Rule
 from agentguard.secrets import redact
-from agentguard.types import Action, Answer, Decision, Finding, Status, ToolCall, Verdict
+from agentguard.types import Action, Answer, Decision, Status, ToolCall
 
 WITHHELD = "The tool ran, but AgentGuard could not inspect its result, and withheld it."
 UNFINISHED = "already_started"
@@ -40,7 +40,7 @@ class Gate:
         self._durable, self.watching = not isinstance(store, MemoryStore), policy.mode == "watch"
         digest, names = policy.digest(), [getattr(r, "__qualname__", type(r).__qualname__) for r in rules]
         self.approvals, self.remembered = Approvals(store), Remembered(store)
-        self.questions = Questions(store, self.approvals, partial(self._save, workspace=workspace))
+        self.questions = Questions(store, self.approvals, policy, workspace)
         self.limits = Limits(store, policy)
         self.receipts = Receipts(store, self._keys, fingerprint(digest, names))
         self.recorder = Recorder(store, self._keys, digest)
@@ -49,7 +49,9 @@ class Gate:
         """Never raises. For `authorize`, the caller records the attempt once it has a receipt."""
         try:
             self.freeze(attempt)
-            if attempt.action and answer and not self.watching:
+            if attempt.action and self.watching:  # it will run, whatever is decided
+                self._save(attempt, attempt.action)
+            elif attempt.action and answer:
                 self._apply(answer, attempt, attempt.action)
             if attempt.action and attempt.verdict.decision is not Decision.BLOCK:
                 self._settle(attempt, attempt.action, purpose)
@@ -86,17 +88,18 @@ class Gate:
                 attempt.verdict = replace(held, call=call, approval=approval.id, snapshot=False)
                 return
 
-        # 3. A snapshot lifts the holds that it makes harmless. Any other hold needs a person.
-        verdict = attempt.verdict
-        if approval or verdict.snapshot or verdict.decision is ALLOW or self.watching:
-            attempt.verdict = self._save(verdict, attempt.workspace, attempt.lifted)
-        if verdict.findings:
-            if not approval and not (verdict.snapshot and attempt.verdict.snapshot_id):
-                if not self.watching:
-                    attempt.approval = self.approvals.hold(attempt, action).id
-                    attempt.verdict = replace(attempt.verdict, approval=attempt.approval)
+        # 3. Save what the call may change. That lifts some holds, and any other needs a person.
+        if not self.watching and (approval or attempt.verdict.snapshot or attempt.verdict.decision is ALLOW):
+            self._save(attempt, action)
+        if attempt.verdict.decision is not ALLOW:
+            if approval and approval.status == "used":
+                attempt.verdict = replace(attempt.verdict, decision=ALLOW, alternative=None)
+            elif self.watching:
                 return
-            attempt.verdict = replace(attempt.verdict, decision=ALLOW, alternative=None)
+            else:
+                attempt.approval = self.approvals.hold(attempt, action).id
+                attempt.verdict = replace(attempt.verdict, approval=attempt.approval)
+                return
 
         # 4. Take the call's one start, and spend. A receipt spends when it is redeemed.
         if started:
@@ -198,6 +201,11 @@ class Gate:
         if self.limits.any:
             self.limits.spend(self._charge(replace(allowed, amount=Fraction(approval.amount))), force=True)
 
+    def _save(self, attempt: Attempt, action: Action) -> None:
+        attempt.verdict = save(
+            attempt.verdict, action, attempt.workspace, self._policy.snapshots, attempt.lifted
+        )
+
     def _withdraw(self, id: str) -> None:
         with suppress(ApprovalError):
             if self.approvals.get(id).status == "pending":
@@ -217,23 +225,6 @@ class Gate:
         if not (call.id and self.limits.on(call.name)):
             return None
         return f"ran/{fingerprint(attempt.name, call.name, call.id, attempt.arguments)}"
-
-    def _save(self, verdict: Verdict, workspace: Workspace, lifted: tuple[Finding, ...] = ()) -> Verdict:
-        """Save what the call would lose. The verdict gains the snapshot's id, or a finding that says why not."""
-        if not (verdict.findings or lifted) or any(f.layer == "actuation" for f in verdict.findings):
-            return verdict
-        settings, verdict = self._policy.snapshots, replace(verdict, snapshot=False)
-        losses = [*dict.fromkeys(loss for finding in (*verdict.findings, *lifted) for loss in finding.losses)]
-        if not losses:
-            return verdict
-        from agentguard.actuation.snapshots import SnapshotError, Trash
-
-        try:
-            taken = Trash(days=settings.days, max_bytes=settings.max_bytes).take(losses, workspace.root)
-        except SnapshotError as error:
-            failed = Finding("actuation", error.code, str(error))
-            return replace(verdict, findings=(*verdict.findings, failed))
-        return replace(verdict, snapshot_id=taken)
 
 
 def describe(error: BaseException) -> str:

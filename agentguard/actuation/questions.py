@@ -7,15 +7,21 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 
 from msgspec import Struct
 
+from agentguard.actions.tools import Toolbox
+from agentguard.actions.understand import understand
+from agentguard.actions.workspace import Workspace
 from agentguard.actuation.approvals import ApprovalError, Approvals
 from agentguard.actuation.attempt import fingerprint
+from agentguard.actuation.saving import save
 from agentguard.conversation import Conversation
 from agentguard.conversation.identity import identify
 from agentguard.errors import InputError
 from agentguard.evidence import Store, documents
+from agentguard.policy import Policy
 from agentguard.types import ToolCall, Verdict
 
 _MOST_OPEN = 256
@@ -29,18 +35,29 @@ class Question(Struct, frozen=True):
 
 
 class Questions:
-    def __init__(self, store: Store, approvals: Approvals, save: Callable[[Verdict], Verdict]) -> None:
-        self._store, self._approvals, self._save = store, approvals, save
+    def __init__(self, store: Store, approvals: Approvals, policy: Policy, workspace: Workspace) -> None:
+        self._store, self._approvals, self._policy, self._workspace = store, approvals, policy, workspace
+        self._tools = Toolbox({}, {})
+
+    def with_tools(self, tools: Toolbox) -> "Questions":
+        other = copy(self)
+        other._tools = tools
+        return other
 
     def ask(self, verdict: Verdict, conversation: Conversation, *, runs: bool = False) -> str:
         """Note that the host is asking about this call, and return the words to show the person."""
-        if verdict.approval is None:
+        if (approval := verdict.approval) is None:
             raise InputError("Only a call that `admit` has held can be put to a person.")
         if runs:
-            verdict = self._save(verdict)
-        question = Question(verdict.approval, runs, verdict.snapshot_id)
+            workspace = self._workspace.at(self._approvals.get(approval).context.cwd)
+            action = understand(verdict.call, self._tools, workspace, self._policy.dialect)
+            verdict = save(verdict, action, workspace, self._policy.snapshots)
+        question = Question(approval, runs, verdict.snapshot_id)
         self._change(conversation, lambda open: open | {_name(verdict.call): question})
-        return f"AgentGuard held this call.\n{verdict.explain()}"
+        saved = (
+            f"\n  Snapshot {verdict.snapshot_id} has the workspace's files." if verdict.snapshot_id else ""
+        )
+        return f"AgentGuard held this call.\n{verdict.explain()}{saved}"
 
     def waiting(self, conversation: Conversation) -> list[str]:
         """The ids of the calls that were asked about, and have no answer yet."""

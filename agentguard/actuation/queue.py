@@ -46,7 +46,12 @@ _decode = msgspec.json.Decoder(_Outlines).decode
 
 
 def waiting(
-    store: Store, query: Query = EVERYTHING, limit: int | None = 50, offset: int = 0, *, answered: bool = False
+    store: Store,
+    query: Query = EVERYTHING,
+    limit: int | None = 50,
+    offset: int = 0,
+    *,
+    answered: bool = False,
 ) -> Page:
     """Oldest first. It filters by tool, code, time, conversation and who asked. `answered` adds those too."""
     now = time()

@@ -1,5 +1,6 @@
 """Writes each decision and outcome into the ledger, and tells those who listen."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 from agentguard.actions.understand import MAX_NAME
 from agentguard.actuation.attempt import ALLOW, Attempt, complain
-from agentguard.actuation.held import HeldCall, HeldCalls
+from agentguard.actuation.held import TTL, HeldCall, HeldCalls
 from agentguard.evidence import Keys, MemoryStore, Store
 from agentguard.evidence.activity import BLOCK, Activity
 from agentguard.evidence.history import this_process
@@ -48,6 +49,8 @@ class Recorder:
             record.started, record.process = True, this_process()
         elif purpose == "authorize":
             record.started, record.kind = False, "receipt"
+        if attempt.name and attempt.action and attempt.action.steps:
+            self._note_project(attempt.name, attempt.workspace.root)
         attempt.number = record.number = self._write(record)
         for listener in self.listeners:
             try:
@@ -70,12 +73,26 @@ class Recorder:
                 Activity(self._store).summary(number // BLOCK - 1)
         return number
 
+    def _note_project(self, conversation: str, root: str) -> None:
+        key = _project_key(printable(conversation))
+        if not isinstance(self._store, MemoryStore) and self._store.get(key) is None:
+            self._store.swap(key, None, os.fsencode(root), TTL)
+
     def _keep(self, attempt: Attempt, watched: bool) -> HeldCall | None:
         try:
             return self.held.keep(attempt, watched)
         except Exception as error:
             complain("The details of a held call were not kept.", error)
             return None
+
+
+def project_of(store: Store, conversation: str | None) -> str:
+    """The workspace in which a conversation first used a shell or a local file."""
+    return os.fsdecode(store.get(_project_key(conversation)) or b"") if conversation else ""
+
+
+def _project_key(conversation: str) -> str:
+    return f"project/{conversation!a}"
 
 
 def _record(attempt: Attempt, kind: Literal["decision", "outcome"]) -> Record:

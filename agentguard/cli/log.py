@@ -66,7 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     listing.add_argument("--status", choices=STATUSES)
     listing.add_argument("--code", help="a finding's code")
     listing.add_argument("--since", type=_since, default=0, help="30m, 12h, 7d, or an ISO date or time")
-    listing.add_argument("--last", type=stored.count, default=0, metavar="N", help="only the newest N decisions")
+    listing.add_argument(
+        "--last", type=stored.count, default=0, metavar="N", help="only the newest N decisions"
+    )
     listing.add_argument("--json", action="store_true", help="one object a line")
     export = actions.add_parser("export", help="Every record, as JSON Lines that can be verified")
     verify = actions.add_parser("verify", help="Name the first altered or missing record; exit 1 if any")
@@ -96,11 +98,15 @@ def _list(store: Store, options: argparse.Namespace) -> int:
 def _as_text(call: Call, subject: str) -> str:
     record = call.record
     notes = [f"{layer}:{code}" for layer, code in record.findings]
-    notes += [f"{field}={value}" for field in ("user", "approval", "snapshot") if (value := getattr(record, field))]
+    notes += [
+        f"{field}={value}" for field in ("user", "approval", "snapshot") if (value := getattr(record, field))
+    ]
     notes += [f"would={record.would}"] if record.would not in (None, "allow") else []
     notes += [f"remembered={id}" for id in record.remembered]
     start = f"{record.number:>6}  {stored.moment(record.time)}  {call.decision or '-':<8}  {call.status:<12}"
-    return printable("  ".join([start, record.tool or "-", record.call_id or "-", *filter(None, [subject]), *notes]))
+    return printable(
+        "  ".join([start, record.tool or "-", record.call_id or "-", *filter(None, [subject]), *notes])
+    )
 
 
 def _as_json(call: Call) -> str:
