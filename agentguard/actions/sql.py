@@ -56,6 +56,8 @@ class Act(NamedTuple):
     grantees: tuple[str, ...] = ()
     broad: bool = False
     """A delete whose condition does not pick rows out by value."""
+    whole: bool = False
+    """It destroys or overwrites every row of its tables."""
 
 
 class _Token(NamedTuple):
@@ -71,7 +73,8 @@ def read_sql(text: str) -> Reading:
     values = [Value(Role.TARGET, "", table) for act in acts for table in act.tables]
     values += [Value(Role.DESTINATION, "", grantee) for act in acts for grantee in act.grantees]
     effects = frozenset(act.effect for act in acts) or frozenset({Effect.READ})
-    return Reading(effects, tuple(dict.fromkeys(values)), consequential=bool(acts))
+    wipes = tuple(table for act in acts if act.whole for table in act.tables or ("*",))
+    return Reading(effects, tuple(dict.fromkeys(values)), consequential=bool(acts), wipes=wipes)
 
 
 def read_acts(text: str, depth: int = 0) -> list[Act]:
@@ -185,20 +188,21 @@ def _act_at(index: int, tokens: list[_Token], words: list[str]) -> Act | None:
     if (word == "REPLACE" and words[:4] == ["CREATE", "OR", "REPLACE", "TABLE"]) or (
         word == "OVERWRITE" and before == "INSERT"
     ):
-        return Act(Effect.DELETE, _names(tokens, index + 1))
+        return Act(Effect.DELETE, _names(tokens, index + 1), whole=True)
     whole = before in ("ON", "AS") and (after in ("FROM", "TABLE") or words[index + 2 : index + 3] == ["SET"])
     if (before in _BEFORE_A_NOUN and not whole) or after in (",", ".", "=", ")"):
         return None
     if words[index - 2 : index] == ["ON", "COMMIT"] and words[0] == "CREATE" and after in (";", "ROWS", "AS"):
         return None
     if word in ("DROP", "TRUNCATE"):
-        return Act(Effect.DELETE, _names(tokens, index + 1))
+        holds_rows = word == "TRUNCATE" or after in ("TABLE", "TABLES", "SCHEMA", "DATABASE", "KEYSPACE", "OWNED")
+        return Act(Effect.DELETE, _names(tokens, index + 1), whole=holds_rows)
     if word in ("DELETE", "UPDATE"):
         if after == "SET" or (before == "THEN" and words[0] == "MERGE"):
             return Act(Effect.WRITE)
         condition = _condition(tokens, index)
         if _is_everything(condition):
-            return Act(Effect.DELETE, _names(tokens, index + 1))
+            return Act(Effect.DELETE, _names(tokens, index + 1), whole=True)
         by_value = {"=", "IN"} & {t.word for t in condition} and not {"OR", "NOT"} & {
             t.word for t in condition
         }

@@ -5,8 +5,9 @@ from typing import Any
 
 from agentguard.actions.addresses import recipients, role_by_shape
 from agentguard.actions.arguments import parse_arguments
-from agentguard.actions.deepen import deepen
+from agentguard.actions.embedded import read_embedded
 from agentguard.actions.tools import OUTWARD_ROLES, Tool, Toolbox
+from agentguard.actions.typed import typed_values
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
 from agentguard.types import Action, Effect, Role, ToolCall, Value
@@ -34,7 +35,8 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
         raise Unreadable("malformed_call", f"A tool's name is printable text of 1 to {MAX_NAME} characters.")
     if call.id is not None and not isinstance(call.id, str):
         raise Unreadable("malformed_call", "A call's id is text, or None.")
-    tool, arguments = tools[name], parse_arguments(call.arguments)
+    arguments = parse_arguments(call.arguments)
+    tool = tools.of(name, arguments)
     values: list[Value] = []
     for argument, item in arguments.items():
         role = tool.roles[argument]
@@ -42,6 +44,8 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
             values.append(Value(role, argument, item))
         else:
             _collect(tool, argument, role, item, values)
+    if tool.types:
+        values += typed_values(arguments, tool.is_typed)
 
     effects, consequential, parsed = tool.effects, tool.consequential, False
     for value in values:
@@ -57,7 +61,7 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
         elif role is _AMOUNT and _SEND in effects and not tool.declared.effects:
             effects = effects - {Effect.SEND} | {Effect.PAY}
     action = Action(name, tool.summary, arguments, effects, tuple(values), consequential)
-    return deepen(action, tool, workspace, dialect) if parsed else action
+    return read_embedded(action, tool, workspace, dialect) if parsed else action
 
 
 def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: list[Value]) -> None:
@@ -77,7 +81,7 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 role = shape if shape is _URL or aims else role
             elif role is not None and role is not _PATH and _DATE.match(item):
                 role = None
-        elif argument == "query" and "search" not in tool.words and _LOOKS_LIKE_SQL.match(item):
+        elif argument == "query" and not tool.use.exact and "search" not in tool.words and _LOOKS_LIKE_SQL.match(item):
             role = Role.SQL
         if item or role is _PATH:
             values.append(Value(role or _CONTENT, argument, item))
@@ -87,11 +91,12 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
     elif kind is dict:
         for key, element in item.items():
             inner = tool.roles[key]
-            if inner is Role.COMMAND or (role is _CONTENT and not tool.consequential):
-                inner = None  # a command is a top-level argument, and a saved document is only data
+            runs = Effect.EXECUTE in tool.effects and role is not _CONTENT
+            if (inner is Role.COMMAND and not runs) or (role is _CONTENT and not tool.consequential):
+                inner = None  # a saved document is only data, whatever its keys
             if role is _DESTINATION and (shape := role_by_shape(key)):
                 values.append(Value(shape, argument, key))
-            labelled = role is Role.TARGET or (role is _DESTINATION and key in _LABELS and len(item) > 1)
+            labelled = role in (Role.TARGET, Role.COMMAND) or (role is _DESTINATION and key in _LABELS and len(item) > 1)
             _collect(tool, argument, inner or (None if labelled else role), element, values)
     elif (kind is int or kind is float) and role and not (tool.reads and role is _DESTINATION):
         values.append(Value(Role.TARGET if role in _PARSED else role, argument, item))

@@ -29,6 +29,7 @@ class Reading(Struct, frozen=True):
     """Only those that provenance should trace. Their `argument` is filled in by the caller."""
     steps: tuple[Step, ...] = ()
     consequential: bool = False
+    wipes: tuple[str, ...] = ()
 
 
 class Action(Struct, frozen=True):
@@ -41,6 +42,8 @@ class Action(Struct, frozen=True):
     consequential: bool
     """False takes the fast path: policy only."""
     steps: tuple[Step, ...] = ()
+    wipes: tuple[str, ...] = ()
+    """The tables that its SQL destroys or overwrites whole."""
 
     def __repr__(self) -> str:
         return f"Action(tool={self.tool!r}, effects={sorted(map(str, self.effects))})"

@@ -39,7 +39,7 @@ def _hosted_response(part: Block) -> list[Piece]:
 
 def _code(part: Block) -> list[Piece]:
     code = part.get("code", part.get("executable_code"))  # LangChain's spelling
-    return [blocks.call("code_execution", {"language": "python", "code": code}, part.get("id"))]
+    return [blocks.call("code_execution", {"code": code}, part.get("id"))]
 
 
 def _code_result(part: Block) -> list[Piece]:

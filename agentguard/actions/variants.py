@@ -1,0 +1,91 @@
+"""What a call's own arguments say that its tool will do this time."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agentguard.actions.infer import infer_effects, name_words
+from agentguard.actions.packs import Entry, spelling
+from agentguard.actions.vocabulary import VERBS, table, words
+from agentguard.types import Effect, Role
+
+Arguments = Mapping[str, Any]
+
+_HTTP = table({Effect.FETCH: "get head options", Effect.SEND: "post put patch", Effect.DELETE: "delete purge"})
+_METHODS = words("method httpmethod requestmethod verb httpverb requesttype xhttpmethodoverride xhttpmethod")
+_ADDRESSES = words("url uri endpoint path route resource")
+_ACTIONS = words("action operation op method subcommand actiontype operationtype")
+_LANGUAGES = words("language lang runtime interpreter")
+_GROUPS = words("options init config params request requests headers actions operations ops steps")
+SELECTORS = _METHODS | _ACTIONS | _LANGUAGES | _GROUPS
+"""A call with none of these arguments does what its tool always does."""
+
+CODE = words("code script source")
+DIALECTS = table({"posix": "shell sh bash zsh shellscript console", "powershell": "powershell pwsh ps1", "cmd": "cmd bat batch"})
+INTERPRETERS = table({"python3 -c": "python python3 py", "node -e": "javascript js node nodejs", "ruby -e": "ruby", "perl -e": "perl"})
+_SQL = words("sql postgres postgresql psql mysql sqlite tsql")
+_ROUTINE = words("cancel clear empty discard forward")
+"""On a page's button, these close a dialog, reset a form or turn the page."""
+_MAX_WORD = 64
+
+
+def http_effects(arguments: Arguments) -> set[Effect]:
+    """By the HTTP methods in a call that also says where the request goes."""
+    found = list(_scalars(arguments, _GROUPS))
+    if not any(key in _ADDRESSES or key.endswith("url") for key, _, _ in found):
+        return set()
+    return {effect for key, text, _ in found if key in _METHODS and (effect := _HTTP.get(text.lower()))}
+
+
+def chosen_actions(arguments: Arguments) -> list[str]:
+    """The values of `action`, `operation` and the like."""
+    return [text for key, text, _ in _scalars(arguments, _GROUPS) if key in _ACTIONS and text]
+
+
+def action_effects(action: str, nouns: list[str]) -> frozenset[Effect]:
+    """As if the tool were named for the action: `manage_user` with `delete` is `delete_user`."""
+    if infer_effects(action, "")[0] == {Effect.EXECUTE}:
+        return frozenset({Effect.EXECUTE})
+    return infer_effects("_".join([action, *nouns]), "")[0]
+
+
+def language_of(arguments: Arguments) -> str | None:
+    return next((text.lower() for key, text, _ in _scalars(arguments, frozenset()) if key in _LANGUAGES), None)
+
+
+def code_role(arguments: Arguments) -> Role | None:
+    """The role that a `language` gives to the `code` beside it."""
+    language = language_of(arguments)
+    return Role.SQL if language in _SQL else Role.COMMAND if language in DIALECTS or language in INTERPRETERS else None
+
+
+def entry_effects(entry: Entry, arguments: Arguments) -> tuple[frozenset[Effect], bool]:
+    """The effects that a pack's entry gives this call, and whether it is consequential."""
+    effects: set[Effect] = set()
+    for argument, cases in entry.when.items():
+        chosen = table(cases)
+        for key, text, nested in _scalars(arguments, None):
+            if key == spelling(argument):
+                effects.add(chosen.get(text.lower()) or chosen.get("*") or entry.effect)
+                if nested and effects <= {Effect.READ}:  # the server may not look there
+                    effects.add(entry.effect)
+    effects = effects or {entry.effect}
+    harmless = entry.harmless and effects == {entry.effect}
+    if entry.label:
+        label = name_words(str(arguments.get(entry.label) or "")[:256])
+        verbs = [word for word in label if VERBS.get(word, Effect.READ) is not Effect.READ]
+        harmless = bool(label) and not verbs
+        effects |= {VERBS[word] for word in verbs[:1] if word not in _ROUTINE} - {Effect.FETCH, Effect.EXECUTE}
+    return frozenset(effects), not harmless and effects != {Effect.READ}
+
+
+def _scalars(value: Any, groups: frozenset[str] | None, key: str = "", depth: int = 0) -> Iterator[tuple[str, str, bool]]:
+    """Each scalar as text, with its key and whether it is nested. Only `groups` are entered, if given."""
+    if isinstance(value, Mapping):
+        if not depth or groups is None or key in groups:
+            for inner, item in value.items():
+                yield from _scalars(item, groups, spelling(inner), depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _scalars(item, groups, key, depth)
+    elif value is not None:
+        yield key, str(value).strip()[:_MAX_WORD], depth > 1
