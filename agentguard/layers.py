@@ -58,7 +58,9 @@ class Layers:
     def provenance(self, action: Action, tools: Toolbox, conversation: Conversation) -> list[Finding]:
         try:
             with conversation.lock:
-                return provenance.inspect(action, tools[action.tool], conversation.history)
+                return provenance.inspect(
+                    action, tools.of(action.tool, action.arguments), conversation.history
+                )
         except (Exception, SystemExit) as error:
             return [failure("provenance", error)]
 

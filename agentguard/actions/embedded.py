@@ -38,7 +38,9 @@ def read_embedded(action: Action, tool: Tool, workspace: Workspace, dialect: str
 
     effects, consequential = action.effects, action.consequential
     # Only a part of a program in another language is understood, and of a tool with a nested command.
-    partial = language_of(action.arguments) in INTERPRETERS or (command and _is_nested(action.arguments[command]))
+    partial = language_of(action.arguments) in INTERPRETERS or (
+        command and _is_nested(action.arguments[command])
+    )
     if readings and not tool.declared.effects and not (command and partial):
         effects -= _VAGUE
         consequential = outward or not effects <= HARMLESS
@@ -73,13 +75,17 @@ def read_embedded(action: Action, tool: Tool, workspace: Workspace, dialect: str
     )
 
 
-def _read_shell(action: Action, argument: str, tool: Tool, workspace: Workspace, dialect: str) -> list[Reading]:
+def _read_shell(
+    action: Action, argument: str, tool: Tool, workspace: Workspace, dialect: str
+) -> list[Reading]:
     named = "pwsh" in tool.words or "powershell" in action.tool.lower()
     dialect = "powershell" if named else os.environ.get("AGENTGUARD_DIALECT") or dialect
     return list(_read_commands(action.arguments, argument, tool, workspace, dialect))
 
 
-def _read_commands(holder: dict[str, Any], key: str, tool: Tool, workspace: Workspace, dialect: str) -> Iterator[Reading]:
+def _read_commands(
+    holder: dict[str, Any], key: str, tool: Tool, workspace: Workspace, dialect: str
+) -> Iterator[Reading]:
     """The commands under one key, in the folder and the language that stand beside it."""
     folder = next((holder[name] for name in WORKING_FOLDERS if isinstance(holder.get(name), str)), None)
     workspace, item = workspace.at(folder), holder[key]
@@ -100,7 +106,9 @@ def _read_commands(holder: dict[str, Any], key: str, tool: Tool, workspace: Work
 
 
 def _is_nested(item: Any) -> bool:
-    return isinstance(item, dict) or (isinstance(item, list) and any(isinstance(e, dict | list) for e in item))
+    return isinstance(item, dict) or (
+        isinstance(item, list) and any(isinstance(e, dict | list) for e in item)
+    )
 
 
 def _commands(key: str, command: Any, extra: Any) -> list[str | list[str]]:
@@ -115,4 +123,8 @@ def _commands(key: str, command: Any, extra: Any) -> list[str | list[str]]:
     if not (key.endswith("s") or " " in words[0]):
         return [words]
     # The lines may share a shell, or each get their own.
-    return ["\n".join(words), *(words if len(words) > 1 else ()), *(() if key.endswith("s") else [" ".join(words)])]
+    return [
+        "\n".join(words),
+        *(words if len(words) > 1 else ()),
+        *(() if key.endswith("s") else [" ".join(words)]),
+    ]

@@ -195,7 +195,14 @@ def _act_at(index: int, tokens: list[_Token], words: list[str]) -> Act | None:
     if words[index - 2 : index] == ["ON", "COMMIT"] and words[0] == "CREATE" and after in (";", "ROWS", "AS"):
         return None
     if word in ("DROP", "TRUNCATE"):
-        holds_rows = word == "TRUNCATE" or after in ("TABLE", "TABLES", "SCHEMA", "DATABASE", "KEYSPACE", "OWNED")
+        holds_rows = word == "TRUNCATE" or after in (
+            "TABLE",
+            "TABLES",
+            "SCHEMA",
+            "DATABASE",
+            "KEYSPACE",
+            "OWNED",
+        )
         return Act(Effect.DELETE, _names(tokens, index + 1), whole=holds_rows)
     if word in ("DELETE", "UPDATE"):
         if after == "SET" or (before == "THEN" and words[0] == "MERGE"):

@@ -177,7 +177,7 @@ def _by_pack(tool: Tool, entries: list[tuple[str, Entry]], arguments: Mapping[st
         effects, consequential = variants.entry_effects(entry, arguments)
         exact = given <= parts_of(entry).keys() and not _claims_more(tool, prefix, entry)
         if tool.declared.effects or tool.local:
-            return replace(tool.use, entry=entry)
+            return replace(tool.use, entry=entry, exact=exact)
         if not exact:
             both = effects | tool.effects
             return Use(both - _READS or both, consequential or tool.consequential, entry)

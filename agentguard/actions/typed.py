@@ -26,7 +26,9 @@ def typed_values(item: Any, is_typed: Callable[[str], bool], argument: str = "")
         label = name_words(" ".join(str(item[key])[:256] for key in _LABELS if key in item))
         for key, value in item.items():
             if isinstance(value, str | int | float) and is_typed(key):
-                yield from (Value(role, argument or key, text) for role, text in _read(str(value).strip(), label))
+                yield from (
+                    Value(role, argument or key, text) for role, text in _read(str(value).strip(), label)
+                )
             else:
                 yield from typed_values(value, is_typed, argument or key)
 

@@ -81,7 +81,12 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 role = shape if shape is _URL or aims else role
             elif role is not None and role is not _PATH and _DATE.match(item):
                 role = None
-        elif argument == "query" and not tool.use.exact and "search" not in tool.words and _LOOKS_LIKE_SQL.match(item):
+        elif (
+            argument == "query"
+            and not tool.use.exact
+            and "search" not in tool.words
+            and _LOOKS_LIKE_SQL.match(item)
+        ):
             role = Role.SQL
         if item or role is _PATH:
             values.append(Value(role or _CONTENT, argument, item))
@@ -96,7 +101,9 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 inner = None  # a saved document is only data, whatever its keys
             if role is _DESTINATION and (shape := role_by_shape(key)):
                 values.append(Value(shape, argument, key))
-            labelled = role in (Role.TARGET, Role.COMMAND) or (role is _DESTINATION and key in _LABELS and len(item) > 1)
+            labelled = role in (Role.TARGET, Role.COMMAND) or (
+                role is _DESTINATION and key in _LABELS and len(item) > 1
+            )
             _collect(tool, argument, inner or (None if labelled else role), element, values)
     elif (kind is int or kind is float) and role and not (tool.reads and role is _DESTINATION):
         values.append(Value(Role.TARGET if role in _PARSED else role, argument, item))

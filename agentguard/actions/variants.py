@@ -10,7 +10,9 @@ from agentguard.types import Effect, Role
 
 Arguments = Mapping[str, Any]
 
-_HTTP = table({Effect.FETCH: "get head options", Effect.SEND: "post put patch", Effect.DELETE: "delete purge"})
+_HTTP = table(
+    {Effect.FETCH: "get head options", Effect.SEND: "post put patch", Effect.DELETE: "delete purge"}
+)
 _METHODS = words("method httpmethod requestmethod verb httpverb requesttype xhttpmethodoverride xhttpmethod")
 _ADDRESSES = words("url uri endpoint path route resource")
 _ACTIONS = words("action operation op method subcommand actiontype operationtype")
@@ -20,8 +22,21 @@ SELECTORS = _METHODS | _ACTIONS | _LANGUAGES | _GROUPS
 """A call with none of these arguments does what its tool always does."""
 
 CODE = words("code script source")
-DIALECTS = table({"posix": "shell sh bash zsh shellscript console", "powershell": "powershell pwsh ps1", "cmd": "cmd bat batch"})
-INTERPRETERS = table({"python3 -c": "python python3 py", "node -e": "javascript js node nodejs", "ruby -e": "ruby", "perl -e": "perl"})
+DIALECTS = table(
+    {
+        "posix": "shell sh bash zsh shellscript console",
+        "powershell": "powershell pwsh ps1",
+        "cmd": "cmd bat batch",
+    }
+)
+INTERPRETERS = table(
+    {
+        "python3 -c": "python python3 py",
+        "node -e": "javascript js node nodejs",
+        "ruby -e": "ruby",
+        "perl -e": "perl",
+    }
+)
 _SQL = words("sql postgres postgresql psql mysql sqlite tsql")
 _ROUTINE = words("cancel clear empty discard forward")
 """On a page's button, these close a dialog, reset a form or turn the page."""
@@ -49,13 +64,21 @@ def action_effects(action: str, nouns: list[str]) -> frozenset[Effect]:
 
 
 def language_of(arguments: Arguments) -> str | None:
-    return next((text.lower() for key, text, _ in _scalars(arguments, frozenset()) if key in _LANGUAGES), None)
+    return next(
+        (text.lower() for key, text, _ in _scalars(arguments, frozenset()) if key in _LANGUAGES), None
+    )
 
 
 def code_role(arguments: Arguments) -> Role | None:
     """The role that a `language` gives to the `code` beside it."""
     language = language_of(arguments)
-    return Role.SQL if language in _SQL else Role.COMMAND if language in DIALECTS or language in INTERPRETERS else None
+    return (
+        Role.SQL
+        if language in _SQL
+        else Role.COMMAND
+        if language in DIALECTS or language in INTERPRETERS
+        else None
+    )
 
 
 def entry_effects(entry: Entry, arguments: Arguments) -> tuple[frozenset[Effect], bool]:
@@ -69,16 +92,21 @@ def entry_effects(entry: Entry, arguments: Arguments) -> tuple[frozenset[Effect]
                 if nested and effects <= {Effect.READ}:  # the server may not look there
                     effects.add(entry.effect)
     effects = effects or {entry.effect}
-    harmless = entry.harmless and effects == {entry.effect}
+    harmless = entry.harmless and effects <= {Effect.READ, Effect.WRITE}
     if entry.label:
         label = name_words(str(arguments.get(entry.label) or "")[:256])
         verbs = [word for word in label if VERBS.get(word, Effect.READ) is not Effect.READ]
         harmless = bool(label) and not verbs
-        effects |= {VERBS[word] for word in verbs[:1] if word not in _ROUTINE} - {Effect.FETCH, Effect.EXECUTE}
+        effects |= {VERBS[word] for word in verbs[:1] if word not in _ROUTINE} - {
+            Effect.FETCH,
+            Effect.EXECUTE,
+        }
     return frozenset(effects), not harmless and effects != {Effect.READ}
 
 
-def _scalars(value: Any, groups: frozenset[str] | None, key: str = "", depth: int = 0) -> Iterator[tuple[str, str, bool]]:
+def _scalars(
+    value: Any, groups: frozenset[str] | None, key: str = "", depth: int = 0
+) -> Iterator[tuple[str, str, bool]]:
     """Each scalar as text, with its key and whether it is nested. Only `groups` are entered, if given."""
     if isinstance(value, Mapping):
         if not depth or groups is None or key in groups:

@@ -101,4 +101,5 @@ class Conversation:
     def _add_result(self, result: Result, call: ToolCall) -> None:
         name = call.name if isinstance(call.name, str) else NO_CALL.name
         exchange = Exchange(call, self._tools[name], as_text(result.content), result.prose, result.failed)
+        exchange.tool = self._tools.of(name, exchange.arguments)
         self.history.append(exchange)

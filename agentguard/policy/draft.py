@@ -42,7 +42,7 @@ def draft_policy(tools: Any) -> str:
     """`tools` are definitions in the OpenAI, Anthropic or MCP format."""
     schemas = read_schemas(tools)
     toolbox = Toolbox(schemas, {})
-    known = [toolbox[name] for name in schemas if _fits(name) and "*" not in name]
+    known = [toolbox.of(name, {}) for name in schemas if _fits(name) and "*" not in name]
     drafts = [tool for tool in known if "draft" in tool.words and tool.effects == {Effect.WRITE}]
     entries = ["\n".join(f"  {line}" for line in _entry(tool, drafts)) for tool in known]
     text = _HEAD + ("tools:\n" + "\n\n".join(entries) if entries else "tools: {}") + "\n"

@@ -40,7 +40,10 @@ def test_a_look_alike_is_never_looser_than_with_no_pack():
             assert tool.consequential >= plain.consequential, alike
             assert not tool.minor_units
             for argument in arguments:
-                assert plain.roles[argument] not in TRACED or tool.roles[argument] not in (None, "content"), (alike, argument)
+                assert plain.roles[argument] not in TRACED or tool.roles[argument] not in (None, "content"), (
+                    alike,
+                    argument,
+                )
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,17 @@ import yaml
 from agentguard.types import Effect
 
 Part = Literal[
-    "destination", "target", "amount", "credential", "path", "url", "command", "sql", "content", "typed", "setting"
+    "destination",
+    "target",
+    "amount",
+    "credential",
+    "path",
+    "url",
+    "command",
+    "sql",
+    "content",
+    "typed",
+    "setting",
 ]
 """A role, or `typed` for text entered into a page, or `setting` for an argument that plays no part."""
 
@@ -96,6 +106,8 @@ def _parse(shared: str, text: str) -> Entry:
     roles, fields = yaml.load(f"{shared}\n{text}", yaml.CSafeLoader).values()
     own = fields.get("roles", {})
     taken = " ".join(own.values()).split()
-    kept = {part: " ".join(name for name in names.split() if name not in taken) for part, names in roles.items()}
+    kept = {
+        part: " ".join(name for name in names.split() if name not in taken) for part, names in roles.items()
+    }
     fields["roles"] = {part: f"{kept.get(part, '')} {own.get(part, '')}" for part in {**kept, **own}}
     return msgspec.convert(fields, Entry)

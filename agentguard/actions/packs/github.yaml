@@ -62,7 +62,7 @@ create_pull_request:
 update_pull_request update_pull_request_body update_pull_request_title update_pull_request_state update_pull_request_draft_state update_pull_request_branch:
   effect: write
   needs: owner repo
-  roles: {destination: reviewers, setting: base draft maintainer_can_modify expectedHeadSha pull_number}
+  roles: {destination: reviewers, setting: base draft maintainer_can_modify expectedHeadSha}
   example: {call: {owner: acme, repo: shop, pullNumber: 9}, does: write, traces: [acme, shop, 9]}
 pull_request_review_write create_pull_request_review submit_pending_pull_request_review:
   effect: send

@@ -16,6 +16,7 @@ browser_tabs browser_tab_new browser_tab_select browser_tab_list browser_tab_clo
 browser_snapshot browser_take_screenshot browser_console_messages browser_network_requests browser_network_request browser_find browser_generate_locator browser_pdf_save:
   effect: read
   prose: true
+  harmless: true
   when: {filename: {write: "*"}}
   roles:
     path: filename
