@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from agentguard.actions.arguments import parse_arguments
-from agentguard.conversation.messages import read_message
+from agentguard.conversation.formats import read_message
 from agentguard.evidence.ledger import Ledger
 from agentguard.files import read_records
 from agentguard.integrations.hooks.guard import Guard

@@ -136,6 +136,8 @@ class Tool:
         return inferred if inferred in OUTWARD_ROLES or role in (None, Role.CONTENT, Role.PATH) else role
 
     def _inferred_role(self, argument: str) -> Role | None:
+        if spelling(argument) in variants.CHOICES:
+            return None
         role = infer_role(argument, self.name, self.effects, str(self._property(argument).get("format")))
         terminal = Effect.EXECUTE in self.effects and not TERMINALS.isdisjoint(self.words)
         only = self.properties.keys() == {argument} and "id" not in name_words(argument)

@@ -18,7 +18,9 @@ _ADDRESSES = words("url uri endpoint path route resource")
 _ACTIONS = words("action operation op method subcommand actiontype operationtype")
 _LANGUAGES = words("language lang runtime interpreter")
 _GROUPS = words("options init config params request requests headers actions operations ops steps")
-SELECTORS = _METHODS | _ACTIONS | _LANGUAGES | _GROUPS
+CHOICES = _METHODS | _ACTIONS | _LANGUAGES
+"""Arguments that say what to do, and not what to do it to."""
+SELECTORS = CHOICES | _GROUPS
 """A call with none of these arguments does what its tool always does."""
 
 CODE = words("code script source")

@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from agentguard.benchmark.scenarios import ORIGINS, Scenario
-from agentguard.conversation.messages import read_message
+from agentguard.conversation.formats import read_message
 from agentguard.firewall import Firewall
 from agentguard.traces import Trace, calls, in_order
 from agentguard.types import Decision, Result, Verdict

@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.schemas import Schema
-from agentguard.conversation.messages import read_message, result_content
+from agentguard.conversation.formats import read_message, result_content
 from agentguard.errors import AgentGuardError, InputError, Unreadable
 from agentguard.intent.runtime.packing import shared_length
 from agentguard.intent.steering.syntax import HERMES, SMOLLM2, SYNTAXES, Reply, Syntax, malformed, read_call

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from agentguard.actions.arguments import parse_arguments
-from agentguard.conversation.messages import read_message
+from agentguard.conversation.formats import read_message
 from agentguard.errors import InputError, Unreadable
 from agentguard.intent.steering.chat import Chat, Message, plain_text
 from agentguard.intent.steering.decoding import Past, forward
