@@ -25,7 +25,10 @@ def judge_argument(
         if element is not None or not rule.optional
         for failure in _failures(rule, element, workspace)
     )
-    return [Finding("policy", code, f"`{name}` {problem}.", rule.on_fail) for code, problem in failures]
+    return [
+        Finding("policy", code, f"`{name}` {problem}.", rule.on_fail, argument=name)
+        for code, problem in failures
+    ]
 
 
 def select(name: str, arguments: dict[str, Any]) -> list[Any]:

@@ -115,6 +115,14 @@ def _diagnose(data: Any, info: msgspec.inspect.Type, annotation: Any) -> tuple[l
             if _problem(value, known[key]):
                 keys, problem = _diagnose(value, msgspec.inspect.type_info(known[key]), known[key])
                 return [key, *keys], problem
+    if isinstance(data, list) and isinstance(info, msgspec.inspect.VarTupleType):
+        kind = getattr(info.item_type, "cls", None)
+        for at, item in enumerate(data if kind else ()):
+            if _problem(item, kind):
+                keys, problem = _diagnose(item, info.item_type, kind)
+                return [at, *keys], problem
+        if any(type(item) is int for item in data) and isinstance(info.item_type, msgspec.inspect.StrType):
+            return [], "a number stands where text belongs. Put it in quotes"
     choices = [str(choice) for option in options for choice in _choices(option)]
     return [], _problem(data, annotation) + (f". Use one of: {', '.join(choices)}" if choices else "")
 
@@ -136,6 +144,9 @@ def _choices(info: msgspec.inspect.Type) -> list[Any]:
 def _line(node: yaml.Node, keys: list[Any]) -> int:
     line: int = node.start_mark.line
     for wanted in keys:
+        if isinstance(node, yaml.SequenceNode):
+            node = node.value[wanted]
+            line = node.start_mark.line
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
             if key.value == str(wanted):
                 line, node = key.start_mark.line, value

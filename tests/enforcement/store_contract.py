@@ -139,3 +139,18 @@ class StoreContract:
             return sum(firewall.admit(CALL, firewall.conversation("a")).decision == "allow" for _ in range(5))
 
         assert sum(race(spend, [store, twin])) == 11
+
+    def test_firewalls_that_share_it_share_a_limit_and_count_a_retry_once(self, store, twin):
+        def spend(mine):
+            firewall = Firewall(policy={"limits": [{"per": "user", "window": "1d", "calls": 11}]}, store=mine)
+            assert firewall.admit(ToolCall("get_time", {}, "retried")).decision == "allow"
+            return sum(firewall.admit(ToolCall("get_time")).decision == "allow" for _ in range(5))
+
+        assert sum(race(spend, [store, twin])) == 10
+
+    def test_the_newest_records_come_in_pages(self, store, twin):
+        for _ in range(9):
+            store.record(lambda number, last: b"%d" % number)
+        store.trim(2)
+        assert twin.newest(2) == twin.newest(2, 99) == [b"9", b"8"]
+        assert (twin.newest(5, 5), twin.newest(5, 3)) == ([b"4", b"3"], [])

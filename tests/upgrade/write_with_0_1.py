@@ -9,11 +9,12 @@ import shutil
 import sys
 from pathlib import Path
 
+from agentguard.integrations.framework.journal import Journal, Met
+
 from agentguard import Context, Firewall, ToolCall
 from agentguard.cli import main
 from agentguard.evidence.sqlite import SQLiteStore
 from agentguard.integrations.conversations import Conversations
-from agentguard.integrations.framework.journal import Journal, Met
 from tests.intent import tiny
 
 CENTURY = 100 * 365 * 86400
