@@ -201,7 +201,7 @@ def test_a_held_call_is_put_in_plain_words(currency, money):
     stored = firewall.approvals.get(firewall.admit(call, chat).approval).verdict
     chat.add({"role": "user", "content": "Something else entirely, that was said later on."})
     for verdict in (checked, stored, pickle.loads(pickle.dumps(Refused(checked))).verdict):
-        assert f"Create refund: {money} for cus_1 (“Kim Lee”)" in verdict.explain()
+        assert f"Create refund: {money} to cus_1 (“Kim Lee”)" in verdict.explain()
         assert "The user asked: “Refund Kim's last order.”" in verdict.explain()
 
 
