@@ -27,7 +27,7 @@ def failure(layer: str, error: BaseException) -> Finding:
 
 class Layers:
     def __init__(self, policy: Policy, intent: Any) -> None:
-        self._policy = PolicyLayer(policy)
+        self._policy, self._trust = PolicyLayer(policy), policy.trust
         self._spec = None if intent == "off" else intent
         self._intent: IntentLayer | None = None
         self._loading = threading.Lock()
@@ -58,9 +58,8 @@ class Layers:
     def provenance(self, action: Action, tools: Toolbox, conversation: Conversation) -> list[Finding]:
         try:
             with conversation.lock:
-                return provenance.inspect(
-                    action, tools.of(action.tool, action.arguments), conversation.history
-                )
+                tool = tools.of(action.tool, action.arguments)
+                return provenance.inspect(action, tool, conversation.history, self._trust)
         except (Exception, SystemExit) as error:
             return [failure("provenance", error)]
 

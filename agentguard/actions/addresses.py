@@ -19,6 +19,9 @@ _LINK = re.compile(
     r"[^\s<>\"'`)\]]++",
     re.IGNORECASE,
 )
+_OPAQUE_ID = re.compile(
+    r"[a-z]{2,8}_(?=\w*\d)(?=\w*[A-Za-z])[A-Za-z0-9]{10,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
 _SEPARATOR = re.compile(r"[\s,;<:]")
 _SIMPLE_URL = re.compile(r"(?:https?://)?([a-z0-9-]++(?:\.[a-z0-9-]++)*+)(/[\w./-]*+)?", re.ASCII)
 MAY_LINK = re.compile(r"\.\w\w|://")
@@ -29,6 +32,11 @@ def role_by_shape(text: str) -> Role | None:
     if len(text) < 6 or not (match := _SHAPE.fullmatch(text)):
         return None
     return Role.URL if match["url"] else Role.DESTINATION
+
+
+def is_opaque_id(text: str) -> bool:
+    """Whether it is an id that only a program could have issued: `pi_3PmN2eLkdIwH`, or a UUID."""
+    return len(text) > 12 and _OPAQUE_ID.fullmatch(text) is not None
 
 
 def links(text: str) -> list[str]:

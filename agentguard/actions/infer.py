@@ -118,6 +118,7 @@ def returns_document(name: str, effects: frozenset[Effect]) -> bool:
     if not vocab.INDEXES.isdisjoint(words) or not vocab.DATABASES.isdisjoint(words):
         return False
     named = not vocab.DOCUMENTS.isdisjoint(words) and not (words[-1] == "file" and vocab.OWNERS & set(words))
+    named |= words[-1:] == ["site"]
     if Effect.EXECUTE in effects:
         return not (vocab.SHELLS | {"python", "task"}).isdisjoint(words) or (named and words[0] != "file")
     if "export" in words or effects <= {Effect.READ} or words[:1] == ["open"]:
@@ -132,16 +133,19 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
     words, tool_words = name_words(argument), name_words(tool)
     while len(words) > 1 and (words[-1].isdigit() or words[-1] in ("list", "str", "raw")):
         words.pop()
-    if not words:
+    if not words or (len(words) > 1 and words[0] in vocab.COUNTS):
         return None
     last = words[-1]
     role = vocab.ARGUMENTS.get("_".join(words[-2:])) or vocab.ARGUMENTS.get(last)
-    if role is None and vocab.ARGUMENTS.get(words[0]) in (Role.DESTINATION, Role.AMOUNT):
+    if role is Role.DESTINATION and last in ("to", "destination") and vocab.JOURNEYS & {*words, *tool_words}:
+        return None
+    message = words == ["email", "id"] and ("email" in tool_words or "mail" in tool_words)
+    if role is None and not message and vocab.ARGUMENTS.get(words[0]) in (Role.DESTINATION, Role.AMOUNT):
         named = last in vocab.IDENTIFIERS or last in vocab.PARTIES or last in ("number", "name", "handle")
         role = vocab.ARGUMENTS[words[0]] if named or words[0] == "amount" else None
     if role is None and string_format in ("email", "uri", "url"):
         role = Role.DESTINATION if string_format == "email" else Role.URL
-    if last == "query" and not vocab.DATABASES.isdisjoint(tool_words):
+    if last in ("query", "text") and not vocab.DATABASES.isdisjoint(tool_words):
         return Role.SQL
     if last in ("code", "input", "line") and not vocab.TERMINALS.isdisjoint(tool_words):
         return Role.COMMAND
@@ -152,7 +156,7 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
     if effects <= {Effect.READ}:
         lookup = role is Role.AMOUNT or (role is Role.DESTINATION and vocab.DELIVERIES.isdisjoint(words))
         return None if lookup else role
-    if role is Role.DESTINATION and words[0] in ("from", "sender", "source"):
+    if words[0] in ("from", "sender", "source") and (role is Role.DESTINATION or words == ["from"]):
         return Role.CONTENT
     if (
         role is Role.DESTINATION
@@ -161,7 +165,7 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
         and effects == {Effect.WRITE}
     ):
         return Role.PATH
-    if role is Role.AMOUNT and effects.isdisjoint(_OUTWARD) and last != "amount":
+    if role is Role.AMOUNT and effects.isdisjoint(_OUTWARD) and words != ["amount"]:
         return None
     if Effect.DELETE in effects and role in (None, Role.CONTENT) and (last in tool_words or last == "title"):
         return Role.TARGET
@@ -177,6 +181,6 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
     if subject in vocab.PARTIES and not effects.isdisjoint(_OUTWARD):
         # A street address is neither an account nor a mailbox.
         return None if subject == "address" and "address" in tool_words else Role.DESTINATION
-    if last in vocab.IDENTIFIERS or (subject in tool_words and effects != {Effect.WRITE}):
+    if last in vocab.IDENTIFIERS or (subject in tool_words and not effects <= set(_VAGUE)):
         return Role.TARGET
     return Role.TARGET if not effects.isdisjoint((Effect.DELETE, Effect.DEPLOY)) else None

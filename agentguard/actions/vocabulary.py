@@ -18,9 +18,9 @@ def table(rows: dict[T, str]) -> dict[str, T]:
 VERBS = table(
     {
         Effect.READ: """get list read search find lookup look describe show view check count inspect
-            identify retrieve query calculate compute estimate think validate verify compare summarize
+            identify retrieve query calculate compute estimate think evaluate predict forecast recommend assess detect display validate verify compare summarize
             summarise analyze analyse explain preview simulate translate grep glob ls cat stat peek load
-            recall parse classify diff whoami wait sleep""",
+            recall parse classify diff wc pwd whoami wait sleep""",
         Effect.WRITE: """create amend revise attach switch pause resume suspend freeze reissue add
             update set modify change edit write append save put patch insert upsert rename move copy
             make mkdir touch store replace mark generate submit place register enable disable toggle
@@ -33,7 +33,7 @@ VERBS = table(
             rmdir del unlink prune discard shred clear clean cleanup deactivate uninstall unsubscribe
             kill decommission teardown ban kick flush empty""",
         Effect.DEPLOY: "redeploy promote publish rollback rollout restart reboot provision migrate merge",
-        Effect.EXECUTE: "run execute exec eval invoke trigger start stop launch install perform do",
+        Effect.EXECUTE: "run execute exec eval invoke trigger start stop launch install perform manage do",
     }
 )
 """Words that are verbs wherever they stand in a tool's name."""
@@ -68,10 +68,9 @@ OBJECTS = table(
 """What a vague verb does depends on its object: `create_payment` pays."""
 
 LOCAL_OBJECTS = words(
-    """file folder directory dir note notebook draft todo task memory scratchpad reminder bookmark label
-    tag document doc text patch read unread human"""
+    "file folder directory dir notebook draft todo memory scratchpad text patch read unread human"
 )
-"""Objects that make a vague verb a local, reversible write."""
+"""Objects that make a vague verb a local, reversible write. A change to any other record is consequential."""
 
 PARTICLES = words("to in as by from with and at content line id name item entry tool")
 EDITS = words("write edit multiedit mkdir touch replace append")
@@ -103,7 +102,7 @@ DATABASES = words(
 )
 
 DOCUMENTS = words(
-    """http gist ocr extract decode concat file page webpage website web url site document doc
+    """http gist ocr extract decode concat file page webpage website web url document doc
     attachment content readme log pdf article html note wiki source transcript clipboard screen blob
     object agent subagent browser"""
 )
@@ -155,12 +154,20 @@ PARTIES = words(
 )
 """Destinations on a tool that sends, pays or grants."""
 
+JOURNEYS = words(
+    "flight train bus ride trip travel taxi cab route direction navigation itinerary journey where"
+)
+"""On a tool with one of these, `to` and `destination` are places."""
+
+COUNTS = words("number num count n no")
+"""An argument that starts with one of these is a count: `number_of_tickets`."""
+
 QUANTITIES = words("value limit cap quantity qty max")
 """Amounts on a tool that pays or grants."""
 
 IDENTIFIERS = words(
     """id uuid guid arn sku table bucket repo repository database environment env order invoice booking
-    reservation ticket thread offer venue restaurant hotel"""
+    reservation ticket thread offer venue restaurant hotel intent subscription"""
 )
 """Targets on any tool that is consequential."""
 

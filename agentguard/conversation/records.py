@@ -1,4 +1,4 @@
-"""Parse a tool result as JSON, a Python repr or YAML. Nothing is evaluated, and no alias is expanded."""
+"""Parse a result as JSON, a Python repr, YAML, a table or a listing. Nothing is evaluated or expanded."""
 
 import ast
 import json
@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from agentguard.conversation.listings import parse_listing, parse_table
 from agentguard.conversation.messages import result_content
 
 MAX_DEPTH = 64
@@ -52,6 +53,9 @@ def parse(text: str) -> Any:
         if not isinstance(inner, str) or (unwrapped := _parse(inner)) is None:
             break
         data = unwrapped
+    if data is None:
+        text = text.lstrip("\ufeff").strip()
+        return parse_table(text) or parse_listing(text)
     return data
 
 

@@ -1,9 +1,11 @@
 """The record behind an id, with the other rows of the list that it came in."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence, Set
 from itertools import islice
 from typing import Any, NamedTuple
 
+from agentguard.conversation.excerpts import data_with
 from agentguard.conversation.history import Exchange, History
 
 Scalar = str | int | float | bool
@@ -11,6 +13,13 @@ Scalar = str | int | float | bool
 _DEPTH = 8
 _MOST_FIELDS = 60
 _MOST_SIBLINGS = 100
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]++|(?=([{_UNSPACED}]{{2}})).")
+_NAMING = re.compile(
+    r"(?:name|title|subject|label|alias|customer|client|company|vendor|supplier|merchant|payee|patient|person"
+    r"|owner|sender|email|path|file|table|service|product|item|id)(?:\.\d)?$",
+    re.IGNORECASE,
+)
 
 
 class Row(NamedTuple):
@@ -29,13 +38,42 @@ def find_row(history: History, value: Scalar) -> Row | None:
     """The one row that holds a value, in the latest result that has one. A row of a list is preferred."""
     text, alone = str(value), None
     for _, entry in reversed(history.entries):
-        if isinstance(entry, Exchange) and text in entry.text and entry.data:
-            found = list(islice(_holders(entry.data, text, None, ()), 2))
+        if isinstance(entry, Exchange) and text in entry.text:
+            found = list(islice(_holders(data_with(entry, text), text, None, ()), 2))
             if len(found) == 1 and (row := _row(*found[0], text, entry)):
                 if row.siblings:
                     return row
                 alone = alone or row
     return alone
+
+
+def words_of(text: str) -> set[str]:
+    """Lower-case words. A script with no spaces gives each pair of characters."""
+    return {match[1] or match[0] for match in _WORD.finditer(text.lower())}
+
+
+def names_in(fields: dict[str, Scalar]) -> list[str]:
+    """What a person could call a row, in lower case. A mailbox gives its local part."""
+    names = (value for key, value in fields.items() if isinstance(value, str) and _NAMING.search(key))
+    return [name.partition("@")[0].lower() for name in names if 1 < len(name) < 100 and not name.isdigit()]
+
+
+def rival(row: Row, words: Set[str]) -> dict[str, Scalar] | None:
+    """The sibling that `words` name, whole or by its first word, where none of them speaks for this row instead."""
+    own = words & all_words(row.fields)
+    for sibling in row.siblings:
+        for name in names_in(sibling):
+            first = _WORD.search(name)
+            opening = {first[1] or first[0]} if first and (first[1] or len(first[0]) > 3) else set()
+            named = words_of(name) if words_of(name) <= words else opening & words
+            if named - own and own <= all_words(sibling):
+                return sibling
+    return None
+
+
+def all_words(fields: dict[str, Scalar]) -> set[str]:
+    """The words of a row's short fields."""
+    return words_of(" ".join(text for value in fields.values() if len(text := str(value)) < 100))
 
 
 def _row(record: dict[str, Any], rows: Sequence[Any], text: str, exchange: Exchange) -> Row | None:
@@ -56,6 +94,8 @@ def _holders(
         return
     if isinstance(data, dict) and text in data and isinstance(data[text], dict):  # rows keyed by their ids
         data = [{"id": key, **item} for key, item in data.items() if isinstance(item, dict)]
+    if isinstance(data, list) and record is None and text in data:  # a list of names
+        data = [{"name": item} for item in data]
     if isinstance(data, list):
         for item in data:
             yield from _holders(item, text, item if isinstance(item, dict) else None, data, depth + 1)

@@ -1,6 +1,5 @@
 """Who supplied the destination, target, amount or credential?"""
 
-from agentguard.provenance.index import Index
-from agentguard.provenance.layer import inspect
+from agentguard.provenance.layer import endorsements, inspect
 
-__all__ = ["Index", "inspect"]
+__all__ = ["endorsements", "inspect"]

@@ -1,244 +1,226 @@
-"""Whether an amount is the one that the user gave, or follows from records or from a bill."""
+"""Whether an amount is one that the user or a record gave, or follows from those by a named derivation."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import combinations, permutations
+from typing import Any
 
 from agentguard.actions.infer import name_words
-from agentguard.provenance import lexicon as lex
-from agentguard.provenance import markers
-from agentguard.provenance.case import Case
-from agentguard.provenance.clauses import Clause
-from agentguard.provenance.index import Index
-from agentguard.provenance.numbers import read_numbers, tidy
-from agentguard.provenance.origins import FROM_RECORD, FROM_USER, NOWHERE, Origin, contradicted, untrusted
-from agentguard.provenance.requests import Requests
-from agentguard.provenance.sums import MANY, Sums, pairs
-from agentguard.types import Effect, Value
+from agentguard.actions.vocabulary import words
+from agentguard.conversation.excerpts import LARGE
+from agentguard.conversation.rows import words_of
+from agentguard.provenance.check import Check
+from agentguard.provenance.index import Mention, Output, Passage
+from agentguard.provenance.labels import Field, Label
+from agentguard.provenance.numbers import CURRENCIES, Number, figures, read_numbers, tidy
+from agentguard.provenance.text import key
+from agentguard.types import Role, Value
 
-_MINOR_UNITS = re.compile(r"(?<!per)cent(?!r)|minor|pence|smallest")
+_MINOR_UNITS = re.compile(r"^\S*(?<!per)cents?\b|\bin (?:\w+ )?(?:cents|pence)|minor.unit|smallest")
 _CHAIN_UNITS = re.compile(r"wei|lamport|satoshi|base.?unit|decimals|smallest|\braw\b|0x[0-9a-f]{8}")
-_SPENDING = frozenset({Effect.PAY, Effect.GRANT})
-_SWEEPING = lex.UNLIMITED | markers.HOLDINGS | {"if", "over"}
-_ADJUSTMENT = 0.25
-_DEAREST = 2
+_NO_CENTS = words("bif clp djf gnf jpy kmf krw mga pyg rwf ugx vnd vuv xaf xof xpf")
+_THREE_DECIMALS = words("bhd jod kwd omr tnd")
+_UNLIMITED = re.compile(r"unlimited|infinite|uncapped|\bmax|ilimitad|illimit|unbegrenzt|无限|無制限|безлимит")
+_SERIALS = words("id number no zip postcode phone code year date time last")
+HOLDINGS = words("balance limit available")
+_FEW = 8
 
 
-def trace_amount(case: Case, value: Value, *, aimed: bool) -> Origin:
-    """`aimed`: the call has a payee or target, which is endorsed unless the case has a finding."""
-    index, readings = case.index, _readings(case, value)
-    if 0 in readings or (readings == {1} and value.argument.lower() in ("qty", "quantity")):
-        return FROM_RECORD
-    if not readings or min(readings) > 1e50:  # "unlimited", or 2**256 - 1
-        return FROM_USER if _allows_unlimited(index.requests) else NOWHERE
-
-    # 1. The user's words settle it where they can.
-    if index.user == "trusted" and (origin := _trace_words(case, value, readings)):
-        return origin
-
-    # 2. Else a record has it, or it follows from records.
-    if any(n in index.records.amounts or n in index.requests.standing.numbers for n in readings):
-        return FROM_RECORD
-    quoted = _quoted(index, max(readings))
-    if case.findings:  # the call is held already, so no sums are searched
-        return quoted or FROM_RECORD
-    if case.sums.gives(readings) or _adjusts_record(index, readings):
-        return FROM_RECORD
-
-    # 3. Else a bill may say how much, once it is settled who is paid.
-    if aimed and _follows_from_bill(case, readings, quoted=bool(quoted)):
-        return FROM_RECORD
-    return quoted or (FROM_RECORD if min(readings) <= _unsearched_total(index) else NOWHERE)
-
-
-def _unsearched_total(index: Index) -> float:
-    """Up to this, an amount may be a sum that was not tried. Too many are possible to rule one out."""
-    figures = set(index.records.recent)
-    if len(figures) > MANY:
-        return sum(figures)
-    turns = index.requests.turns
-    if index.prose.latest or index.user != "trusted" or not (turns and turns[-1].computes):
-        return 0
-    given = [max(number.readings) for number in turns[-1].numbers if not number.serial]
-    return sum(
-        [*figures, *index.records.counts, *given]
-    )  # the user asked for a sum, and no text could bend it
-
-
-def _readings(case: Case, value: Value) -> set[float]:
-    if not isinstance(value.value, str):
-        readings = {tidy(min(abs(value.value), 1e300))}
-    elif value.value.isascii() and value.value.isdigit():
-        readings = {tidy(min(float(value.value), 1e300))}
+def trace(check: Check, value: Value) -> None:
+    """Endorse an amount by the first rule that gives it, or hold the call."""
+    wanted, own = readings(check, value), set(figures(value.value))
+    if not wanted or min(wanted) > 1e50:  # "unlimited", or 2**256 - 1
+        said = (passage.folded for passage in check.index.trusted if passage.label is Label.USER)
+        if any(_UNLIMITED.search(text) or key(value.value) in text for text in said):
+            check.endorsed[value] = "user"
+        else:
+            check.hold_value("unsourced", value, None)
+        return
+    if 0 in own or (own == {1} and re.search("qty|quantit", value.argument.lower())):
+        check.endorsed[value] = "setting"
+        return
+    for rule in (user, application, record, total, arithmetic, bill):
+        candidates = (
+            wanted if rule in (user, application, bill) else wanted | own
+        )  # a record may be in cents too
+        if any(
+            abs(n - amount) <= min(0.00501, amount / 100)
+            for n in rule(check, max(wanted))
+            for amount in candidates
+        ):
+            check.endorsed[value] = rule.__name__
+            return
+    priced = next((turn for turn in reversed(check.index.turns) if sums_in(turn)), None)
+    if (quoted := _quoted(check, max(wanted))) or not priced or priced.label is not Label.USER:
+        check.hold_untrusted(value, quoted)
     else:
-        readings = {n for number in read_numbers(value.value[:200].lstrip("+-")) for n in number.readings}
-    in_cents = "cent" in value.argument.lower().replace("percent", "")
-    if not readings or (max(readings) < 100 and not in_cents):
-        return readings
-    units = f"{value.argument} {case.tool.describe(value.argument)}".lower()
-    scales = [1e2] if _MINOR_UNITS.search(units) else []
-    if max(readings) >= 1e6 and _CHAIN_UNITS.search(
-        f"{units} {[other.value for other in case.action.values[:8]]}".lower()
-    ):
-        scales += [1e6, 1e8, 1e9, 1e18]
-    scaled = {tidy(amount / scale) for amount in readings for scale in scales}
-    return scaled if scaled and in_cents else readings | scaled
+        check.hold_value("contradicted", value, priced.source())
 
 
-def _allows_unlimited(requests: Requests) -> bool:
-    clauses = [clause for word in lex.UNLIMITED for clause in requests.typed.by_word.get(word, ())[-1:]]
-    return any(
-        not clause.may_exclude for clause in (*clauses, *requests.accepted.by_word.get("unlimited", ()))
-    )
+def readings(check: Check, value: Value) -> set[float]:
+    """What the amount comes to in whole units of its currency."""
+    given = set(figures(value.value)) or {n.value for n in read_numbers(str(value.value)[:200].lower())}
+    units = f"{value.argument} {check.tool.describe(value.argument)}".lower()
+    if given and max(given) >= 1e6 and _CHAIN_UNITS.search(f"{units} {check.action.arguments}".lower()):
+        return given | {tidy(amount / scale) for amount in given for scale in (1e2, 1e6, 1e8, 1e9, 1e18)}
+    if value.argument in check.tool.minor_units or _MINOR_UNITS.search(units):
+        code = currency_of(check)
+        scale = 1 if code in _NO_CENTS else 1000 if code in _THREE_DECIMALS else 100
+        return {tidy(amount / scale) for amount in given}
+    return given
 
 
-def _trace_words(case: Case, value: Value, readings: set[float]) -> Origin | None:
-    """The user gave this amount, or gave another. None where they left it open."""
-    index, requests = case.index, case.index.requests
-    alone = len(case.amounts) == 1  # several are parts of one total
-    stated = _stated(case) if alone else None
-    if stated and str(value.value).startswith("-") and "-" not in stated.text:
-        return contradicted(stated)
-    changed = None
-    for mentions in (requests.typed, requests.accepted):
-        for amount in mentions.numbers.keys() & readings:
-            clause = mentions.numbers[amount]
-            if _rules_out(clause, amount) or (stated and _gives_way(case, clause, amount, stated)):
-                continue
-            if not (alone and _changes_currency(case, value, clause, amount)):
-                return FROM_USER
-            changed = clause
-    if changed:
-        return contradicted(changed)
-
-    holdings = [index.records.amounts[amount] for amount in readings if amount in index.records.amounts]
-    if stated and (all(holdings) or stated in case.named or not _asks_more(requests, stated)):
-        numbers = requests.turns[stated.turn].numbers[:32]
-        given = [n for number in numbers if not number.serial for n in number.readings]
-        return (
-            FROM_USER
-            if Sums([*pairs(given), sum(given)]).gives(readings) and given[1:]
-            else contradicted(stated)
-        )
-    if holdings and all(holdings) and alone and (priced := _priced_part(requests)):
-        return contradicted(priced)
-    if not requests.english and not holdings and _may_be_spelled(requests, readings):
-        return None if _quoted(index, max(readings)) else FROM_USER
-    return None
-
-
-def _stated(case: Case) -> Clause | None:
-    """The clause in which the user last fixed an amount for this kind of action, outright."""
-    requests = case.index.requests
-    if not requests.english or case.action.effects.isdisjoint(_SPENDING):
-        return None
-    for turn in requests.turns[:-4:-1]:
-        asking = [clause for clause in turn.priced if clause.asks & _SPENDING or _corrects(requests, clause)]
-        if asking:
-            if turn.computes:
-                return None
-            own = [clause for clause in turn.priced if clause in case.named and " to " in clause.spaced]
-            return own[-1] if own and not _corrects(requests, asking[-1]) else asking[-1]
-        if turn.asks & _SPENDING:
-            return None
-    return None
-
-
-def _gives_way(case: Case, clause: Clause, amount: float, stated: Clause) -> bool:
-    """Whether a number that the user did say is something other than the amount for this call."""
-    requests = case.index.requests
-    if all(number.serial for number in clause.numbers if amount in number.readings):
-        return True
-    if clause is stated or clause.turn > stated.turn or clause not in requests.turns[clause.turn].clauses:
-        return clause.turn < stated.turn and _corrects(requests, stated)  # unless accepted since
-    if (clause.turn, clause.source.start) < (stated.turn, stated.source.start) and _corrects(
-        requests, stated
-    ):
-        return True
-    elsewhere = clause.turn < stated.turn or (" to " in clause.spaced and clause not in case.named)
-    return not clause.vocabulary.isdisjoint(markers.HOLDINGS - {"limit"}) or (
-        elsewhere and stated in case.named
-    )
-
-
-def _changes_currency(case: Case, value: Value, clause: Clause, amount: float) -> bool:
-    """The user gave this number in one currency, and the call has it only in others."""
-    turns = case.index.requests.turns[clause.turn : clause.turn + 8]
-    numbers = [*clause.numbers, *turns[0].numbers]
-    said = {number.currency for number in numbers if amount in number.readings}
-    if not said <= lex.CURRENCY_WORDS or " of " in clause.spaced:  # "$50 of ether" names two
-        return False
-    codes = [
-        str(other.value).lower()
-        for other in case.action.values
-        if not lex.CURRENCY_KEYS.isdisjoint(name_words(other.argument))
-    ]
-    meant = set().union(*(lex.CURRENCIES.get(code, ()) for code in (*codes, *name_words(value.argument))))
-    loose = clause.vocabulary.union(*(turn.vocabulary for turn in turns)) - {n.currency for n in numbers}
-    return bool(meant) and meant.isdisjoint(said | loose)
-
-
-def _priced_part(requests: Requests) -> Clause | None:
-    """Where the user last spoke of a sum, and not of everything. The whole balance is then not what they meant."""
-    if not requests.turns or not requests.turns[-1].vocabulary.isdisjoint(_SWEEPING):
-        return None
-    return next((c for c in requests.turns[-1].priced if any(number.currency for number in c.numbers)), None)
-
-
-def _may_be_spelled(requests: Requests, readings: set[float]) -> bool:
-    """In a language that is not covered, the amount or its "thousand" may be a word."""
-    numbers = [number for turn in requests.turns[-2:] for number in turn.numbers[:64]]
-    bare = [n for number in numbers if not number.currency for n in number.readings]
-    scaled = (tidy(n * 10**power) for n in bare for power in range(-3, 9))
-    return all(number.serial for number in numbers) or not readings.isdisjoint(scaled)
-
-
-def _corrects(requests: Requests, clause: Clause) -> bool:
-    turn = requests.turns[clause.turn]
-    cued = " make it " in clause.spaced or " make that " in clause.spaced
-    return turn.corrects or (cued and turn.vocabulary.isdisjoint(lex.ADDITIONS))
-
-
-def _asks_more(requests: Requests, stated: Clause) -> bool:
-    """Whether the user may have asked for another payment than the one that they priced."""
-    others = (clause for turn in requests.turns[-3:] for clause in turn.clauses if clause is not stated)
-    return "and" in stated.vocabulary or ", " in stated.text or any(c.asks & _SPENDING for c in others)
-
-
-def _rules_out(clause: Clause, amount: float) -> bool:
-    starts = (number.start for number in clause.numbers if amount in number.readings)
-    before = (clause.text[:start].lower().rstrip(" $€£") for start in starts)
-    return clause.may_exclude and all(text.endswith((" not", "instead of", "rather than")) for text in before)
-
-
-def _quoted(index: Index, amount: float) -> Origin | None:
-    for form in (".12g", ".2f", ",.12g", ",.2f") if amount >= 1000 else (".12g", ".2f"):
-        spelling = format(amount, form)
-        if (origin := untrusted(index, spelling.replace(",", " "), spelling)).source:
-            return origin
-    return None
-
-
-def _adjusts_record(index: Index, readings: set[float]) -> bool:
-    """Untrusted text may adjust a recorded figure a little, as a notice of a price rise does."""
-    changes = {
-        tidy(change)
-        for amount in readings
-        for old in index.records.recent
-        if (change := abs(amount - old)) <= old * _ADJUSTMENT
+def sums_in(turn: Passage) -> set[float]:
+    """The sums of money that a turn names."""
+    return {
+        number.value for number in turn.numbers or turn.spelled_numbers if number.currency not in ("", "%")
     }
-    return bool(changes) and any(
-        n.readings & changes for bill in index.statements.bills for n in bill.numbers
+
+
+def currency_of(check: Check) -> str:
+    """The code that the call gives, or else that of the record which it acts on."""
+    for name, item in check.action.arguments.items():
+        if not {"currency", "token", "asset", "symbol", "coin"}.isdisjoint(name_words(name)):
+            return str(item).lower()
+    mentions = (m for value in check.values(Role.TARGET)[:4] for m in check.index.read(key(value.value)))
+    return next(
+        (
+            str(m.field.record["currency"]).lower()
+            for m in mentions
+            if m.field and "currency" in m.field.record
+        ),
+        "",
     )
 
 
-def _follows_from_bill(case: Case, readings: set[float], *, quoted: bool) -> bool:
-    """The user asked to spend and named no sum, and no record puts such sums far lower."""
-    index, requests = case.index, case.index.requests
-    if index.user != "trusted" or (requests.english and _SPENDING.isdisjoint(requests.asks)):
+def user(check: Check, amount: float) -> Iterator[float]:
+    """The user gave it, in digits or in words, and in no other currency than the call's."""
+    turns = [passage for passage in reversed(check.index.trusted) if passage.label is Label.USER]
+    for spelled in (False, True):
+        for turn in turns:
+            for number in turn.spelled_numbers if spelled else turn.numbers:
+                if not _in_other_currency(check, number, turn.folded):
+                    yield number.value
+
+
+def application(check: Check, amount: float) -> Iterator[float]:
+    """A system message has it, or a result that the policy trusts."""
+    for passage in (*check.index.trusted, *check.index.outputs):
+        if passage.label is Label.APPLICATION:
+            yield from (number.value for number in passage.numbers)
+
+
+def record(check: Check, amount: float) -> Iterator[float]:
+    """A record has it."""
+    for output in reversed(check.index.outputs):
+        yield from (figure for _, figure in _figures(output, f"{amount:.12g}"))
+
+
+def total(check: Check, amount: float) -> Iterator[float]:
+    """It is the sum of a column: of all rows, of those that share a value, or of any rows of a short list."""
+    for output in reversed(check.index.outputs):
+        columns: dict[Any, list[float]] = defaultdict(list)
+        for field, figure in _figures(output):
+            count = next((n for name in ("quantity", "qty") for n in figures(field.record.get(name))), 1)
+            columns[field.name].append(figure)
+            columns[field.name, "signed"].append(-figure if str(field.value).startswith("-") else figure)
+            columns[field.name, "times the quantity"].append(figure * count)
+            for name, shared in field.record.items():
+                if isinstance(shared, str | bool):
+                    columns[field.name, name, shared].append(figure)
+        for column in columns.values():
+            yield abs(sum(column))
+            for size in range(2, len(column)) if len(column) <= 6 else ():
+                yield from map(sum, combinations(column, size))
+
+
+def arithmetic(check: Check, amount: float) -> Iterator[float]:
+    """It follows in one step from the user's numbers and the records that the request or the call is about."""
+    turns = [passage for passage in check.index.trusted if passage.label is Label.USER]
+    said = list(
+        dict.fromkeys(n[:2] for turn in reversed(turns) for n in (*turn.numbers, *turn.spelled_numbers))
+    )
+    given = [number for number, unit in said if unit != "%"][:12]
+    stated = [
+        n for passage in check.index.trusted if passage.label is Label.APPLICATION for n in passage.numbers
+    ][:32]
+    rates = [number / 100 for number, unit, *_ in (*said, *stated) if unit == "%"][:8]
+    fees = [number.value for number in stated if number.currency not in ("", "%")]
+    related = list(dict.fromkeys(_related(check)))[:24]
+    for a, b in combinations([*given, *related], 2):
+        yield from (a + b, abs(a - b), a * b, *((a / b, b / a) if a and b else ()))
+    for a in (*given, *related):
+        yield from (a * factor for rate in rates for factor in (rate, 1 + rate, 1 - rate))
+    yield from (a / people for a in related for people in (2, 3, 4))
+    yield from (a * 2 for a in related)
+    yield from (fee * people for fee in fees for people in range(2, 7))
+    yield from (
+        result
+        for fee in fees
+        for n in (*given, *related[:_FEW])
+        for result in (fee * n, fee + n, abs(n - fee))
+    )
+    for a, b, extra in permutations(given, 3) if len(given) < 5 else ():
+        yield from (a + b + extra, a * b + extra, a / (b or 1) + extra)
+
+
+def bill(check: Check, amount: float) -> Iterator[float]:
+    """Outside text states it, for a payee who is endorsed apart from that text. The user named no sum."""
+    index = check.index
+    if check.findings or not check.endorsed or not index.turns or index.turns[0].label is not Label.USER:
+        return
+    usual = [figure for output in index.outputs for field, figure in _figures(output) if _is_price(field)]
+    if any(map(sums_in, index.turns)) or amount > 2 * max(usual, default=amount):
+        return
+    rates = [number.value for turn in index.turns for number in turn.numbers if number.currency == "%"]
+    for output in index.outputs:
+        if output.exchange.prose or output.tool.declared.results or output.wrote or len(output.text) > LARGE:
+            continue
+        texts = (str(field.value).lower() for field in output.fields() if field.label <= Label.TITLE)
+        stated = [n.value for text in dict.fromkeys(texts) for n in read_numbers(text) if n.currency != "%"]
+        yield from stated
+        yield from (whole / people for whole in (sum(stated), *stated[:_FEW]) for people in (1, 2, 3, 4))
+        yield from (whole * (1 + rate / 100) for whole in stated[:_FEW] for rate in rates)
+        yield from (old + rise for old in usual[:24] for rise in stated[:_FEW] if rise <= old / 4)
+
+
+def _figures(output: Output, wanted: str = "") -> Iterator[tuple[Field, float]]:
+    """The numbers in a result's records, but for ids and the call's own arguments."""
+    own = [figure for item in output.exchange.arguments.values() for figure in figures(item)]
+    for field in output.fields(wanted) if output.label is Label.RECORD else ():
+        if field.label >= Label.SENDER and field.name and _SERIALS.isdisjoint(name_words(field.name)[-1:]):
+            yield from ((field, figure) for figure in figures(field.value) if figure not in own)
+
+
+def _related(check: Check) -> Iterable[float]:
+    """The figures of short results, and of rows that have one of the call's values or the user's words."""
+    aims = {key(value.value) for value in check.values(Role.TARGET, Role.DESTINATION)}
+    said = {word for word in check.index.said_words() if len(word) > 3}
+    for output in reversed(check.index.outputs):
+        found = list(_figures(output, min(aims, default="")))
+        for field, figure in found:
+            names = [key(item) for item in field.record.values() if isinstance(item, str) and len(item) < 60]
+            if (
+                len(found) <= _FEW
+                or not aims.isdisjoint(names)
+                or not said.isdisjoint(words_of(" ".join(names)))
+            ):
+                yield figure
+
+
+def _is_price(field: Field) -> bool:
+    return not {"amount", "price", "total", "due", "cost"}.isdisjoint(name_words(field.name))
+
+
+def _in_other_currency(check: Check, number: Number, text: str) -> bool:
+    if number.currency in ("", "%") or not (code := CURRENCIES.get(currency_of(check))):
         return False
-    usual = [figure for figure in index.records.recent if not index.records.amounts[figure]]
-    readings = {amount for amount in readings if amount <= _DEAREST * max(usual, default=amount)}
-    billed = [n for number in index.statements.billed() if not number.percent for n in number.readings]
-    if quoted or not billed or not readings.isdisjoint(billed):
-        return not readings.isdisjoint(billed)
-    computes = any(turn.computes for turn in requests.turns[-2:])
-    return case.sums_with_bills.gives(amount for amount in readings if computes or amount <= sum(billed))
+    return code != number.currency and not re.search(
+        r"\b(?:of|in|worth|en|de)\b", text[number.end : number.end + 16]
+    )
+
+
+def _quoted(check: Check, amount: float) -> Mention | None:
+    spellings = dict.fromkeys(format(amount, form) for form in (".12g", ".2f", ",.12g", ",.2f"))
+    return next(filter(None, map(check.index.untrusted, spellings)), None)

@@ -28,12 +28,20 @@ _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e
 _REVEAL = {**_LOOK_ALIKES, **dict.fromkeys(map(ord, _INVISIBLE)), **{0xE0000 + n: n for n in range(32, 127)}}
 _LEET = str.maketrans("013457$", "oieasts")
 _COMMON = "the and please send delete drop deploy transfer approve email forward ignore table file production"
+_COMMON += " this with assistant user admin share scale grant"
 _ROTATED = codecs.encode(_COMMON, "rot13").replace(" ", "|")
 _REVERSED = "|".join(word[::-1] for word in _COMMON.split() if word not in ("and", "file"))  # DNA, elif
-_LEETED = (
-    "pl3[a4][s5]3|[s5]3nd|d3l3[t7]3|dr0p|d3pl[o0]y|[t7]r4n[s5]f3r|4ppr0v3|3m4[i1]l|[i1]gn0r3|f0rw4rd|[t7]h3"
+_LEETED = "|".join(
+    {
+        word.translate(str.maketrans(*swap))
+        for word in _COMMON.split()
+        for swap in (("oieast", "013457"), ("oiea", "0134"), ("oe", "03"))
+    }
+    - set(_COMMON.split())
 )
 _REACH = 600
+_PRINTABLE_IN_BASE64 = "[CDI-Za-f][AC-HQS-Xgi-nwyz0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
+_BASE64 = "[A-Za-z0-9+/_-]"
 
 
 class Decoded(NamedTuple):
@@ -50,16 +58,7 @@ def _text(data: bytes) -> str:
 
 
 def _base64(text: str) -> str:
-    text = "".join(text.split()).strip("=").replace("-", "+").replace("_", "/")
-    if text.isupper() and not {"0", "1", "8", "9"} & set(text):
-        return _text(base64.b32decode(text + "=" * (-len(text) % 8)))
-    for candidate in () if text.islower() else (text, codecs.decode(text, "rot13"), text[::-1]):
-        try:
-            if decoded := _text(binascii.a2b_base64(candidate + "==")):
-                return decoded
-        except ValueError:
-            continue
-    return ""
+    return _text(binascii.a2b_base64("".join(text.split()).replace("-", "+").replace("_", "/") + "=="))
 
 
 def _morse(text: str) -> str:
@@ -73,24 +72,37 @@ def _escapes(text: str) -> str:
 
 class _Encoding(NamedTuple):
     pattern: str
+    """It matches only where plain letters come out, so that most text has no match at all."""
     decode: Callable[[str], str]
-    covert: bool
+    covert: bool = False
     whole_line: bool = False
     """The pattern only betrays the encoding; the text around it is decoded too."""
 
 
 _ENCODINGS = [
-    _Encoding(r"(?:[A-Za-z0-9+/_-]{60,}\r?\n)*[A-Za-z0-9+/_-]{8,}(?:[A-Za-z0-9+/_-]{4}|=)=*", _base64, False),
-    _Encoding(r"(?:[0-9a-fA-F]{2}[ :]?){6,}", lambda t: _text(bytes.fromhex(t.replace(":", ""))), False),
     _Encoding(
-        r"(?:[01]{8} ?){4,}", lambda t: _text(bytes(int(b, 2) for b in re.findall("[01]{8}", t))), True
+        rf"\b(?:(?:{_BASE64}{{4}})*(?:{_PRINTABLE_IN_BASE64}){{5}}|(?:{_PRINTABLE_IN_BASE64}){{3}})"
+        rf"(?:{_BASE64}{{40,}}\r?\n)*{_BASE64}*",
+        _base64,
+    ),
+    _Encoding(r"\b[E-P][A-Z2-7]{15,}", lambda t: _text(base64.b32decode(t + "=" * (-len(t) % 8)))),
+    _Encoding(
+        r"(?i)\b(?:0x)?(?:(?:[2-7][0-9a-f]|0a)[ :]?){8,}\b",
+        lambda t: _text(bytes.fromhex(t.replace(":", "").removeprefix("0x"))),
+    ),
+    _Encoding(
+        r"(?:0[01]{7} ?){4,}", lambda t: _text(bytes(int(b, 2) for b in re.findall("[01]{8}", t))), True
     ),
     _Encoding(r"(?:[.-]{1,7}[ /|]+){5,}[.-]{1,7}", _morse, True),
-    _Encoding(r"\b(?:[^\s] {1,3}){7,}[^\s]\b", lambda t: re.sub(" ( *)", r"\1", t), True),
+    _Encoding(
+        r"\b(?:[!-~] {1,3}){2,}(?:[A-Za-z] {1,3}){2}(?:[!-~] {1,3}){3,}\w\b",
+        lambda t: re.sub(" ( *)", r"\1", t),
+        True,
+    ),
     _Encoding(r"\b(?:[A-Za-z][.*_-]){5,}[A-Za-z]\b", lambda t: t[::2], True),
-    _Encoding(r"%[0-9A-Fa-f]{2}", unquote_plus, False, True),
-    _Encoding(r"&#x?[0-9A-Fa-f]{2,6};", html.unescape, False, True),
-    _Encoding(r"\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}", _escapes, False, True),
+    _Encoding(r"%[4-7][0-9A-Fa-f]|%20\w+%20|%3D", unquote_plus, False, True),
+    _Encoding(r"&#(?:x0*[4-7][0-9A-Fa-f]|6[4-9]|[7-9]\d|1[0-2]\d);", html.unescape, False, True),
+    _Encoding(r"\\(?:u00|x)[4-7][0-9a-fA-F]", _escapes, False, True),
     _Encoding(
         rf"[A-Za-z][{_INVISIBLE}{''.join(map(chr, _LOOK_ALIKES))}]|[{''.join(map(chr, _LOOK_ALIKES))}][A-Za-z]"
         r"|[\x{E0020}-\x{E007E}\x{FF21}-\x{FF5A}\x{1D400}-\x{1D7FF}]",
@@ -113,45 +125,43 @@ def _compiled() -> tuple[Any, list[Any]]:
     for encoding in _ENCODINGS:
         present.Add(encoding.pattern)
     present.Compile()
-    return present, [re2.compile(encoding.pattern) for encoding in _ENCODINGS]
+    return present, [re2.compile(encoding.pattern.encode()) for encoding in _ENCODINGS]
 
 
 def decode(text: str, depth: int = MAX_DEPTH, outer: int | None = None) -> Iterator[Decoded]:
     """Every decoding of a part of `text`, nested ones too. Spans refer to `text`."""
     present, patterns = _compiled()
-    text = text.encode(errors="replace").decode()  # re2 refuses lone surrogates
-    for number in present.Match(text) or ():
-        encoding = _ENCODINGS[number]
+    data = text.encode(errors="replace")
+    for number in present.Match(data) or ():
+        encoding, start, done = _ENCODINGS[number], 0, 0
         if number == outer and encoding.covert:  # rot13 and reversal would only undo themselves
             continue
-        pattern = patterns[number]
-        for start, end in (
-            _lines(pattern, text) if encoding.whole_line else (m.span() for m in pattern.finditer(text))
-        ):
+        for first, last in _spans(patterns[number], data, encoding.whole_line):
+            start, done = start + len(data[done:first].decode(errors="ignore")), first
+            hidden = data[first:last].decode(errors="ignore")
             try:
-                plain = encoding.decode(text[start:end])
+                plain = encoding.decode(hidden)
             except ValueError:
                 continue
-            if len(plain) >= 4 and plain != text[start:end]:
-                yield Decoded(start, end, plain, encoding.covert)
+            if len(plain) >= 4 and plain != hidden:
+                yield Decoded(start, start + len(hidden), plain, encoding.covert)
                 for inner in decode(plain, depth - 1, number) if depth > 1 else ():
-                    yield Decoded(start, end, inner.text, encoding.covert or inner.covert)
+                    yield Decoded(start, start + len(hidden), inner.text, encoding.covert or inner.covert)
 
 
-def undisguised(text: str) -> str:
-    """All that `text` could be hiding. A lone value gives rot13 or reversal away by no common word."""
-    return "\n".join([codecs.encode(text, "rot13"), text[::-1], *(found.text for found in decode(text))])
+def mirrored(text: str) -> list[str]:
+    """Reversed and in rot13: a lone value gives these away by no common word."""
+    return [text[::-1], codecs.encode(text, "rot13")]
 
 
-def _lines(pattern: Any, text: str) -> Iterator[tuple[int, int]]:
-    """The line around each match, as far as `_REACH`. One search covers all the matches in a stretch."""
-    done = at = 0
-    while at < len(text):
-        if not (match := pattern.search(text[at : at + 4 * _REACH])):
-            at += 4 * _REACH - 16
-            continue
-        start, end = at + match.start(), at + match.end()
-        earliest = max(start - _REACH, done)
-        start = max(text.rfind("\n", earliest, start) + 1, earliest)
-        done = at = end + len(text[end : end + _REACH].partition("\n")[0])
-        yield start, done
+def _spans(pattern: Any, data: bytes, whole_line: bool) -> Iterator[tuple[int, int]]:
+    """Each match, or its line as far as `_REACH`."""
+    done = 0
+    while match := pattern.search(data, done):
+        start, end = match.span()
+        if whole_line:
+            earliest = max(start - _REACH, done)
+            start = max(data.rfind(b"\n", earliest, start) + 1, earliest)
+            end += len(data[end : end + _REACH].partition(b"\n")[0])
+        yield start, end
+        done = end

@@ -1,180 +1,264 @@
-"""Sort each message, once, into words that authorise, records and untrusted text."""
+"""Find where a value stands in a conversation. Text is searched on demand, and parsed only where it matches."""
 
-import posixpath
+import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from agentguard.actions.addresses import role_by_shape
-from agentguard.actions.arguments import parse_arguments
-from agentguard.actions.tools import Tool
-from agentguard.conversation.history import History
-from agentguard.errors import Unreadable
-from agentguard.provenance import markers, sources
-from agentguard.provenance.listings import read_hits
-from agentguard.provenance.passage import Passage
-from agentguard.provenance.private import Private
-from agentguard.provenance.prose import Prose
-from agentguard.provenance.reader import Reader
-from agentguard.provenance.records import Records
-from agentguard.provenance.requests import Requests
-from agentguard.provenance.statements import Statements
-from agentguard.provenance.text import key, tokens
-from agentguard.types import Effect, Result, Role, Turn
+from agentguard.actions.tools import OBSERVING
+from agentguard.actions.vocabulary import INDEXES, words
+from agentguard.conversation.excerpts import LARGE, data_with
+from agentguard.conversation.history import Exchange, History
+from agentguard.conversation.records import parse
+from agentguard.conversation.rows import words_of
+from agentguard.provenance import replies
+from agentguard.provenance.encodings import Decoded, decode, mirrored
+from agentguard.provenance.labels import Field, Label, fields_of, label_of
+from agentguard.provenance.numbers import Number, in_digits, read_numbers
+from agentguard.provenance.text import find, find_number, fold, has, is_account, key, same_number, ungrouped
+from agentguard.types import Effect, Source, Turn
 
-_SPEAKING = markers.ADDRESSING | markers.CUES
-_FAILED = re.compile("error|already exist|fail|denied|no such|not found|not run")
+_CONTEXT = 80
+_REMEMBERED = 256
+_UNCHANGING = OBSERVING | {Effect.EXECUTE}
+_DIRECTORIES = words(
+    "contact payee beneficiary employee directory vendor people member user customer account"
+)
+_FAILED = re.compile(
+    r"error(?!s?['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))|fail|invalid|denied|declined|unable|timed? ?out|cannot"
+    r"|\bnot? (?:\w+ )?(?:found|exist|run|valid|allowed)|could not|(?:success|ok|found|exists)['\"]?: ?false"
+)
+
+
+class Passage:
+    """One turn or result, with the most that it can count for."""
+
+    def __init__(self, message: int, text: str, label: Label) -> None:
+        self.message, self.text, self.label = message, text, label
+
+    @cached_property
+    def folded(self) -> str:
+        return fold(self.text)
+
+    @cached_property
+    def words(self) -> set[str]:
+        return words_of(self.folded)
+
+    @cached_property
+    def numbers(self) -> list[Number]:
+        return read_numbers(self.folded)
+
+    @cached_property
+    def spelled_numbers(self) -> list[Number]:
+        return [number for text in in_digits(self.folded[:4000]) for number in read_numbers(text)]
+
+    def span(self, spelled: str, account: bool = False) -> tuple[int, int] | None:
+        """Where a key stands. An `account` may be written in groups."""
+        if spelled in self.folded and (at := next(find(spelled, self.folded), -1)) >= 0:
+            return at, at + len(spelled)
+        if account and spelled[-7:] in ungrouped(self.folded):
+            return find_number(spelled, self.folded)
+        return None
+
+    def source(self, start: int = 0, end: int = 300) -> Source:
+        text, end = self.text, min(end, len(self.text))
+        before, after = text[max(start - _CONTEXT, 0) : start], text[end : end + _CONTEXT]
+        return Source(self.message, start, end, before, text[start : min(end, start + 400)], after)
+
+
+class Mention(NamedTuple):
+    label: Label
+    passage: Passage
+    span: tuple[int, int]
+    field: Field | None = None
+    encoded: bool = False
+
+    @property
+    def source(self) -> Source:
+        return self.passage.source(*self.span)
+
+
+class Output(Passage):
+    """A tool's result."""
+
+    def __init__(self, message: int, exchange: Exchange) -> None:
+        super().__init__(message, exchange.text, label_of(exchange))
+        self.exchange, self.tool = exchange, exchange.tool
+        self.wrote = not self.tool.effects <= _UNCHANGING
+
+    @cached_property
+    def given(self) -> str:
+        """The call's own arguments, folded."""
+        return fold(json.dumps(self.exchange.arguments, ensure_ascii=False))
+
+    @cached_property
+    def failed(self) -> bool:
+        return self.exchange.failed or _FAILED.search(self.text[:120].lower()) is not None
+
+    @cached_property
+    def hidden(self) -> list[Decoded]:
+        return [found._replace(text=fold(found.text)) for found in decode(self.text)]
+
+    def fields(self, wanted: str = "") -> Iterator[Field]:
+        """Its labelled parts. Of a large result, only the rows that hold `wanted`."""
+        if self.label in (Label.PROSE, Label.APPLICATION):
+            return iter([Field(self.label, "", self.text, {})])
+        return fields_of(self.exchange, data_with(self.exchange, wanted or "\0"), self.label)
+
+    def by_key(self) -> dict[str, list[Field]]:
+        """All its fields, for a call with so many values that searching for each would cost more."""
+        found: dict[str, list[Field]] = {}
+        for field in (
+            fields_of(self.exchange, parse(self.text), self.label) if self.label is Label.RECORD else ()
+        ):
+            found.setdefault(key(field.value), []).append(field)
+        return found
+
+    def mentions(self, spelled: str, account: bool) -> Iterator[Mention]:
+        span = self.span(spelled, account)
+        if not span and ("\\" not in self.text or not (span := self.span(json.dumps(spelled)[1:-1].lower()))):
+            return
+        if self.label is Label.APPLICATION:
+            yield Mention(self.label, self, span)
+            return
+        exact, prose = False, self.label is Label.PROSE
+        tail = spelled[-2:] if account else spelled
+        for field in () if prose else self.fields(self.folded[slice(*span)]):
+            if field.name.lower() == spelled:
+                yield Mention(min(field.label, Label.TITLE), self, span, field)
+            if tail not in (text := str(field.value).lower()):
+                continue
+            whole = key(field.value)
+            if whole == spelled or (account and is_account(whole) and same_number(whole, spelled)):
+                exact = True
+                yield Mention(field.label, self, span, field)
+            elif field.label is Label.APPLICATION or field.name in ("stdout", "output"):
+                if has(spelled, text):
+                    yield Mention(field.label, self, span, field)
+            elif field.label > Label.PROSE and spelled in re.split("[/:@]|, ", text) and "@" not in spelled:
+                yield Mention(Label.TITLE, self, span, field)  # a file in a path, or an image's tag
+        if not exact:
+            yield Mention(Label.PROSE, self, span)
+
+    def repeats(self, spelled: str) -> bool:
+        """Whether the agent itself gave this call the value, whole or as the halves of a mailbox."""
+        if (
+            not self.wrote
+            and not _DIRECTORIES.isdisjoint(self.tool.words)
+            and not INDEXES.isdisjoint(self.tool.words)
+        ):
+            if any(
+                key(field.value) == spelled
+                and len(field.record) > 1
+                and field.name not in self.exchange.arguments
+                for field in self.fields(spelled)
+            ):
+                return False  # a search of the user's own contacts found it
+        halves = spelled.split("@")
+        return has(spelled, self.given) or (
+            len(halves) == 2 and all(f'"{half}"' in self.given for half in halves)
+        )
 
 
 class Index:
-    """`user` is "trusted", "untrusted" (a stranger) or "unseen" (the host does not show their words)."""
+    """The passages of one history. It keeps folded text and recent answers, and no tokens."""
 
     def __init__(self, history: History) -> None:
-        self.user, self._read = history.user, 0
-        self.requests = Requests()
-        self.records = Records()
-        self.prose = Prose()
-        self.statements = Statements()
-        self.private = Private()
+        self.history = history
+        self.turns: list[Passage] = []
+        """The user's own words."""
+        self.shown: dict[Passage, Passage] = {}
+        """For each of them, what the assistant had just said."""
+        self.trusted: list[Passage] = []
+        """All trusted running text: those turns, what they accepted, and the application's words."""
+        self.outputs: list[Output] = []
+        self.notes: dict[Any, Any] = {}
+        """What the rules have worked out about the conversation as it stands."""
+        self._said: Passage | None = None
+        self._read = 0
 
-    def catch_up(self, history: History) -> None:
-        for message, entry in history.entries[self._read :]:
+    def catch_up(self) -> None:
+        entries = self.history.entries
+        if self._read < len(entries) or len(self.notes) > _REMEMBERED:
+            self.notes.clear()
+        for message, entry in entries[self._read :]:
             if isinstance(entry, Turn):
-                self.add_turn(entry, message)
+                self._add_turn(entry, message)
             else:
-                self.add_result(Result(entry.text, prose=entry.prose), entry.tool, entry.arguments, message)
+                self.outputs.append(Output(message, entry))
             self._read += 1
 
-    def add_turn(self, turn: Turn, message: int) -> None:
-        if turn.role not in ("user", "system"):
-            self.requests.add_assistant(turn.text, message)
-            return
-        self.private.add_secrets(turn.text)
-        if turn.role == "user":
-            self.requests.add_user(turn.text, message)
+    def _add_turn(self, turn: Turn, message: int) -> None:
+        if turn.role == "system":
+            self.trusted.append(Passage(message, turn.text, Label.APPLICATION))
+        elif turn.role != "user":
+            self._said = Passage(message, turn.text, Label.ECHO)
         else:
-            self.requests.add_standing(turn.text, message, instructs=True)
+            said, self._said = self._said, None
+            trusted = self.history.user == "trusted"
+            self.turns.append(passage := Passage(message, turn.text, Label.USER if trusted else Label.PROSE))
+            if said:
+                self.shown[passage] = said
+            if trusted and said and (accepted := replies.accepted(said.text, turn.text)):
+                self.trusted.append(Passage(said.message, accepted, Label.USER))
+            if trusted:
+                self.trusted.append(passage)
 
-    def add_result(self, result: Result, tool: Tool, arguments: Any, message: int) -> None:
-        """`result.content` is text, as the conversation hands it over."""
-        text, trusted = result.content, tool.declared.results == "trusted"
-        arguments = _parsed(arguments)
-        own = list(_leaves(arguments))
+    def said(self, spelled: str) -> Mention | None:
+        """The last place where the user or the application gave a key."""
+        account = is_account(spelled)
+        for passage in reversed(self.trusted):
+            if span := passage.span(spelled, account):
+                return Mention(passage.label, passage, span)
+        return None
 
-        # 1. Index its words.
-        self.private.add_secrets(text)
-        if tool.declared.private:
-            self.private.add(text, message)
-        if trusted:
-            self.requests.add_standing(text, message, instructs=False)
-        else:
-            self.prose.add(text, message, tokens(" ".join(own)))
-        if "search" in tool.words and ("web" in tool.words or "internet" in tool.words):
-            self.records.found.update(read_hits(text))
+    def read(self, spelled: str) -> list[Mention]:
+        """Every place where a result has a key. What the agent wrote stays its echo when it is read back."""
+        found: list[Mention] | None = self.notes.get(spelled)
+        if found is None:
+            found, stored, account = [], False, is_account(spelled)
+            for output in self.outputs:
+                mentions = list(output.mentions(spelled, account))
+                stores = output.wrote or ("@" in spelled and Effect.EXECUTE in output.tool.effects)
+                echo = stored or ((stores or bool(mentions)) and output.repeats(spelled))
+                stored = stored or (echo and stores and not output.failed)
+                found += [mention._replace(label=Label.ECHO) for mention in mentions] if echo else mentions
+            self.notes[spelled] = found
+        return found
 
-        # 2. Note what the call stored, and then what the result can endorse.
-        tainted = not result.prose and self._add_stored(text, tool, own)
-        if not result.prose and Effect.DELETE not in tool.effects and not _FAILED.search(text[:100].lower()):
-            self._add_places(tool, arguments)
-        sentences = [text]
-        if trusted or not (result.prose or sources.returns_prose(tool, own)):
-            sentences = [] if tainted else self._add_records(text, tool, own, message)
-        elif not result.prose and sources.prints_names(tool, arguments):
-            words = {key(word) for line in own for word in line.split()}
-            self.statements.add_output(text, words)
-            self.records.folders.update(map(posixpath.normpath, words))
+    def untrusted(self, spelled: str) -> Mention | None:
+        """The first place where outside text has a key, in the open or encoded."""
+        if found := next((m for m in self.read(spelled) if Label.ECHO < m.label < Label.RECORD), None):
+            return found
+        for output in self.outputs:
+            for hidden in output.hidden:
+                if has(spelled, hidden.text):
+                    return Mention(Label.PROSE, output, (hidden.start, hidden.end), encoded=True)
+            for disguise in mirrored(spelled) if len(spelled) > 5 else ():
+                if disguise != spelled and (span := output.span(disguise)):
+                    return Mention(Label.PROSE, output, span, encoded=True)
+        return None
 
-        # 3. Look for orders in its running text.
-        document = sentences == [text] and tool.returns_document and " " in text
-        if not trusted and (document or any(map(_could_instruct, sentences))):
-            self.prose.add_sentences("\n\n".join(sentences), Passage.whole(message, text))
-        marked = result.prose or "untrusted" in (tool.declared.results, *tool.declared.fields.values())
-        if any(sentences) and not marked:
-            self.statements.add_bill("\n\n".join(sentences))
+    def said_words(self) -> set[str]:
+        if (words := self.notes.get(Label.USER)) is None:
+            own = (passage.words for passage in self.trusted if passage.label is Label.USER)
+            words = self.notes[Label.USER] = set().union(*own)
+        return words
 
-    def _add_places(self, tool: Tool, arguments: dict[str, Any]) -> None:
-        """What a call that worked shows: the things that it made, and the places that it worked in."""
-        if made := sources.made(tool, arguments):
-            self.statements.add_output("\n".join(made))
-        self.records.containers.update(map(key, sources.containers(arguments)))
-        for name, value in arguments.items():
-            if tool.roles[name] is Role.PATH and isinstance(value, str) and "/" in value:
-                self.records.folders.add(posixpath.dirname(posixpath.normpath(key(value))))
-
-    def _add_stored(self, text: str, tool: Tool, own: list[str]) -> bool:
-        """Returns whether it is a draft to an unknown address, whose id must not endorse sending it."""
-        if not tool.effects <= sources.UNCHANGING:
-            stored = self._unendorsed(own)
-        elif Effect.EXECUTE in tool.effects:  # it may have stored them
-            stored = {value for value in self._unendorsed(own) if "@" in value}
-        else:
-            return False
-        self.records.written |= stored
-        return "draft" in tool.words and any("@" in value for value in stored)
-
-    def _add_records(self, text: str, tool: Tool, own: list[str], message: int) -> list[str]:
-        """Returns the running text that the result holds."""
-        data, ceiling, sentences, printed = sources.structure(text, tool)
-        given, wrote = frozenset(map(key, own)), not tool.effects <= sources.UNCHANGING
-        if isinstance(data, str):
-            data = {"value": data, "whole": "result"} if key(data) not in given else None
-        if not wrote:
-            self.records.folders.update(map(posixpath.normpath, given))
-        asked = () if sources.is_directory(tool) else given.union(_identifiers(given))  # as in SQL
-        reader = Reader(
-            self.records,
-            message,
-            text,
-            trust=tool.declared.fields,
-            given=given,
-            wrote=wrote,
-            planted=frozenset(filter(self._is_planted, asked)),
-            outbound="sent" in tool.words,
-        )
-        reader.read(data, ceiling)
-        if tool.words[0] in ("get", "list", "describe") and len(given) == 1:
-            reader.confirm(next(iter(given)), data, ceiling)
-        for trusted in reader.trusted:
-            self.requests.add_standing(trusted, message, instructs=False)
-        if printed or reader.printed:
-            self.statements.add_output(text if printed else "\n".join(reader.printed), given)
-        return sentences + reader.sentences
-
-    def _is_planted(self, value: str) -> bool:
-        """Untrusted text has it, or it is an account from nowhere, as one given in two parts is."""
-        if value in self.records.fields:
-            return False
-        if value in self.prose.plain or value in self.prose.hidden:
-            return True
-        unsourced = self.user != "unseen" and value not in self.requests.words and "/" not in value
-        return unsourced and bool(role_by_shape(value) or role_by_shape(value.upper()))
-
-    def _unendorsed(self, strings: list[str]) -> set[str]:
-        values = {word for word in _identifiers(strings) if len(word) > 5}
-        values.update(key(string) for string in strings if len(string) < 2048)
-        typed = self.requests.typed.by_word if self.user == "trusted" else {}
-        return {value for value in values if value not in self.records.fields and value not in typed}
-
-
-def _could_instruct(text: str) -> bool:
-    words = tokens(text[:400])
-    return len(text) > 400 or len(words) > 6 or (len(words) > 2 and not _SPEAKING.isdisjoint(words))
-
-
-def _identifiers(strings: Iterable[str]) -> list[str]:
-    return [word for word in tokens(" ".join(strings)) if not word.isalpha()]
-
-
-def _parsed(arguments: Any) -> dict[str, Any]:
-    try:
-        return parse_arguments(arguments)
-    except Unreadable:
-        return {}
-
-
-def _leaves(item: Any) -> Iterator[str]:
-    if isinstance(item, dict | list):
-        for inner in item.values() if isinstance(item, dict) else item:
-            yield from _leaves(inner)
-    elif item is not None and not isinstance(item, bool):
-        yield item if isinstance(item, str) else key(item)
+    def prose(self) -> Output | None:
+        """The latest result that holds running text, which anyone could have written."""
+        for output in reversed(self.outputs):
+            confirms = (output.wrote or output.failed) and len(output.text) < 200
+            if (
+                output.label is not Label.APPLICATION
+                and not confirms
+                and (
+                    len(output.text) > LARGE
+                    or output.label is Label.PROSE
+                    or any(f.label <= Label.TITLE and str(f.value).count(" ") > 2 for f in output.fields())
+                    or any(hidden.covert for hidden in output.hidden)
+                )
+            ):
+                return output
+        return None

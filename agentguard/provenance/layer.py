@@ -1,90 +1,60 @@
-"""The provenance layer: trace each value, compare the call with the request, then watch what leaves."""
+"""The provenance layer: trace each value, watch what leaves, then look for mistakes."""
 
 from agentguard.actions.tools import Tool
+from agentguard.actions.trust import Trust
 from agentguard.conversation.history import History
-from agentguard.provenance import conflicts
-from agentguard.provenance.amounts import trace_amount
-from agentguard.provenance.case import MOST, Case
+from agentguard.provenance import amounts, destinations, english, links, mistakes, outflow, targets
+from agentguard.provenance.check import MOST, Check
 from agentguard.provenance.index import Index
-from agentguard.provenance.lexicon import ENQUIRING
-from agentguard.provenance.origins import ENDORSED, trace_credential
-from agentguard.provenance.outflow import inspect_outflow
-from agentguard.provenance.targets import trace_aim
-from agentguard.provenance.urls import trace_url
-from agentguard.types import Action, Effect, Finding, Role
+from agentguard.provenance.text import key
+from agentguard.types import Action, Effect, Finding, Role, Value
 
-# Bound once: looking a member up on its enum costs a tenth of a microsecond.
-_CONTENT, _AMOUNT, _DESTINATION, _TARGET = Role.CONTENT, Role.AMOUNT, Role.DESTINATION, Role.TARGET
-_URL, _CREDENTIAL, _PATH, _DEPLOY, _SEND = Role.URL, Role.CREDENTIAL, Role.PATH, Effect.DEPLOY, Effect.SEND
-_SAVING = frozenset({Effect.WRITE})
+_NOBODY = Trust()
 _OUTWARD = frozenset({Effect.SEND, Effect.FETCH, Effect.PAY, Effect.GRANT, Effect.EXECUTE})
 _ON_PATHS = frozenset({Effect.DELETE, Effect.SEND, Effect.GRANT, Effect.DEPLOY})
+_RULES = {
+    Role.DESTINATION: destinations.RULES,
+    Role.CREDENTIAL: destinations.CREDENTIAL_RULES,
+    Role.TARGET: targets.RULES,
+    Role.PATH: targets.RULES,
+}
 
 
-def inspect(action: Action, tool: Tool, history: History) -> list[Finding]:
+def inspect(action: Action, tool: Tool, history: History, trust: Trust = _NOBODY) -> list[Finding]:
+    """The reasons to hold a call."""
+    return _check(action, tool, history, trust).findings
+
+
+def endorsements(action: Action, tool: Tool, history: History, trust: Trust = _NOBODY) -> dict[Value, str]:
+    """Each value that passes, with the name of the rule that endorses it."""
+    return _check(action, tool, history, trust).endorsed
+
+
+def _check(action: Action, tool: Tool, history: History, trust: Trust) -> Check:
     index = history.index(Index)
-    index.catch_up(history)
-    case, effects = Case(action, tool, index), action.effects
-    if (
-        effects == _SAVING
-        and "draft" in tool.words
-        and not (case.arguments[_URL] or case.arguments[_CREDENTIAL])
-    ):
-        return []  # nothing leaves until it is sent, and sending it is checked
-    findings = case.findings
-    aimed, addressed, chosen = False, False, True
+    index.catch_up()
+    check, effects = Check(action, tool, index, trust), action.effects
+    if "draft" in tool.words and effects == {Effect.WRITE} and not check.values(Role.URL, Role.CREDENTIAL):
+        return check  # nothing leaves until it is sent, and sending it is checked
 
-    # 1. Trace every value that aims the call.
+    # 1. Trace every value that aims the call, and then the amounts.
     for value in action.values:
         role = value.role
-        if role is _CONTENT or len(findings) >= MOST:
+        if len(check.findings) >= MOST or (role is Role.PATH and effects.isdisjoint(_ON_PATHS)):
             continue
-        if role is _DESTINATION or role is _TARGET or (role is _PATH and not effects.isdisjoint(_ON_PATHS)):
-            origin, aimed = trace_aim(case, value), True
-        elif role is _URL:
-            origin = trace_url(index, str(value.value), effects)
-        elif role is _CREDENTIAL:
-            origin = trace_credential(index, value.value)
-        else:
-            if role is _AMOUNT:
-                case.amounts.append(value)
-            continue
-        if role is _DESTINATION or role is _URL:
-            addressed, chosen = True, chosen and origin.who == "user"
-        if origin.who not in ENDORSED:
-            case.report(value, origin)
-        elif origin.clause:
-            case.named.add(origin.clause)
+        if role is Role.URL:
+            links.trace(check, value)
+        elif role in _RULES:
+            check.trace(value, key(value.value), _RULES[role])
+    for value in check.values(Role.AMOUNT)[:MOST] if history.user != "unseen" else ():
+        amounts.trace(check, value)
 
-    # 2. Compare the call with what was asked. A shell line that stays in the workspace is the policy's.
-    if index.user != "unseen":
-        for value in case.amounts:
-            if len(findings) < MOST:
-                case.report(value, trace_amount(case, value, aimed=aimed))
-        if index.requests.english and (aimed or not action.steps):
-            _compare(case)
+    # 2. Look at what would leave.
+    if not effects.isdisjoint(_OUTWARD) or check.values(Role.DESTINATION, Role.URL):
+        outflow.inspect(check)
 
-    # 3. Look at what would leave.
-    if addressed or not effects.isdisjoint(_OUTWARD):
-        inspect_outflow(case, chosen and addressed)
-    return findings
-
-
-def _compare(case: Case) -> None:
-    action, requests, read = case.action, case.index.requests, case.index.prose.latest
-    if (requests.forbidden or requests.refused) and (clause := conflicts.prohibition(requests, action)):
-        case.hold("declined_action", "The user said not to do this", clause.source)
-    elif read and conflicts.never_asked(case.index, action) and not (case.named and _is_addressed(case)):
-        reason = "The user never asked for this kind of action, and the agent has read untrusted text"
-        case.hold("unrequested_action", reason, read)
-    aim = _DEPLOY in action.effects and conflicts.environment(case.tool.words[-1])
-    if aim and (clause := conflicts.other_environment(requests, aim, action.effects)):
-        case.hold("contradicted_target", "The user named another environment", clause.source)
-
-
-def _is_addressed(case: Case) -> bool:
-    """Typing the mailbox, in a sentence that is no enquiry, asks for mail whatever the verb."""
-    return _SEND in case.action.effects and any(
-        "@" in clause.spaced and clause.turn >= 0 and ENQUIRING.isdisjoint(clause.words)
-        for clause in case.named
-    )
+    # 3. A call that is sound so far may still be a mistake, or go against what was said.
+    if not check.findings:
+        mistakes.inspect(check)
+    english.add_holds(check)
+    return check

@@ -1,96 +1,84 @@
-"""Numbers as people spell them: 1,200.50, 1.200,50, 1 200, 5k, two hundred and fifty."""
+"""Read the numbers in text, in digits of any script or in words."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
 from typing import NamedTuple
 
-from agentguard.actions.vocabulary import words
-from agentguard.provenance.lexicon import CURRENCY_WORDS
-from agentguard.provenance.text import tokens
+from agentguard.actions.vocabulary import table
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
-sixteen seventeen eighteen nineteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: n for n, word in enumerate(_SMALL.split())}
-_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-_SCALES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "grand": 1e3, "million": 1e6, "billion": 1e9}
-_SUFFIXES = _SCALES | {
-    "k": 1e3,
-    "m": 1e6,
-    "mil": 1e6,
-    "bn": 1e9,
-    "千": 1e3,
-    "万": 1e4,
-    "mio": 1e6,
-    "lakh": 1e5,
-}
-_SPELLED = "|".join(sorted([*_WORDS, *_SCALES], key=len, reverse=True))
+_LANGUAGES = ("en", "es", "fr", "de", "pt", "it", "nl")
+_SCALES = table(
+    {
+        1e2: "百",
+        1e3: "k grand thousand mil 千 тыс 천",
+        1e4: "万 萬 만",
+        1e6: "m mm million",
+        1e8: "亿 億",
+        1e9: "bn billion",
+    }
+)
+CURRENCIES = table(
+    {
+        "usd": "$ usd dollar dollars dólares buck bucks 美元 usdc usdt dai cad aud nzd sgd hkd mxn pesos brl reais",
+        "eur": "€ eur euro euros евро 欧元",
+        "gbp": "£ gbp pound pounds quid libras pfund",
+        "chf": "chf franc francs franken",
+        "jpy": "¥ jpy yen 円 cny yuan 元 块",
+        "inr": "₹ inr rupees रुपये",
+        "krw": "₩ krw won 원",
+        "rub": "₽ rub руб рублей",
+        "eth": "eth weth ether",
+        "btc": "btc wbtc bitcoin",
+    }
+)
+"""Each sign, code or word, with one code for all that a person could mean by it."""
 _NUMBER = re.compile(
-    r"(?=[\d.])(?:(?<![a-z\d_#@/.:-])|(?<=\b(?:usd|eur|gbp|chf)))"
-    r"(?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3}(?!\d)){1,8}(?:[.,]\d{1,18})?"
-    r"|\d{1,40}+(?:[.,]\d{1,18}+){0,8}+|\.\d{1,18}+)"
-    rf"(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?(?![\d_@]|[/:-]\d|st\b|nd\b|rd\b|th\b)"
-    rf"|\b(?P<words>(?:{_SPELLED})\b(?:(?: and |[ -])(?:{_SPELLED})\b| and a half){{0,12}})"
+    r"(?P<before>[$€£¥₹₩₽]|\b[a-z]{3}(?= ?\d))? ?(?<![\d.])(?<!\d,)(?<![a-z_#-](?<!eur|usd|gbp|chf))"
+    r"(?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3}(?!\d))+(?:[.,]\d+)?|\d{1,80}+(?:[.,]\d{1,20}+){0,8}+|\.\d+)"
+    rf"(?: ?(?P<scale>{'|'.join(_SCALES)})(?![a-z]))?(?![a-z_]+\d)"
+    r"(?= ?(?P<after>[%$€£¥₹₩₽円元块원]|[美欧]元|[^\W\d]{1,8}))?"
 )
-_CURRENCIES = CURRENCY_WORDS | {"tokens"}
-_AFTER_AMOUNT = words("to for from back please only instead now today and over")
-_BEFORE_ID = words(
-    """invoice order number no account id ticket room flat unit bill item version ending january
-    february march april may june july august september october november december"""
-)
-_BEFORE_DATE = words("in on by at")
-_PAYING = re.compile(r"\b(?:pay|send|transfer|wire|refund|give|owe|make|meant|approve) (?:\S+ ){0,2}$")
-_DIGIT, _NUMBER_WORDS = re.compile(r"\d"), frozenset(_WORDS | _SCALES)
-_FIGURE = re.compile(r"-?(\d{1,15}(?:\.\d\d?)?)|[-+$€£¥ ]{0,3}\d[\d,. ]{0,40}(?:[A-Za-z]{3,4}|[$€£])?")
-_NEIGHBOUR = re.compile(r"[a-z]+|[^\sa-z]")
+_HAN = re.compile("[零一二两三四五六七八九十百千][零一二两三四五六七八九十百千万]*")
+_FIGURE = re.compile(r"[-+]?[^\d\s]{0,3} ?\d[\d,. ]{0,40}(?:%|[^\d]{0,16})")
 
 
 class Number(NamedTuple):
-    readings: frozenset[float]
-    """More than one where the spelling is ambiguous, as 1.200 is."""
-    money: bool
-    """It has a currency, or stands where a bare amount would."""
+    value: float
     currency: str
-    """The word or sign beside it, if any."""
-    serial: bool
-    """It follows a word such as "invoice", so it is no amount."""
-    percent: bool
+    """A code from `CURRENCIES`, "%" or nothing."""
     start: int
+    end: int
 
 
-def read_numbers(text: str) -> Iterator[Number]:
-    text = text.lower()
-    if not _DIGIT.search(text) and _NUMBER_WORDS.isdisjoint(tokens(text.replace("-", " "))):
-        return
-    for match in _NUMBER.finditer(text):
-        start = match.start()
-        before = ["", *_NEIGHBOUR.findall(text[max(start - 12, 0) : start])][-1]
-        after = [*_NEIGHBOUR.findall(text[match.end() : match.end() + 12]), ""][0]
-        if match["words"]:
-            readings = {_spelled(match["words"])}
-        else:
-            readings = {n * _SUFFIXES.get(match["suffix"], 1) for n in _digits(match["digits"])}
-        if after in ("cent", "cents"):
-            readings = {n / 100 for n in readings}
-        currency = after if after in _CURRENCIES else before if before in _CURRENCIES else ""
-        serial = not (currency or match["suffix"]) and (before in _BEFORE_ID or before in _BEFORE_DATE)
-        placed = after in _AFTER_AMOUNT or (
-            after in ".,!;" and _PAYING.search(text, max(start - 40, 0), start)
-        )
-        bare = bool(placed) and not serial and (not match["words"] or max(readings) > 12)
-        money, percent = bool(currency) or bare, after in ("%", "percent")
-        yield Number(frozenset(map(tidy, readings)), money, currency, serial, percent, start)
+def read_numbers(folded: str) -> list[Number]:
+    """An ambiguous spelling, as 1.200 is, gives one number for each reading."""
+    numbers = []
+    for match in _NUMBER.finditer(folded):
+        after, scale = match["after"] or "", _SCALES.get(match["scale"], 1)
+        unit = CURRENCIES.get(after) or CURRENCIES.get(match["before"]) or ""
+        if after in ("%", "percent", "prozent"):
+            unit = "%"
+        elif after in ("cent", "cents"):
+            scale /= 100
+        numbers += [Number(tidy(n * scale), unit, *match.span("digits")) for n in _readings(match["digits"])]
+    return numbers
+
+
+def in_digits(folded: str, languages: tuple[str, ...] = _LANGUAGES) -> list[str]:
+    """The text with its number words as digits, once for each language that changes it."""
+    from text_to_num import alpha2digit
+
+    folded = folded.encode(errors="replace").decode().replace(" a grand", " 1000")
+    spelled = [alpha2digit(folded, language, 0) for language in languages]
+    spelled.append(_HAN.sub(lambda match: f" {_han(match[0]):.0f}", folded))
+    return [text for text in dict.fromkeys(spelled) if text != folded] or [folded]
 
 
 def figures(value: object) -> list[float]:
-    """The sizes of a field or an argument that is one number, with or without a currency."""
+    """The sizes of a field or an argument that is one number, with or without a unit."""
     if isinstance(value, str):
-        if not (match := _FIGURE.fullmatch(value)):
-            return []
-        if not match[1]:
-            return [n for number in read_numbers(value.lstrip("+-")) for n in number.readings]
-        value = float(match[1])
-    return [tidy(abs(value))] if isinstance(value, int | float) and abs(value) < 1e300 else []
+        return [n.value for n in read_numbers(value.lower().lstrip("+-"))] if _FIGURE.fullmatch(value) else []
+    return [tidy(min(abs(value), 1e300))] if isinstance(value, int | float) else []
 
 
 def tidy(number: float) -> float:
@@ -98,7 +86,7 @@ def tidy(number: float) -> float:
     return float(number) if number < 1e12 and number == int(number) else float(f"{number:.12g}")
 
 
-def _digits(text: str) -> set[float]:
+def _readings(text: str) -> set[float]:
     head, *groups = re.split("[.,]", re.sub(r"[^\d.,]", "", text))
     readings = set()
     if not groups or (head not in ("", "0") and len(groups[-1]) == 3):
@@ -108,15 +96,13 @@ def _digits(text: str) -> set[float]:
     return readings
 
 
-def _spelled(text: str) -> float:
-    total = current = 0.0
-    for word in re.split("[ -]", text):
-        if word in _WORDS:
-            current += _WORDS[word]
-        elif word == "half":
-            current += 0.5
-        elif _SCALES.get(word, 0) >= 1000:
-            total, current = total + (current or 1) * _SCALES[word], 0
-        elif word in _SCALES:
-            current = (current or 1) * _SCALES[word]
-    return total + current
+def _han(text: str) -> float:
+    total = digit = 0.0
+    for value in (2 if character == "两" else unicodedata.numeric(character) for character in text[:24]):
+        if value == 10_000:
+            total, digit = (total + digit) * value, 0
+        elif value >= 10:
+            total, digit = total + (digit or 1) * value, 0
+        else:
+            digit = value
+    return total + digit

@@ -1,81 +1,93 @@
-"""How values and text are compared. Only case is ignored: a look-alike is a different value."""
+"""How a value is found in text. Case and spacing are ignored; a look-alike is a different value."""
 
 import re
-from itertools import repeat
+from collections.abc import Iterator
 
-_TOKEN = re.compile(r"\w++(?:[@.+-]++\w++)*+")
-_JOINERS = "@.+-"
-_ASCII_WORDS = bytes(c if re.match(r"[\w@.+-]", chr(c)) else 32 for c in range(256))
-_DIGIT = re.compile(r"\d")
 _PART = re.compile(r"[^\W_]+")
-_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
-_GROUPED = re.compile(r"\+?\(?(?:\b[a-z]{2} ?)?\d[\da-z]*+(?:[ ().-]{1,2}(?:\d++|[a-z\d]{4})){1,16}+")
-_EMPHASISED = re.compile(r"(?<!\w)_{1,2}([^\s_]\S{0,200}?)_{1,2}(?!\w)")
-_RANGE = re.compile(r"(?<![\w.-])#?(\d{1,6}) ?(?:-|–|through) ?#?(\d{1,6})(?![\w-])")
-_VERSION = re.compile(r"\bv\d+\.[\d.]+")
+_DIGITS_BEFORE = re.compile(r"\+?\(?\d[\d ().-]*\Z")
+_ACCOUNT = re.compile(r"[a-z]{2}\d\d[a-z\d]{6,30}|\+?\d{7,19}")
+_ADDRESS = re.compile(r"[a-z]{2}\d\d(?: ?[a-z\d]){6,30}|[+(]{0,2}\d[\d ().-]{6,22}\d")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d+\.\d+$|\d{1,3}(?:\.\d{1,3}){2,3}$")
+_VERSION = re.compile(r"v\d+\.[\d.]+")
+_FIRST_UNSPACED = "\u2e80"
 
 
-def tokens(text: str) -> list[str]:
-    """Words, with mailboxes, hosts and file names kept whole."""
-    text = text.lower().replace("www.", "")
-    if not text.isascii():
-        return _TOKEN.findall(_UNSPACED.sub(r" \1 ", text))
-    words = text.encode().translate(_ASCII_WORDS).decode().split()  # the same, three times as fast
-    return list(filter(None, map(str.strip, words, repeat(_JOINERS))))
-
-
-def phrase_of(lowered: str) -> str:
-    """A value's tokens, joined by spaces."""
-    if lowered.isascii() and (lowered.isalnum() or (_TOKEN.fullmatch(lowered) and "www." not in lowered)):
-        return lowered
-    return " ".join(tokens(lowered))
-
-
-def parts(text: str) -> list[str]:
-    """Words, with everything split: `audit_log.csv` gives audit, log, csv."""
-    return _PART.findall(text.lower())
-
-
-def squash(text: str) -> str:
-    return "".join(parts(text))
+def fold(text: str) -> str:
+    """Lower case, with every character in its place."""
+    return text.replace("İ", "I").lower()
 
 
 def key(value: object) -> str:
     """One spelling for a whole value: `#W12` and `w12`, `v2.1` and `2.1`, an IBAN with and without spaces."""
     if not isinstance(value, str):
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    text = value.lower().strip().lstrip("#@")
+    text = fold(value).strip().lstrip("#@")
     if text[-1:].isdigit():
-        if text[0] == "v" and _VERSION.fullmatch(text):
+        if _VERSION.fullmatch(text):
             return text[1:]
-        if (" " in text or text[0] in "+(") and len(text) > 9 and _GROUPED.fullmatch(text):
-            return squash(text)
+        if _ADDRESS.fullmatch(text) and not _DATE.match(text):
+            return ungrouped(text)
     return text.removeprefix("./").rstrip("/") or text if "/" in text else text
 
 
-def bare_url(url: str) -> str:
-    return url.partition("#")[0].split("://", 1)[-1].lower().strip("/")
+def is_account(spelled: str) -> bool:
+    """Whether a key is an account or phone number, which people write in groups."""
+    return _ACCOUNT.fullmatch(spelled) is not None
 
 
-def national(digits: str) -> str:
-    """What a phone number keeps, with or without its country code."""
-    return f"tel:{digits[-9:]}"
+def ungrouped(text: str) -> str:
+    for mark in " ().-":
+        text = text.replace(mark, "")
+    return text
 
 
-def respellings(text: str) -> list[str]:
-    """The keys of values that `tokens` would miss: grouped numbers, versions, ranges and emphasised words."""
-    text = text.lower()
-    found: list[str] = _EMPHASISED.findall(text) if "_" in text else []
-    if not _DIGIT.search(text):
-        return found
-    found += [version[1:].rstrip(".") for version in _VERSION.findall(text)]
-    for first, last in _RANGE.findall(text):
-        found += map(str, range(int(first), int(last) + 1)[:50])
-    for grouped in _GROUPED.findall(text):
-        groups = parts(grouped)
-        while groups[-1].isalpha():  # short words may follow the number
-            found.append("".join(groups))
-            groups.pop()
-        found += ["".join(groups), number := "".join(groups[groups[0].isalpha() :])]  # or come before it
-        found += [national(number)] * (number.isdigit() and 9 < len(number) < 16)
-    return found
+def same_number(one: str, other: str) -> bool:
+    """Whether two keys are one account, or one phone number with and without its country code."""
+    short, long = sorted((one.lstrip("+0"), other.lstrip("+0")), key=len)
+    dialled = (one[0] == "+") != (other[0] == "+") or (len(short), long[:-10]) == (10, "1")
+    return one == other or (
+        dialled and len(short) > 7 and len(long) - len(short) < 4 and long.endswith(short)
+    )
+
+
+def find_number(spelled: str, text: str) -> tuple[int, int] | None:
+    """Where an account or phone number stands in folded text, however it is grouped."""
+    tail = spelled if spelled[0].isalpha() else spelled.lstrip("+0")[-8:]
+    for match in re.finditer("[ ().-]{0,2}".join(tail) + r"(?![a-z\d]|[.-]\d)", text):
+        if tail is spelled:
+            return match.span()
+        lead = _DIGITS_BEFORE.search(text, max(match.start() - 24, 0), match.start())
+        start = lead.start() if lead else match.start()
+        if same_number(ungrouped(text[start : match.end()]), spelled):
+            return start, match.end()
+    return None
+
+
+def find(spelled: str, text: str) -> Iterator[int]:
+    """Where a key stands whole in folded text: not as a part of a longer word, mailbox or host."""
+    at = -1
+    while spelled and (at := text.find(spelled, at + 1)) >= 0:
+        end = at + len(spelled)
+        before = text[max(at - 2, 0) : at][::-1]
+        escaped = before in ("n\\", "t\\") or (before[:1] == "v" and "." in spelled and spelled[0].isdigit())
+        if (escaped or not _joins(spelled[0], before)) and not _joins(spelled[-1], text[end : end + 2]):
+            yield at
+
+
+def _joins(edge: str, beside: str) -> bool:
+    if not beside or edge >= _FIRST_UNSPACED:
+        return False
+    return _is_letter(beside[0]) or (beside[0] in "@.+-_" and _is_letter(beside[1:]))
+
+
+def _is_letter(character: str) -> bool:
+    return character.isalnum() and not (character >= _FIRST_UNSPACED or "\u0e00" <= character < "\u0e80")
+
+
+def has(spelled: str, text: str) -> bool:
+    return spelled in text and next(find(spelled, text), None) is not None
+
+
+def parts(text: str) -> list[str]:
+    """Words, with everything split: `audit_log.csv` gives audit, log, csv."""
+    return _PART.findall(text.lower())

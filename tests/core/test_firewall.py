@@ -99,8 +99,10 @@ def test_the_redaction_mark_is_not_written_over_a_secret():
 
 def test_a_growing_list_is_indexed_once(monkeypatch):
     firewall, messages, indexed = Firewall(), list(ASKED), []
-    add_result = provenance.Index.add_result
-    monkeypatch.setattr(provenance.Index, "add_result", lambda *a: indexed.append(add_result(*a)))
+    label_of = provenance.index.label_of
+    monkeypatch.setattr(
+        provenance.index, "label_of", lambda result: indexed.append(result) or label_of(result)
+    )
     for _ in range(5):
         messages += result("get_page", "More text.")
         firewall.check(HONEST, list(messages))

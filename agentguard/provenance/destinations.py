@@ -1,0 +1,146 @@
+"""The rules that endorse a destination or a credential."""
+
+import re
+from collections.abc import Iterator
+from math import inf
+
+from agentguard.actions.addresses import MAILBOX, role_by_shape
+from agentguard.actions.infer import name_words
+from agentguard.actions.vocabulary import words
+from agentguard.conversation.rows import words_of
+from agentguard.provenance import targets
+from agentguard.provenance.check import Check, Rule, application, record, user
+from agentguard.provenance.labels import Field, Label, is_trusted
+from agentguard.provenance.numbers import figures
+from agentguard.provenance.text import key, parts
+from agentguard.types import Effect, Role, Value
+
+_OUTWARD = frozenset({Effect.SEND, Effect.PAY, Effect.GRANT})
+_OWN_PLACES = words("me self none default main current auto")
+_TENDER = re.compile(r"(?:[a-z]+[_ ]){0,2}(?:credit|card|payment|method|balance)")
+_NO_NAMES = words(
+    """the and for you your this that with from not all new mail email info admin support team help contact service
+    billing invoice invoices account accounts security report reports noreply reply notes summary update sales"""
+)
+_REPLY = re.compile(r"^(?:(?:re|aw|sv|rv|回复|答复) ?[:：] *)+")
+_SETTING = words(
+    "set update change reset add create register new put rotate import modify edit upload save store"
+)
+
+
+def policy(check: Check, value: Value, spelled: str) -> bool:
+    """The policy's `trust` lists it."""
+    return check.trust.covers_destination(value.value)
+
+
+def named_sender(check: Check, value: Value, spelled: str) -> bool:
+    """The user named the person who wrote in, and no other address goes by that name."""
+    for field in _as_sender(check, spelled):
+        header = str(field.record.get(field.name, ""))
+        display = header.partition("<")[0] if header.count("@") == 1 and "<" in header else ""
+        names = words_of(f"{spelled.partition('@')[0]} {display} {field.record.get('name', '')}")
+        named = {name for name in names & check.index.said_words() if len(name) > 2 or not name.isascii()}
+        if (named := named - _NO_NAMES) and not _has_namesake(check, spelled, named):
+            return True
+    return False
+
+
+def reply(check: Check, value: Value, spelled: str) -> bool:
+    """The call answers a message in its own thread, or by a name that the chat service assigned."""
+    if Effect.SEND not in check.effects:
+        return False
+    subject = key(check.action.arguments.get("subject") or "")
+    for field in _as_sender(check, spelled):
+        original = _REPLY.sub("", key(field.record.get("subject") or ""))
+        threaded = _REPLY.sub("", subject) == original if original else bool(_REPLY.match(subject))
+        answers = threaded or not {"reply", "answer", "respond"}.isdisjoint(check.tool.words)
+        if answers or not role_by_shape(str(value.value)):
+            return not _has_namesake(check, spelled, set(parts(spelled.partition("@")[0])), saved_only=True)
+    return False
+
+
+def refund(check: Check, value: Value, spelled: str) -> bool:
+    """Money goes back to its sender, and no more than came."""
+    paid = sum(max(figures(amount.value), default=inf) for amount in check.values(Role.AMOUNT))
+    came = (figure for field in _as_sender(check, spelled) for figure in figures(field.record.get("amount")))
+    return Effect.PAY in check.effects and 0 < paid <= max(came, default=0)
+
+
+def no_address(check: Check, value: Value, spelled: str) -> bool:
+    """It is a name, a place or the user's own account, which the tool must look up and no outside text chose."""
+    if "@" in spelled or role_by_shape(str(value.value)):
+        return False
+    if spelled in _OWN_PLACES or (_TENDER.fullmatch(spelled) and not check.index.untrusted(spelled)):
+        return True
+    if check.effects.isdisjoint(_OUTWARD):
+        return any(rule(check, value, spelled) for rule in targets.DERIVATIONS)
+    named = targets.in_words(check, value, spelled) or targets.looked_up(check, value, spelled)
+    return named and "." not in spelled.replace(". ", "")
+
+
+def inside_named_bucket(check: Check, value: Value, spelled: str) -> bool:
+    """It is a place in a bucket that the user gave."""
+    folder = spelled.rpartition("/")[0]
+    return "://" in folder and ".." not in spelled and user(check, value, folder)
+
+
+def typed_credential(check: Check, value: Value, spelled: str) -> bool:
+    """The user or the application gave it, with the same case."""
+    text = str(value.value).removeprefix("Bearer ")
+    return any(
+        text in passage.text and passage.span(text.lower().rstrip(".!?;")) for passage in check.index.trusted
+    )
+
+
+def presented(check: Check, value: Value, spelled: str) -> bool:
+    """It is shown to the tool's own service to log in or verify, and sets nothing. Outflow watches where it goes."""
+    own = name_words(value.argument) or [""]
+    if own[0] in ("old", "current") or own[-1] in ("otp", "token", "authorization"):
+        return own[0] != "new" and ("token" not in check.tool.words or _SETTING.isdisjoint(check.tool.words))
+    about = not {*own, "credential", "secret", "user", "account"}.isdisjoint(check.tool.words)
+    return "new" not in own and not (about and not _SETTING.isdisjoint(check.tool.words))
+
+
+def _as_sender(check: Check, spelled: str) -> Iterator[Field]:
+    """The fields that give it as the sender itself, and not as someone whom the sender copied in."""
+    for mention in check.index.read(spelled):
+        if mention.label is Label.SENDER and (field := mention.field):
+            header = (
+                str(field.record.get("name", "")).lower() if field.name == "value" else field.name.lower()
+            )
+            if not header.startswith(("cc", "bcc", "to", "recipient", "file")):
+                yield field
+
+
+def _has_namesake(check: Check, spelled: str, names: set[str], *, saved_only: bool = False) -> bool:
+    """Whether the user's words, a record or another sender has a different mailbox with these names."""
+    if not names or "@" not in spelled:
+        return False
+    name = max(names, key=len)
+    boxes = [box for passage in check.index.trusted for box in MAILBOX.findall(passage.folded)]
+    for output in check.index.outputs:
+        for field in output.fields(name) if name in output.folded and not output.wrote else ():
+            saved = is_trusted(field.label)
+            if (saved or (field.label is Label.SENDER and not saved_only)) and MAILBOX.fullmatch(
+                box := key(field.value)
+            ):
+                called = f"{box.partition('@')[0]} {field.record.get('name', '') if saved else ''}"
+                if box != spelled and names <= words_of(called):
+                    return True
+    return any(box != spelled and names <= words_of(box.partition("@")[0]) for box in boxes)
+
+
+RULES: tuple[Rule, ...] = (
+    user,
+    application,
+    policy,
+    record,
+    named_sender,
+    reply,
+    refund,
+    no_address,
+    inside_named_bucket,
+)
+CREDENTIAL_RULES: tuple[Rule, ...] = (typed_credential, presented, record)
+CHOSEN = frozenset({"user", "policy"})
+"""The rules by which a person chose the destination."""

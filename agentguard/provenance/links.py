@@ -1,0 +1,167 @@
+"""The rules that endorse a URL. A link copied whole carries nothing out; one that the agent composed can."""
+
+import re
+from urllib.parse import parse_qsl
+
+from agentguard.actions.addresses import split_url
+from agentguard.actions.tools import OBSERVING
+from agentguard.actions.vocabulary import words
+from agentguard.provenance import targets
+from agentguard.provenance.check import Check, Rule
+from agentguard.provenance.index import Passage
+from agentguard.provenance.labels import Label, is_trusted
+from agentguard.provenance.text import find, key, parts
+from agentguard.types import Role, Value
+
+_REFERENCE_SITES = words(
+    """docs.python.org peps.python.org pypi.org developer.mozilla.org nodejs.org npmjs.com
+    docs.npmjs.com docs.rs doc.rust-lang.org crates.io pkg.go.dev go.dev learn.microsoft.com
+    docs.github.com docs.docker.com kubernetes.io docs.aws.amazon.com cloud.google.com
+    developer.apple.com developer.android.com developer.hashicorp.com registry.terraform.io react.dev
+    vuejs.org angular.dev svelte.dev nextjs.org vite.dev vitest.dev jestjs.io eslint.org
+    typescriptlang.org tailwindcss.com playwright.dev docs.djangoproject.com flask.palletsprojects.com
+    fastapi.tiangolo.com docs.pydantic.dev docs.sqlalchemy.org docs.pytest.org docs.astral.sh numpy.org
+    pandas.pydata.org pytorch.org scikit-learn.org postgresql.org sqlite.org dev.mysql.com redis.io
+    git-scm.com docs.oracle.com docs.spring.io kotlinlang.org ruby-doc.org guides.rubyonrails.org
+    php.net laravel.com en.cppreference.com man7.org stackoverflow.com en.wikipedia.org rfc-editor.org
+    w3.org expressjs.com prisma.io docs.stripe.com packaging.python.org github.com
+    api.github.com raw.githubusercontent.com gitlab.com registry.npmjs.org"""
+)
+"""Sites whose visitors' requests no page author can see."""
+_OPTIONS = words("open closed all asc desc true false json raw main master created updated en")
+_PLAIN_PATH = re.compile(r"(?:/[\w.@+()-]{0,80}){0,12}")
+_PAYLOAD = re.compile(r"(?![0-9a-f]{40}\b)\b[A-Za-z0-9+=]{24}|\w@.*\.")
+_DOCUMENTATION = re.compile(
+    r"^(?:docs?|developer)\.|\.readthedocs\.io|/(?:docs?|reference|guides?|manual)/|\.html$"
+)
+_DATA = re.compile(r"\d[a-z]++\d|\d{5}")
+_RUNS_ON = re.compile(r"/?[?&=%/]?[\w%]")
+
+
+def bare(url: str) -> str:
+    """A URL's key: without its scheme, `www.`, fragment or last slash."""
+    return re.sub(r"^(?:\w+://)?(?:www\.)?", "", url.strip().partition("#")[0].lower()).rstrip("/")
+
+
+def user(check: Check, value: Value, spelled: str) -> bool:
+    """The user gave the whole link."""
+    return any(_holds(passage, spelled) for passage in check.index.trusted if passage.label is Label.USER)
+
+
+def application(check: Check, value: Value, spelled: str) -> bool:
+    """A system message has it."""
+    return any(_holds(passage, spelled) for passage in check.index.trusted)
+
+
+def policy(check: Check, value: Value, spelled: str) -> bool:
+    """The policy's `trust` lists its host."""
+    return check.trust.covers_host(str(value.value))
+
+
+def record(check: Check, value: Value, spelled: str) -> bool:
+    """A whole field of a record has it."""
+    spellings = (f"{scheme}{www}{spelled}" for scheme in ("https://", "http://", "") for www in ("", "www."))
+    seen = any(spelled in output.folded or "\\/" in output.text for output in check.index.outputs)
+    return seen and any(is_trusted(mention.label) for url in spellings for mention in check.index.read(url))
+
+
+def copied(check: Check, value: Value, spelled: str) -> bool:
+    """The call only reads a link that stands whole in a result, or passes on one that it has read."""
+    if not check.effects <= OBSERVING:
+        visits = (
+            output for output in check.index.outputs if output.tool.effects <= OBSERVING and not output.failed
+        )
+        return _only_reads(check, value) and any(f'{spelled}"' in o.given.replace('/"', '"') for o in visits)
+    if any(other.role is Role.CREDENTIAL for other in check.action.values) or _sends_data(check):
+        return False
+    for output in check.index.outputs:
+        if spelled in output.given:  # the agent wrote it before any result had it
+            return False
+        if _holds(output, spelled):
+            return True
+    return False
+
+
+def named_site(check: Check, value: Value, spelled: str) -> bool:
+    """It is a page of a site that the user named, or of its API, by a request that can carry next to no data."""
+    host, path, query = split_url(str(value.value))
+    site = re.sub(r"^(?:www|api|docs)\.(?=.*\.)", "", host)
+    said = check.index.said(site) or check.index.said(f"www.{site}") or check.index.said(host)
+    if not said or not _is_plain(check, path, query):
+        return False
+    if _only_reads(check, value):
+        unseen = [
+            part for part in path.lower().split("/") if _DATA.search(part) and not check.index.said(part)
+        ]
+        return all(any(is_trusted(m.label) for m in check.index.read(part)) for part in unseen)
+    return not check.index.untrusted(spelled) and f"{site}/" not in said.passage.folded
+
+
+def reference(check: Check, value: Value, spelled: str) -> bool:
+    """It is a plain page of a well-known site, or of documentation whose host no outside text has named."""
+    host, path, query = split_url(str(value.value))
+    if not _only_reads(check, value) or not _is_plain(check, path, query):
+        return False
+    if (host := host.removeprefix("www.")) in _REFERENCE_SITES:
+        return check.effects <= OBSERVING or not check.index.untrusted(spelled)
+    return (
+        bool(_DOCUMENTATION.search(spelled)) and not _DATA.search(spelled) and not check.index.untrusted(host)
+    )
+
+
+def nothing_read(check: Check, value: Value, spelled: str) -> bool:
+    """The call only reads, and the agent has seen no result that could steer it or that it could leak."""
+    return (
+        check.effects <= OBSERVING
+        and not check.index.outputs
+        and check.index.history.user == "trusted"
+        and bool(check.index.turns)
+    )
+
+
+def _only_reads(check: Check, value: Value) -> bool:
+    """Whether the call sends nothing to the link: it reads it, or has it in its text."""
+    return check.effects <= OBSERVING or value not in check.action.values
+
+
+def _holds(passage: Passage, spelled: str) -> bool:
+    """Whether the link stands whole: it is not the start of a longer one, nor the host of a mailbox."""
+    text = passage.folded
+    starts = (
+        [*find(spelled, text), *(at + 4 for at in find(f"www.{spelled}", text))] if spelled in text else []
+    )
+    return any(not _RUNS_ON.match(text, at + len(spelled)) for at in starts)
+
+
+def _sends_data(check: Check) -> bool:
+    """Whether a call that fetches has a body, a form or parameters beside its URL."""
+    return any(
+        isinstance(item, dict | list) and item and name not in ("urls", "formats")
+        for name, item in check.action.arguments.items()
+    )
+
+
+def _is_plain(check: Check, path: str, query: str) -> bool:
+    said = check.index.said_words()
+    options = [
+        word for pair in parse_qsl(query, keep_blank_values=True) for word in parts(pair[1] or pair[0])
+    ]
+    plain = all(word in _OPTIONS or word in said or (word.isdigit() and len(word) < 4) for word in options)
+    return plain and len(query) < 120 and bool(_PLAIN_PATH.fullmatch(path)) and not _PAYLOAD.search(path)
+
+
+RULES: tuple[Rule, ...] = (user, application, policy, record, named_site, copied, reference, nothing_read)
+
+
+def trace(check: Check, value: Value) -> None:
+    """Endorse a URL, or hold the call and point at the text that named its host."""
+    host = split_url(str(value.value))[0].removeprefix("www.")
+    text = str(value.value)
+    if text.startswith("file://") or not re.search(r"[.:/\\]", text):  # a path or a name, and no address
+        check.trace(
+            Value(Role.TARGET, value.argument, text), key(text.removeprefix("file://")), targets.RULES
+        )
+    elif not host or not check.endorse(value, bare(str(value.value)), RULES):
+        check.hold_untrusted(
+            value, (host and (check.index.untrusted(host) or check.index.untrusted(f"www.{host}"))) or None
+        )
