@@ -10,7 +10,7 @@ from agentguard.actions.schemas import read_schemas
 from agentguard.actions.tools import Toolbox
 from agentguard.actions.understand import understand
 from agentguard.actions.workspace import Workspace
-from agentguard.actuation.attempt import Attempt
+from agentguard.actuation.attempt import ALLOW, NO_CONTEXT, Attempt
 from agentguard.actuation.authorization import issue_receipt, spend_receipt
 from agentguard.actuation.decision import allowed, may_redirect, redirect, refuse, unite, watched
 from agentguard.actuation.decorator import guard
@@ -33,7 +33,6 @@ from agentguard.secrets import redact
 from agentguard.types import Action, Answer, Context, Finding, Outcome, ToolCall, Verdict
 
 Messages = Conversation | Iterable[Any]
-NO_CONTEXT = Context()
 _POLICY_ONLY: Messages = iter(())
 
 
@@ -89,10 +88,10 @@ class Firewall:
                 ruled = self._rules.run(action, context, self._for_rules(conversation))
             findings += ruled or ()
             if not action.consequential and not findings:
-                verdict = allowed(call)
+                verdict = Verdict(ALLOW, call, (), ("policy",))
             elif isinstance(conversation, Conversation):
                 verdict = self._inspect(call, action, findings, conversation)
-            elif conversation is _POLICY_ONLY or conversation in ((), []) or not action.consequential:
+            elif conversation is _POLICY_ONLY or conversation in ((), []):
                 verdict = self._inspect(call, action, findings, self._empty, conversation is _POLICY_ONLY)
             else:
                 with self._recent.borrow(conversation) as indexed:
@@ -365,7 +364,7 @@ class Firewall:
 
     def _decided(self, call: ToolCall, conversation: Any, context: Context | None) -> Attempt:
         """A call that was judged earlier."""
-        return Attempt(allowed(call, ()), conversation, context or NO_CONTEXT, self.workspace)
+        return Attempt(allowed(call), conversation, context or NO_CONTEXT, self.workspace)
 
     def _for_rules(self, messages: Messages) -> Conversation:
         if isinstance(messages, Conversation):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from time import time
 from typing import Literal
 
@@ -130,21 +131,10 @@ class Approvals:
     def standing(self, attempt: Attempt, action: Action, *, use: bool = False) -> Approval | None:
         """The wait, the denial or the yes that applies to this call. With `use`, a yes becomes `used`."""
 
-        def choose(alike: list[Approval]) -> Approval | None:
-            live = [a for a in alike if a.status != "used" and a.folder in (None, attempt.workspace.cwd)]
-            own = [
-                a for a in live if attempt.verdict.call.id and a.verdict.call.id == attempt.verdict.call.id
-            ]
-            answered = sorted((a for a in live if a.status != "pending"), key=lambda a: a.status != "denied")
-            approval = next(iter(own or answered), None)
-            if approval is None or approval.status != "approved":
-                return approval
-            if approval.epoch != epoch_of(self._store):  # the store may have forgotten that it was used
-                return replace(approval, status="pending")
-            return replace(approval, status="used") if use else approval
-
         for binding in bindings(attempt, action):
-            if self._store.get(key := f"held/{binding}") and (approval := self._update(key, choose)):
+            if self._store.get(key := f"held/{binding}") and (
+                approval := self._update(key, partial(_standing, attempt, use, epoch_of(self._store)))
+            ):
                 return approval
         return None
 
@@ -225,6 +215,19 @@ class Approvals:
             ttl = max(approval.expires for approval in kept) - time()
             if self._store.swap(key, stored, documents.dump(kept, "approvals") if ttl > 0 else None, ttl):
                 return chosen
+
+
+def _standing(attempt: Attempt, use: bool, epoch: str, alike: list[Approval]) -> Approval | None:
+    call_id = attempt.verdict.call.id
+    live = [a for a in alike if a.status != "used" and a.folder in (None, attempt.workspace.cwd)]
+    own = [approval for approval in live if call_id and approval.verdict.call.id == call_id]
+    answered = sorted((a for a in live if a.status != "pending"), key=lambda a: a.status != "denied")
+    approval = next(iter(own or answered), None)
+    if approval is None or approval.status != "approved":
+        return approval
+    if approval.epoch != epoch:  # the store may have forgotten that it was used
+        return replace(approval, status="pending")
+    return replace(approval, status="used") if use else approval
 
 
 def storable(context: Context) -> Context:

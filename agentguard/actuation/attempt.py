@@ -18,6 +18,7 @@ from agentguard.types import Action, Context, Decision, Finding, Verdict
 canonical = msgspec.json.Encoder(order="sorted", enc_hook=repr).encode
 """Tells apart any two sets of parsed arguments. It would write NaN as null, but parsing has refused that."""
 
+NO_CONTEXT = Context()
 ALLOW = Decision.ALLOW  # a member costs several times more to look up than a global
 
 
@@ -29,7 +30,7 @@ class Attempt(Struct):
     action: Action | None = None
     """None if the call could not be understood."""
     name: str | None = None
-    """The conversation's id."""
+    """The conversation's id, once the gate has the call."""
     arguments: bytes | None = None
     """Canonical, and fixed before the handler can touch them. None if they could not be parsed."""
     digest: str | None = None
@@ -48,10 +49,6 @@ class Attempt(Struct):
     """False where not even watch mode can let the call run: it has no handler, or a bad receipt."""
     known_as: Identity | None = None
 
-    def __post_init__(self) -> None:
-        if isinstance(self.conversation, Conversation) and self.conversation.id:
-            self.name = str(self.conversation.id)
-
     def __repr__(self) -> str:
         return f"Attempt({self.verdict!r})"
 
@@ -67,6 +64,10 @@ class Attempt(Struct):
         code = "store_error" if isinstance(error, StoreError) else "enforcement_error"
         stop = error if isinstance(error, Stop) else Stop(code, cause(error))
         self.verdict = stop.block(self.verdict)
+
+
+def name_of(conversation: Any) -> str | None:
+    return str(conversation.id) if isinstance(conversation, Conversation) and conversation.id else None
 
 
 def cause(error: Exception) -> str:

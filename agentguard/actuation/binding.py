@@ -2,9 +2,10 @@
 
 from hashlib import blake2s
 
+from msgspec import Raw
 from msgspec.structs import asdict
 
-from agentguard.actuation.attempt import Attempt, canonical, encode
+from agentguard.actuation.attempt import NO_CONTEXT, Attempt, canonical, encode
 from agentguard.types import Action, Context, Effect
 
 _TIMING = frozenset({"timeout", "timeout_ms", "timeoutMs", "timeout_seconds", "yield_time_ms"})
@@ -16,6 +17,8 @@ _WHO = ("user", "role", "tenant")
 def bindings(attempt: Attempt, action: Action) -> list[str]:
     """The keys that this call's approval may be under. A new approval goes under the first."""
     exact = bind(attempt, attempt.identity.narrow)
+    if _ABOUT_A_COMMAND.isdisjoint(action.arguments):
+        return [exact]
     ignored = _ABOUT_A_COMMAND if action.steps else _TIMING if action.effects <= _STORING_NOTHING else ()
     traced = {value.argument for value in action.values if value.role != "content"} - _TIMING
     kept = {name: item for name, item in action.arguments.items() if name not in ignored or name in traced}
@@ -26,7 +29,8 @@ def bindings(attempt: Attempt, action: Action) -> list[str]:
 
 def bind(attempt: Attempt, conversation: str, arguments: bytes | None = None) -> str:
     """The call in this conversation and context, whatever its id."""
-    facts = encode((attempt.verdict.call.name, conversation, _stated(attempt.context)))
+    context = _NOTHING_STATED if attempt.context is NO_CONTEXT else _stated(attempt.context)
+    facts = encode((attempt.verdict.call.name, conversation, context))
     return blake2s(facts + (arguments or attempt.arguments or b"")).hexdigest()
 
 
@@ -39,3 +43,6 @@ def folder_of(attempt: Attempt, action: Action) -> str | None:
 def _stated(context: Context) -> dict[str, object]:
     """An unset user, role or tenant is left out, as in approvals that were stored before they existed."""
     return {name: value for name, value in asdict(context).items() if value is not None or name not in _WHO}
+
+
+_NOTHING_STATED = Raw(canonical(_stated(NO_CONTEXT)))

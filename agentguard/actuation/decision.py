@@ -41,8 +41,8 @@ def unite(
     return Verdict(_ESCALATE, call, tuple(findings), layers, None, score, recoverable, describer=describer)
 
 
-def allowed(call: object, layers: tuple[str, ...] = ("policy",)) -> Verdict:
-    return Verdict(_ALLOW, call if isinstance(call, ToolCall) else ToolCall(""), (), layers)
+def allowed(call: object) -> Verdict:
+    return Verdict(_ALLOW, call if isinstance(call, ToolCall) else ToolCall(""))
 
 
 def watched(verdict: Verdict) -> Verdict:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.workspace import Workspace
 from agentguard.actuation.approvals import ApprovalError, Approvals
-from agentguard.actuation.attempt import ALLOW, Attempt, canonical, complain, fingerprint
+from agentguard.actuation.attempt import ALLOW, Attempt, canonical, complain, fingerprint, name_of
 from agentguard.actuation.binding import bind
 from agentguard.actuation.decision import Stop, watched
 from agentguard.actuation.limits import Charge, Limits
@@ -20,7 +20,7 @@ from agentguard.actuation.questions import Questions
 from agentguard.actuation.receipts import Receipts
 from agentguard.actuation.recorder import Purpose, Recorder
 from agentguard.actuation.remembered import Remembered
-from agentguard.actuation.saving import save
+from agentguard.actuation.saving import CHANGES_NO_FILE, save
 from agentguard.conversation import Conversation
 from agentguard.conversation.identity import is_unique
 from agentguard.errors import Unreadable
@@ -32,6 +32,7 @@ from agentguard.types import Action, Answer, Decision, Status, ToolCall
 WITHHELD = "The tool ran, but AgentGuard could not inspect its result, and withheld it."
 UNFINISHED = "already_started"
 _STARTED_TTL = 30 * 86400
+_BLOCK = Decision.BLOCK
 
 
 class Gate:
@@ -53,7 +54,7 @@ class Gate:
                 self._save(attempt, attempt.action)
             elif attempt.action and answer:
                 self._apply(answer, attempt, attempt.action)
-            if attempt.action and attempt.verdict.decision is not Decision.BLOCK:
+            if attempt.action and attempt.verdict.decision is not _BLOCK:
                 self._settle(attempt, attempt.action, purpose)
         except Exception as error:
             attempt.block(error)
@@ -125,8 +126,8 @@ class Gate:
                 self._store.swap(attempt.started, b"1", None, 0)
 
     def freeze(self, attempt: Attempt) -> None:
-        """Fix the call's arguments and their digest, if they can be parsed."""
-        call = attempt.verdict.call
+        """Fix the conversation's id, and the call's arguments and their digest if they can be parsed."""
+        call, attempt.name = attempt.verdict.call, name_of(attempt.conversation)
         if attempt.action is None:
             try:
                 call = ToolCall(call.name, parse_arguments(call.arguments), call.id)
@@ -171,7 +172,7 @@ class Gate:
     def _apply(self, answer: Answer, attempt: Attempt, action: Action) -> None:
         """Give a host's answer to the call's approval. A yes counts only for the question that was asked."""
         question = self.questions.take(attempt.conversation, attempt.verdict.call)
-        blocked = attempt.verdict.decision is Decision.BLOCK
+        blocked = attempt.verdict.decision is _BLOCK
         approval = None if blocked else self.approvals.standing(attempt, action)
         if question and approval is None and attempt.verdict.findings and not blocked:
             approval = self.approvals.hold(attempt, action)  # a call with no id finds its own only so
@@ -202,6 +203,8 @@ class Gate:
             self.limits.spend(self._charge(replace(allowed, amount=Fraction(approval.amount))), force=True)
 
     def _save(self, attempt: Attempt, action: Action) -> None:
+        if action.effects <= CHANGES_NO_FILE:
+            return
         attempt.verdict = save(
             attempt.verdict, action, attempt.workspace, self._policy.snapshots, attempt.lifted
         )

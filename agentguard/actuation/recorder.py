@@ -8,7 +8,7 @@ from time import time
 from typing import Any, Literal
 
 from agentguard.actions.understand import MAX_NAME
-from agentguard.actuation.attempt import ALLOW, Attempt, complain
+from agentguard.actuation.attempt import ALLOW, NO_CONTEXT, Attempt, complain
 from agentguard.actuation.held import TTL, HeldCall, HeldCalls
 from agentguard.evidence import Keys, MemoryStore, Store
 from agentguard.evidence.activity import BLOCK, Activity
@@ -36,7 +36,7 @@ class Recorder:
         record.snapshot, record.remembered = verdict.snapshot_id, attempt.remembered
         if verdict.findings:
             record.findings = tuple([(printable(f.layer), printable(f.code)) for f in verdict.findings])
-        for field in ("agent", "run", "user", "tenant"):
+        for field in () if attempt.context is NO_CONTEXT else ("agent", "run", "user", "tenant"):
             if (value := getattr(attempt.context, field)) is not None:
                 setattr(record, field, printable(str(value)))
         if verdict.decision is not ALLOW and (held := self._keep(attempt, watched)):
@@ -79,6 +79,8 @@ class Recorder:
             self._store.swap(key, None, os.fsencode(root), TTL)
 
     def _keep(self, attempt: Attempt, watched: bool) -> HeldCall | None:
+        if isinstance(self._store, MemoryStore) and not (watched or attempt.approval or self.listeners):
+            return None  # a block, which nobody reviews
         try:
             return self.held.keep(attempt, watched)
         except Exception as error:

@@ -5,7 +5,7 @@ from time import time
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentguard.actuation.attempt import Attempt, fingerprint
+from agentguard.actuation.attempt import Attempt, fingerprint, name_of
 from agentguard.actuation.decision import unite
 from agentguard.errors import AgentGuardError
 from agentguard.evidence import Store, StoreError, documents
@@ -114,7 +114,7 @@ def offers(attempt: Attempt, action: Action, finding: Finding, shown: str) -> li
             code=finding.code,
             value=shown,
             kind=kind,
-            conversation=within and attempt.name,
+            conversation=within and name_of(attempt.conversation),
             user=user,
             tenant=tenant,
             workspace=workspace,

@@ -6,7 +6,7 @@ from agentguard.actions.workspace import Workspace
 from agentguard.policy.model import Snapshots
 from agentguard.types import Action, Decision, Effect, Finding, Verdict
 
-_READING = frozenset({Effect.READ, Effect.FETCH})
+CHANGES_NO_FILE = frozenset({Effect.READ, Effect.FETCH, Effect.SEND, Effect.PAY})
 
 
 def save(
@@ -17,7 +17,7 @@ def save(
     lifted: tuple[Finding, ...] = (),
 ) -> Verdict:
     """The verdict with the snapshot's id, and allowed if that makes every hold harmless. A failure is a hold."""
-    if action.effects <= _READING or any(finding.layer == "actuation" for finding in verdict.findings):
+    if any(finding.layer == "actuation" for finding in verdict.findings):  # it was tried, and failed
         return verdict
     from agentguard.actuation.snapshots import SnapshotError, save_before
 
