@@ -9,6 +9,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
@@ -118,8 +119,10 @@ def _encode(entry: LogEntry) -> bytes:
         for e in entry.events
     ]
     data = {"version": VERSION, "key": entry.key, "setup": entry.setup, "events": events}
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=as_text, skipkeys=True)
-    return text.encode(errors="surrogatepass")
+    try:
+        return msgspec.json.encode(data, enc_hook=as_text)  # several milliseconds faster for a megabyte
+    except (UnicodeError, TypeError):  # a lone surrogate, or a key that is no string
+        return json.dumps(data, default=as_text, skipkeys=True).encode()
 
 
 def _decode(line: bytes) -> LogEntry:
