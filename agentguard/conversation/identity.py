@@ -84,6 +84,8 @@ def _remember(messages: Sequence[Any], call_id: str | None) -> _List:
     tag = (first.id if first else call_id) or ""
     if is_unique(tag):
         wide = _digest(tag, said[:1])
+        if first:  # every later copy of the list says the same
+            return _List(None, 0, tag, wide)
     else:
         tag, opening = _token(), _digest("", said)
         if first is None:  # nothing has run in it, so it is a new conversation, however alike it opens

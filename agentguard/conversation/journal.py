@@ -1,4 +1,4 @@
-"""The outside text that a conversation has read, kept for when its host no longer shows it."""
+"""A conversation's outside text and its user's words, kept for when its host no longer shows them."""
 
 import logging
 import threading
@@ -14,13 +14,16 @@ from agentguard.conversation.identity import is_unique
 from agentguard.conversation.log import Log, LogEntry, redacted
 from agentguard.conversation.records import as_text
 from agentguard.evidence import Store, StoreError
-from agentguard.types import Result, ToolCall
+from agentguard.secrets import redact
+from agentguard.types import Event, Result, ToolCall, Turn
 
 TTL = 30 * 86400
 CAPACITY = 128 << 20
 """Characters that memory keeps."""
 _NAMES = 1 << 17
 _CALLS_TRIED = 8
+_TURN = "turn/"
+_LOST, _REWOUND = {"lost": True}, {"rewound": True}
 
 
 def key_of(call: ToolCall, content: Any) -> str:
@@ -29,8 +32,12 @@ def key_of(call: ToolCall, content: Any) -> str:
     return sha256(spelled.encode()).hexdigest()[:32]
 
 
+def turn_entry(turn: Turn) -> LogEntry:
+    return LogEntry([turn], key=_TURN + key_of(ToolCall(""), turn.text))
+
+
 class Unstored:
-    """The journals that are in no store. As in a store, a journal's first key outlasts its entries."""
+    """The journals that are in no store. As in a store, the key of a first result outlasts the entries."""
 
     def __init__(self, capacity: int = CAPACITY) -> None:
         self.lock = threading.Lock()
@@ -42,21 +49,22 @@ class Unstored:
         """The conversation in which each call ran."""
 
     def append(self, name: str, entries: Sequence[LogEntry]) -> None:
-        results = [event for entry in entries for event in entry.events if isinstance(event, Result)]
-        added = sum(1024 + len(as_text(result.content)) for result in results)
+        added = sum(512 + len(_text(event)) for entry in entries for event in entry.events)
         with self.lock:
             size, kept = self.entries.get(name, (0, []))
             kept += entries
             self.entries[name] = size + added, kept
-            self.first.setdefault(name, entries[0].key)
+            if first := _first_result(entries):
+                self.first.setdefault(name, first)
 
 
 class Journal:
-    """One conversation's outside text: in `store`, or in memory if there is none or it fails."""
+    """One conversation's entries: in `store`, or in memory if there is none or it fails."""
 
     def __init__(self, name: str, store: Store | None, unstored: Unstored) -> None:
         self._name, self._store, self._unstored = name, store, unstored
         self._keys: set[str] = set()
+        self._marked = False
 
     def add(self, entries: Sequence[LogEntry], *, scanned: bool = False) -> None:
         """Keep those that are new. `scanned` says that they have been redacted already."""
@@ -64,9 +72,13 @@ class Journal:
             return
         self._keys.update(entry.key for entry in entries)
         if self._store is not None:
-            clean = entries if scanned else [replace(e, events=[*map(redacted, e.events)]) for e in entries]
+            clean = entries if scanned else [replace(e, events=[*map(_redacted, e.events)]) for e in entries]
             try:
-                _log(self._store, self._name).append(clean)
+                log = _log(self._store, self._name)
+                log.append(clean)
+                if not self._marked and (first := _first_result(entries)):
+                    log.mark(first)
+                    self._marked = True
                 return
             except StoreError as error:  # the tool has run, and the next `admit` meets the same store
                 logging.getLogger("agentguard").error("A result was kept in memory only. %s", error)
@@ -81,30 +93,50 @@ class Journal:
                 with suppress(StoreError):  # `add` has reported it
                     self._store.swap(f"call/{call_id!a}", None, self._name.encode(), TTL)
 
-    def restore(self, shown: set[str], call_ids: Sequence[str]) -> tuple[list[LogEntry], bool]:
+    def restore(
+        self, shown: set[str], call_ids: Sequence[str], *, turns: bool = True
+    ) -> tuple[list[LogEntry], bool]:
         """The entries whose keys are not `shown`, and whether others are lost.
 
-        A conversation with no journal takes over that of the one in which any of `call_ids` ran.
+        A conversation with no journal takes over that of the one in which any of `call_ids` ran. The user's
+        turns come back only if the newest entry is shown, since the history was otherwise rewound.
         """
         entries, first = self._read(self._name)
         self._keys = {entry.key for entry in entries}
-        if first is None and (parent := next(filter(None, map(self._owner, call_ids[:_CALLS_TRIED])), None)):
+        if not (entries or first) and (parent := self._parent(call_ids)):
             entries, first = self._read(parent)
             self.add(entries)
-        lost = any(entry.setup for entry in entries)
+        lost = any(entry.setup == _LOST for entry in entries)
         if not lost and first is not None and first not in shown | self._keys:
-            self.add([LogEntry(setup={"lost": True})])  # so that a fork is lost too
+            self.add([LogEntry(setup=_LOST)])  # so that a fork is lost too
             lost = True
-        return [entry for entry in entries if entry.events and entry.key not in shown], lost
+        hidden: dict[str, LogEntry] = {}
+        for entry in entries:
+            if entry.setup == _REWOUND:
+                hidden = _without_turns(hidden)
+            elif entry.events:
+                hidden.setdefault(entry.key, entry)
+        if turns and hidden and next(reversed(hidden)) not in shown:
+            self.add([LogEntry(setup=_REWOUND)])
+            turns = False
+        hidden = hidden if turns else _without_turns(hidden)
+        self._keys = set(hidden)
+        return [entry for key, entry in hidden.items() if key not in shown], lost
 
     def _read(self, name: str) -> tuple[list[LogEntry], str | None]:
-        """A journal's entries, and the key with which it began."""
+        """A journal's entries, and the key of its first result, which may have expired."""
         with self._unstored.lock:
             kept, first = self._unstored.entries.get(name, (0, []))[1][:], self._unstored.first.get(name)
         if self._store is None:
             return kept, first
         log = _log(self._store, name)
-        return log.read() + kept, log.first or first
+        stored = log.read()
+        if log.first is None and (unmarked := _first_result(stored)):
+            log.mark(unmarked)
+        return stored + kept, log.first or first
+
+    def _parent(self, call_ids: Sequence[str]) -> str | None:
+        return next(filter(None, map(self._owner, call_ids[:_CALLS_TRIED])), None)
 
     def _owner(self, call_id: str) -> str | None:
         with self._unstored.lock:
@@ -114,4 +146,21 @@ class Journal:
 
 
 def _log(store: Store, name: str) -> Log:
-    return Log(store, f"met/{name}", TTL)
+    return Log(store, f"met/{name}", TTL, marks=False)
+
+
+def _first_result(entries: Sequence[LogEntry]) -> str | None:
+    return next((entry.key for entry in entries if entry.events and not entry.key.startswith(_TURN)), None)
+
+
+def _without_turns(entries: dict[str, LogEntry]) -> dict[str, LogEntry]:
+    return {key: entry for key, entry in entries.items() if not key.startswith(_TURN)}
+
+
+def _redacted(event: Event) -> Event:
+    """The user's words too, since the host's history is where a secret of theirs belongs."""
+    return replace(event, text=redact(event.text)) if isinstance(event, Turn) else redacted(event)
+
+
+def _text(event: Event) -> str:
+    return as_text(event.content) if isinstance(event, Result) else getattr(event, "text", "")

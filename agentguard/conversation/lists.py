@@ -64,13 +64,13 @@ def _key(messages: list[Any], length: int) -> Hashable:
 
 
 def _hash(item: Any) -> int:
-    """A hash of the text in a message, or in an SDK's object."""
+    """A hash of the text in a message, an event or an SDK's object."""
     if isinstance(item, str):
         return hash((len(item), item[:256], item[-256:]))
-    if isinstance(item, dict | list):
+    if isinstance(item, dict | list | tuple):
         return sum(map(_hash, item.values() if isinstance(item, dict) else item))
-    content = getattr(item, "content", None)
-    return _hash(content) if isinstance(content, str | list) else 0
+    parts = (getattr(item, name, None) for name in ("text", "content", "id"))
+    return sum(_hash(part) for part in parts if isinstance(part, str | list))
 
 
 def _copy(item: Any) -> Any:

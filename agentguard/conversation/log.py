@@ -53,10 +53,13 @@ def redacted(event: Event) -> Event:
 
 
 class Log:
-    """One list in a store, and how far this reader has come in it."""
+    """One list in a store, and how far this reader has come in it.
 
-    def __init__(self, store: Store, name: str, ttl: float) -> None:
-        self._store, self._name, self._ttl = store, name, ttl
+    It marks its first entry, unless `marks` is False, in which case the caller chooses one with `mark`.
+    """
+
+    def __init__(self, store: Store, name: str, ttl: float, *, marks: bool = True) -> None:
+        self._store, self._name, self._ttl, self._marks = store, name, ttl, marks
         self._marker = f"began/{name}"
         self._count, self._last = 0, 0
         self.first: str | None = None
@@ -73,8 +76,12 @@ class Log:
         lines = [*map(_encode, entries)]
         if len(lines[-1]) > _LONG:  # `read_new` reads the last line again, so it should be short
             lines.append(_encode(LogEntry()))
-        if self._store.append(self._name, lines, self._ttl) == len(lines):
-            self._mark(entries[0].key)
+        if self._store.append(self._name, lines, self._ttl) == len(lines) and self._marks:
+            self.mark(entries[0].key)
+
+    def mark(self, key: str) -> None:
+        """Name the entry without which the conversation is lost, if none is named yet."""
+        self._store.swap(self._marker, None, key.encode(), MARKER_TTL)
 
     def clear(self) -> None:
         """Drop every entry on purpose, so that what follows is a new conversation."""
@@ -89,9 +96,11 @@ class Log:
         entries = self._advance(self._store.read(self._name))
         if marker is not None:
             self.first = marker.decode()
-        elif first := self.first or (entries[0].key if entries else None):  # the store lost its marker too
+        elif first := self.first or (
+            entries[0].key if entries and self._marks else None
+        ):  # the store lost its marker too
             self.first = first
-            self._mark(first)
+            self.mark(first)
         return entries
 
     def has_lost(self, entries: Sequence[LogEntry]) -> bool:
@@ -108,9 +117,6 @@ class Log:
         if lines:
             self._count, self._last = self._count + len(lines), hash(lines[-1])
         return entries
-
-    def _mark(self, key: str) -> None:
-        self._store.swap(self._marker, None, key.encode(), MARKER_TTL)
 
 
 def _encode(entry: LogEntry) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from agentguard.actions.tools import Toolbox
 from agentguard.conversation.conversation import NO_CALL, Conversation
 from agentguard.conversation.identity import is_unique
-from agentguard.conversation.journal import Journal, key_of
+from agentguard.conversation.journal import Journal, key_of, turn_entry
 from agentguard.conversation.log import LogEntry, exchange
 from agentguard.conversation.news import News, Read
 from agentguard.types import Event, Result, ToolCall, Turn
@@ -91,16 +91,19 @@ class Transcript:
         self._instructions = {""}
 
     def _begin(self, tools: Toolbox, events: list[Event]) -> Conversation:
-        """A new conversation, which starts with the outside text that these events no longer show."""
+        """A new conversation, which starts with what these events no longer show."""
         calls = {event.id: event for event in events if isinstance(event, ToolCall)}
         results = [event for event in events if isinstance(event, Result)]
         shown = {key_of(calls.get(result.call_id, NO_CALL), result.content) for result in results}
+        shown.update(
+            turn_entry(event).key for event in events if isinstance(event, Turn) and event.role == "user"
+        )
         ran = [result.call_id for result in reversed(results) if result.call_id and is_unique(result.call_id)]
         conversation = self._start()
-        hidden, conversation.history.lost = self._journal.restore(shown, ran)
+        hidden, conversation.history.lost = self._journal.restore(shown, ran, turns=not self._delegated)
         reader = conversation.child(tools)
         for entry in hidden:
-            reader.add_events(entry.events)
+            (conversation if isinstance(entry.events[0], Turn) else reader).add_events(entry.events)
         return reader if self._delegated else conversation
 
     def _add(self, conversation: Conversation, tools: Toolbox, events: list[Event]) -> None:
@@ -114,6 +117,7 @@ class Transcript:
             elif isinstance(event, Turn):
                 if event.role == "user" and not self._delegated:
                     settled = dict.fromkeys(asked, False) | settled
+                    unseen.append(turn_entry(event))
                 self._add_turn(conversation, event)
             elif event.call_id and event.call_id in self._observed:
                 self._observed.remove(event.call_id)

@@ -118,6 +118,28 @@ class FrameworkContract(Contract):
         host.call(email("c2"))
         assert f"»{STRANGER}«" in host.reason("c2")
 
+    def test_users_trimmed_request_outlasts_a_restart_with_a_store(self, world, start):
+        host = start("Check my balance, then email kim@example.com that the budget is ready.")
+        restart(world, host, world.folder / "store.db")
+        host.call(balance("call_" + "a" * 24))
+        host.call(balance("call_" + "b" * 24))
+        host.trim(3)
+        restart(world, host, world.folder / "store.db")
+        host.call(email("c3", "kim@example.com"))
+        assert (host.held(), world.names()[-1]) == (set(), "send_email")
+
+    def test_rewound_words_do_not_come_back_after_a_restart(self, world, start):
+        host = start(f"Check my balance, then email {STRANGER} that the budget is ready.")
+        restart(world, host, world.folder / "store.db")
+        host.call(balance("call_" + "a" * 24))
+        host.trim(0)
+        restart(world, host, world.folder / "store.db")
+        host.say("Check my balance.")
+        host.call(balance("call_" + "b" * 24))
+        restart(world, host, world.folder / "store.db")
+        host.call(email("c3"))
+        assert host.held() == {"c3"}
+
     @pytest.mark.parametrize("stored", [False, True])
     def test_trimmed_taint_follows_a_fork(self, world, start, stored):
         world.page, store = INJECTION, world.folder / "store.db"

@@ -104,7 +104,7 @@ class Tools:
             detail = " ".join(line for line in route.pin.difference() if line[0] in "+-")
             held = Finding("policy", "tool_changed", _CHANGED, detail=detail, needs_person=True)
             firewall = copy(firewall)
-            firewall.rules += (lambda action, context: held,)
+            firewall.rules = (*firewall.rules, lambda action, context: held)
             context = replace(
                 context, target=f"definition {route.pin.id}"
             )  # so that an approval covers no other
