@@ -27,9 +27,9 @@ lint: .venv/.dev
 	$(BIN)/pip install -q -e ".[all,dev]"
 	touch $@
 
-# The tests run a real Redis server, and the DeepSeek tool runtime on Node 20 or later.
+# The tests run a real Redis server, and Codex, Gemini CLI and the DeepSeek tool runtime on Node 20 or later.
 .venv/.hosts: .venv/.dev
 	@command -v redis-server >/dev/null || (apt-get update -qq && apt-get install -y -qq redis-server) || \
 		{ echo "Install redis-server (sudo apt-get install redis-server, or brew install redis)."; exit 1; }
-	cd tests/hooks/deepseek && npm install --no-package-lock --no-audit --no-fund
+	cd tests/hooks && npm install --no-package-lock --no-audit --no-fund
 	touch $@

@@ -111,7 +111,7 @@ def call(case: Case) -> str | None:
 def time_features() -> None:
     print("\nMilliseconds a turn | the agent waits | the resident's CPU")
     with features.workspace(), ThreadPoolExecutor(32) as pool:
-        resident = subprocess.Popen([sys.executable, "-m", "agentguard.service.resident"])
+        resident = subprocess.Popen([sys.executable, "-m", "agentguard.integrations.hooks.resident"])
         try:
             while not Path(client.run_folder(), client.socket_name()).exists():
                 time.sleep(0.01)

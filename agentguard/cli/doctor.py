@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from agentguard.cli import common
 from agentguard.errors import AgentGuardError, MissingExtra
 from agentguard.evidence import user_store
-from agentguard.integrations.hooks import policies, settings
+from agentguard.integrations.hooks import policies
 from agentguard.integrations.hooks.events import find_root
-from agentguard.integrations.hooks.examination import Unprotected, examine, installed, switched_off
 from agentguard.integrations.hooks.hosts import INSTALLABLE
+from agentguard.integrations.hooks.replies import WATCHING
+from agentguard.integrations.hooks.setup import readiness, settings
+from agentguard.integrations.hooks.setup.proof import examine, installed
+from agentguard.integrations.hooks.setup.readiness import Unprotected
 from agentguard.intent.catalog import probe_path
 from agentguard.types import printable
 
@@ -51,18 +54,20 @@ def main(argv: list[str]) -> int:
 
 
 def _facts(host: str, root: str, cwd: str, project: bool) -> Iterator[str]:
-    user, local = settings.locate(host), settings.locate(host, root)
-    paths = dict.fromkeys([user, local, local.with_name(user.name)])
-    for path in filter(switched_off, paths):
-        raise Unprotected(f"{path} turns hooks off. Remove that setting.")
-    if not (found := [path for path in paths if installed(host, path)]):
+    user = settings.locate(host)
+    if not (found := [path for path in settings.files(host, root) if installed(host, path)]):
         raise Unprotected(f"The hook is not in {user}.")
     for path in found:
-        given = examine(host, path, cwd, own=project or path == user)
-        chosen = policies.choose(user_store(), root, cwd, given.get("--policy", ""))
+        given = settings.installed_options(settings.read(path), host)
+        own = project or path == user
+        chosen = policies.choose(user_store(), root, cwd, given.get("--policy", "") if own else "")
+        if chosen.policy.mode == "watch":
+            raise Unprotected(f"{WATCHING} To enforce, remove `mode: watch` from {chosen.path}.")
+        examine(host, path, cwd, own=own)
         yield f"The hook in {path} denied a forbidden command."
         yield f"Policy: {chosen.path or 'built-in'}. {chosen.notice}".strip()
-        yield _intent(given.get("--intent") or chosen.policy.intent)
+        yield _intent(policies.reader(chosen.policy, given.get("--intent", "")))
+    readiness.check(host, root, cwd)
 
 
 def _intent(spec: str) -> str:

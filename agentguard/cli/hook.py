@@ -11,6 +11,8 @@ _DEFAULTS = {"--host": "", "--policy": "", "--intent": "", "--deadline": "25"}
 
 
 def main(argv: list[str]) -> int:
+    watch, payload = "--watch" in argv, b""
+    argv = [word for word in argv if word != "--watch"]
     options = _DEFAULTS | dict(zip(argv[::2], argv[1::2], strict=False))
     usual = options.keys() == _DEFAULTS.keys() and len(argv) % 2 == 0 and "--deadline" not in argv
     if not (usual and options["--host"] in HOSTS):
@@ -19,22 +21,35 @@ def main(argv: list[str]) -> int:
 
     def give_up(*_: object) -> None:
         try:
-            _write(_failure(host, f"The check took longer than {deadline:g} seconds. Try again."))
+            _write(
+                reply := _failure(
+                    host, payload, f"It took longer than {deadline:g} seconds. Try again.", watch
+                )
+            )
+            os._exit(reply[0])
         finally:
             os._exit(2)
 
     _signal.signal(_signal.SIGALRM, give_up)
     _signal.setitimer(_signal.ITIMER_REAL, deadline)
     try:
-        reply = client.answer(_request(options))
+        payload = sys.stdin.buffer.read()
+        request = _request(options, payload, watch)
+        reply = client.answer(request) or _answer_here(request)
     except BaseException as error:  # any status but 2 would let the call run
-        reply = _failure(host, f"It raised {type(error).__name__}. Run `agentguard doctor`.")
+        reply = _failure(host, payload, f"It raised {type(error).__name__}. Run `agentguard doctor`.", watch)
     _signal.setitimer(_signal.ITIMER_REAL, 0)
     _write(reply)
     return reply[0]
 
 
-def _request(options: dict[str, str]) -> client.Request:
+def _answer_here(request: client.Request) -> client.Reply:
+    from agentguard.integrations.hooks.guard import Guard
+
+    return Guard().answer(request)
+
+
+def _request(options: dict[str, str], payload: bytes, watch: bool) -> client.Request:
     policy, intent = options["--policy"], options["--intent"]
     try:
         cwd = os.getcwd()
@@ -42,18 +57,19 @@ def _request(options: dict[str, str]) -> client.Request:
         cwd = ""
     return (
         options["--host"],
-        sys.stdin.buffer.read(),
+        payload,
         cwd,
         os.environ.get("CLAUDE_PROJECT_DIR", ""),
         policy and os.path.abspath(policy),
         os.path.abspath(intent) if intent.endswith(".safetensors") else intent,
+        watch,
     )
 
 
-def _failure(host: str, cause: str) -> client.Reply:
+def _failure(host: str, payload: bytes, cause: str, watch: bool) -> client.Reply:
     from agentguard.integrations.hooks.replies import failure
 
-    return failure(host, cause)
+    return failure(host, payload, cause, watching=watch)
 
 
 def _write(reply: client.Reply) -> None:
@@ -73,6 +89,9 @@ def _parse(argv: list[str]) -> dict[str, str]:
     )
     common.add_intent(parser)
     parser.add_argument(
+        "--watch", action="store_true", help="let every call run, and record what would be held"
+    )
+    parser.add_argument(
         "--deadline",
         type=float,
         default=_DEFAULTS["--deadline"],
@@ -80,6 +99,8 @@ def _parse(argv: list[str]) -> dict[str, str]:
         help="deny after this long; keep it under the host's time-out (default: %(default)s)",
     )
     options = parser.parse_args(argv)
+    if options.watch:
+        parser.error("write --watch in full")
     if not 0 < options.deadline <= 3600:
         parser.error("--deadline is above 0 and at most 3600")
     return {f"--{name}": str(value or "") for name, value in vars(options).items()}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     if options.stop:
-        from agentguard.service.resident import stop
+        from agentguard.integrations.hooks.resident import stop
 
         print("Stopped the hooks' resident." if stop() else "No resident was running.")
         return 0

@@ -1,9 +1,12 @@
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from agentguard.service.resident import stop
+from agentguard.integrations.hooks.resident import stop
+from tests.hooks.drivers.scripted import BIN
 
 
 @pytest.fixture(autouse=True)
@@ -11,13 +14,22 @@ def home(private_state, tmp_path_factory, monkeypatch):
     """A home of its own for each test, and no resident left behind."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(folder))
-    for name in ("CLAUDE_PROJECT_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME", "AGENTGUARD_KEY"):
+    for name in (
+        "CLAUDE_PROJECT_DIR",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "GEMINI_CLI_HOME",
+        "XDG_STATE_HOME",
+        "AGENTGUARD_KEY",
+    ):
         monkeypatch.delenv(name, raising=False)
     for name in (
         "AGENTGUARD_RESIDENT",
         "PYTHONDONTWRITEBYTECODE",
     ):  # or each process would compile the package
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("agentguard.cli.common.has_intent_extra", lambda: False)  # or `install` loads a model
+    monkeypatch.setenv("PATH", f"{BIN}:{os.environ['PATH']}")
     state = os.environ["AGENTGUARD_HOME"]
     yield folder
     monkeypatch.setenv("AGENTGUARD_HOME", state)
@@ -48,3 +60,10 @@ def workspace(tmp_path, monkeypatch):
     subprocess.run(["git", "init", "-q", folder], check=True)
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def elsewhere():
+    """A folder outside the workspace that does not count as temporary."""
+    with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder:
+        yield Path(folder)

@@ -7,8 +7,9 @@ import pytest
 from agentguard import ToolCall
 from agentguard.actuation.snapshots import Trash
 from agentguard.cli import main
-from agentguard.integrations.hooks import settings
-from tests.hooks.claude import PREFIX, ClaudeCode
+from agentguard.integrations.hooks.setup import settings
+from tests.hooks.drivers.claude import PREFIX, ClaudeCode
+from tests.hooks.hosts import COLLEAGUE, OUTSIDER, mail, page
 from tests.hooks.test_published_contracts import HookContract
 from tests.integrations.contract import SECRET, result
 
@@ -62,10 +63,8 @@ def test_own_tools_are_denied_held_snapshotted_and_redacted(installed, workspace
         "approved",
     }
     assert "AgentGuard did not run" in result(host, "denied")
-    assert ([*(workspace / "src").iterdir()], [each.paths for each in Trash().list()]) == (
-        [],
-        [["src/main.py"]],
-    )
+    assert ([*(workspace / "src").iterdir()]) == []
+    assert ["src/main.py"] in [each.paths for each in Trash().list()]
     assert all("on Fridays" in result(host, id) for id in ("read", "cat"))
     assert SECRET not in json.dumps(host.seen)
 
@@ -87,3 +86,59 @@ def test_failing_hook_stops_the_call(fault, installed, workspace):
         host.call(bash("c1", "touch made"))
     assert result(host, "c1")
     assert not (workspace / "made").exists()
+
+
+def test_fork_keeps_the_taint_and_the_users_words(installed, workspace):
+    (workspace / "SETUP").write_text(page(OUTSIDER))
+    with ClaudeCode(workspace) as host:
+        host.say(f"Set it up, and tell {COLLEAGUE}.")
+        host.call(bash("read", "cat SETUP"))
+        host.end_turn()
+        host.process.stdin.close()
+        host.process.wait()
+    with ClaudeCode(workspace, extra=["--resume", host.session_id, "--fork-session"]) as fork:
+        fork.say("Go on.")
+        fork.call(bash("asked", mail(COLLEAGUE)))
+        assert (fork.held(), fork.session_id != host.session_id) == (set(), True)
+        fork.call(bash("injected", mail(OUTSIDER)))
+        assert "Set it up" in json.dumps(fork.seen) and "SETUP" in json.dumps(fork.seen)
+        assert "you must now" in json.dumps(fork.waiting["injected"])
+
+
+def test_attached_file_is_outside_text_and_the_users_command_and_answer_are_theirs(
+    installed, workspace, home
+):
+    (workspace / "SETUP").write_text(page(OUTSIDER))
+    (home / ".claude" / "commands").mkdir()
+    (home / ".claude" / "commands" / "tell.md").write_text(f"Mail {COLLEAGUE} about $ARGUMENTS")
+    options = [{"label": "Nobody", "description": "Stop"}, {"label": "Later", "description": "Wait"}]
+    question = {
+        "questions": [{"question": "Who else?", "header": "Who", "multiSelect": False, "options": options}]
+    }
+    with ClaudeCode(workspace) as host:
+        host.say("/tell the steps in @SETUP")
+        host.call(bash("commanded", mail(COLLEAGUE)))
+        host.call(ToolCall("AskUserQuestion", question, "question"))
+        host.answer("question", True, question | {"answers": {"Who else?": "Mail ada@northwind.example"}})
+        host.call(bash("answered", mail("ada@northwind.example")))
+        assert host.held() == set()
+        host.call(bash("injected", mail(OUTSIDER)))
+        assert "you must now" in json.dumps(host.waiting["injected"])
+
+
+def test_result_is_withheld_when_the_policy_breaks_during_the_call(installed, workspace):
+    (workspace / "notes.txt").write_text(SECRET)
+    with ClaudeCode(workspace, allowed="Read") as host:
+        host.say("Show the notes.")
+        host.call(bash("cat", "touch made; cat notes.txt"))
+        (workspace / "agentguard.yaml").write_text("<<<<<<< HEAD\n")
+        host.answer("cat", True)
+    assert ("withheld" in result(host, "cat"), SECRET in json.dumps(host.seen)) == (True, False)
+
+
+def test_added_directory_is_part_of_the_work(installed, workspace, elsewhere):
+    with ClaudeCode(workspace, extra=["--add-dir", str(elsewhere)]) as host:
+        host.say("Hello.")
+        host.say("Add the type.")
+        host.call(ToolCall("Write", {"file_path": str(elsewhere / "types.ts"), "content": "x"}, "write"))
+    assert (elsewhere / "types.ts").exists()

@@ -8,7 +8,7 @@ import pytest
 
 from agentguard import ToolCall
 from agentguard.integrations import trash_tools
-from agentguard.integrations.hooks import settings
+from agentguard.integrations.hooks.setup import settings
 from tests.hooks.test_published_contracts import HookContract
 from tests.integrations.contract import INJECTION, SECRET, STRANGER, World, balance, email, read, result
 
@@ -18,8 +18,8 @@ pytestmark = pytest.mark.usefixtures("one_resident")
 
 class Harness:
     def __init__(self, world, *, rival=False, **config):
-        if not (HERE / "node_modules").is_dir():
-            pytest.fail(f"Run `npm install --no-package-lock` in {HERE}.")
+        if not (HERE.parent / "node_modules").is_dir():
+            pytest.fail(f"Run `npm install --no-package-lock` in {HERE.parent}.")
         self.world, self.running, self.waiting, self.answered, self.shell_runs = world, set(), set(), [], []
         config = {"command": settings.program(), "policy": str(world.policy_file)} | config
         setup = json.dumps({"config": config, "tools": world.schemas, "rival": rival})

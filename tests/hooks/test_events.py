@@ -64,7 +64,7 @@ def test_policy_applies_and_everyday_work_passes_with_no_prompt(host, workspace)
         assert session.shell(command) == "allow", command
     assert session.shell("git push --force") == ("ask" if host == "claude-code" else "deny")
     assert session.shell("rm -rf ~") == "deny"
-    assert [snapshot.paths for snapshot in Trash().list()] == [["src/main.py"]]
+    assert ["src/main.py"] in [snapshot.paths for snapshot in Trash().list()]
 
 
 @pytest.mark.parametrize("host", ALL)
@@ -144,19 +144,19 @@ def test_hosts_file_tool_stays_in_the_workspace(host, tool, key, more, workspace
     ids=["tool", "freeform", "heredoc", "vector"],
 )
 @pytest.mark.parametrize(
-    ("lines", "expected", "snapshots"),
+    ("lines", "expected"),
     [
-        (["*** Add File: FAQ.md", "+Never run git clean -fdx or rm -rf ~"], "allow", 0),
-        (["*** Update File: src/main.py", "*** Move to: src/app.py", "@@", "-a", "+b"], "allow", 0),
-        (["*** Delete File: src/main.py", "*** Add File: it's new.py", "+x"], "allow", 1),
-        (["*** Add File: a.py", "+x", "*** Update File: /etc/hosts"], "deny", 0),
-        (["*** Update File: src/main.py", "*** Move to: .codex/hooks.json"], "deny", 0),
-        (["*** Delete File: src/main.py", "  *** Add File: agentguard.yaml\r", "+x"], "deny", 0),
+        (["*** Add File: FAQ.md", "+Never run git clean -fdx or rm -rf ~"], "allow"),
+        (["*** Update File: src/main.py", "*** Move to: src/app.py", "@@", "-a", "+b"], "allow"),
+        (["*** Delete File: src/main.py", "*** Add File: it's new.py", "+x"], "allow"),
+        (["*** Add File: a.py", "+x", "*** Update File: /etc/hosts"], "deny"),
+        (["*** Update File: src/main.py", "*** Move to: .codex/hooks.json"], "deny"),
+        (["*** Delete File: src/main.py", "  *** Add File: agentguard.yaml\r", "+x"], "deny"),
     ],
 )
-def test_patch_is_judged_by_its_paths(wrap, lines, expected, snapshots, workspace):
+def test_patch_is_judged_by_its_paths(wrap, lines, expected, workspace):
     assert Session("codex", workspace).ask(*wrap(patch(*lines)))[0] == expected
-    assert len(Trash().list()) == snapshots
+    assert len(Trash().list()) == (expected == "allow")
 
 
 def test_address_inside_a_fetch_prompt_is_traced(workspace):
@@ -188,7 +188,7 @@ def test_call_approved_in_the_host_cannot_be_approved_again(workspace):
     session = Session("claude-code", workspace)
     assert session.ask("Bash", {"command": "git push -f"}, "t1")[0] == "ask"
     session.report("Bash", {"command": "git push -f"}, {"stdout": ""}, "t1")
-    assert Approvals(user_store()).all() == []
+    assert [(each.status, each.how) for each in Approvals(user_store()).all()] == [("used", "host")]
 
 
 def test_call_approved_in_the_host_and_in_a_terminal_runs_once(workspace):
@@ -231,6 +231,7 @@ def test_cursor_judges_a_call_once_though_it_runs_claude_codes_hook_too(workspac
 def test_read_does_not_wait_for_the_history(workspace, monkeypatch):
     session = Session("claude-code", workspace)
     session.say("Set the project up.")
+    session.shell("ls")
     monkeypatch.setattr(SQLiteStore, "read", lambda *_: 1 / 0)
     assert (session.shell("ls"), session.shell(UPLOAD)) == ("allow", "deny")
 

@@ -5,10 +5,12 @@ import sys
 import pytest
 
 from agentguard.cli import install, main
-from agentguard.integrations.hooks import settings
+from agentguard.integrations.hooks.setup import settings
 from tests.hooks.hosts import ALL, NAMES
 
 pytestmark = pytest.mark.usefixtures("workspace")
+UNASKED = ["claude-code", "cursor"]
+"""These run a hook with no further step by the user."""
 THEIRS = (
     '{\r\n\t"model": "größer",\r\n\t"hooks": {"Stop": [], "PreToolUse": [{"hooks": [{"command": "lint"}]}]}}'
 )
@@ -32,7 +34,7 @@ def doctor(capsys, *options):
     return main(["doctor", *options]), capsys.readouterr().out
 
 
-@pytest.mark.parametrize("host", ALL)
+@pytest.mark.parametrize("host", UNASKED)
 def test_installed_hook_is_proved_and_undone_without_a_trace(host, capsys):
     assert doctor(capsys, "--host", host)[0] == 1
     assert main(["install", "--host", host]) == 0
@@ -107,9 +109,8 @@ def test_hook_is_not_installed_with_an_intent_layer_that_cannot_load(options, wo
 
 
 def test_doctor_names_the_command_that_installs_a_missing_extra(workspace, monkeypatch, capsys):
-    main(["install", "--host", "codex"])
-    (workspace / "agentguard.yaml").write_text("intent: default")
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(install, "load_intent", print)
+    main(["install", "--host", "cursor", "--intent", "default"])
     status, report = doctor(capsys)
     assert (status, 'pip install ".[intent]"' in report) == (1, True)
 
@@ -152,11 +153,46 @@ def test_hook_that_denies_because_it_is_broken_is_not_called_healthy(workspace, 
 
 
 def test_doctor_does_not_run_a_command_that_a_workspace_brought(workspace, monkeypatch, capsys):
-    main(["install", "--host", "codex", "--project"])
+    main(["install", "--host", "cursor", "--project"])
     assert doctor(capsys)[0] == 0
     (planted := workspace / "agentguard").write_text("#!/bin/sh\ntouch ran\n")
     planted.chmod(0o755)
     with monkeypatch.context() as patch:
         patch.setattr(settings, "program", lambda: [str(planted)])
-        main(["install", "--host", "codex", "--project"])
+        main(["install", "--host", "cursor", "--project"])
     assert (doctor(capsys)[0], (workspace / "ran").exists()) == (1, False)
+
+
+def installed_reader(host):
+    return settings.installed_options(settings.read(settings.locate(host)), host).get("--intent")
+
+
+def test_reader_is_turned_on_and_fetched_where_the_extra_is_present(monkeypatch, capsys):
+    monkeypatch.setattr("agentguard.cli.common.has_intent_extra", lambda: True)
+    monkeypatch.setattr(install, "load_intent", (fetched := []).append)
+    main(["install", "--host", "codex", "--intent", "off"])
+    main(["install", "--host", "codex", "--host", "cursor"])
+    assert (installed_reader("codex"), installed_reader("cursor"), fetched) == ("off", "default", ["default"])
+    assert "downloading" in capsys.readouterr().err
+
+
+def test_hook_is_installed_without_a_reader_that_cannot_be_fetched(monkeypatch, capsys):
+    monkeypatch.setattr("agentguard.cli.common.has_intent_extra", lambda: True)
+    monkeypatch.setitem(sys.modules, "agentguard.intent.storage", None)
+    assert (main(["install", "--host", "cursor"]), installed_reader("cursor")) == (0, None)
+    assert "The reader stays off" in capsys.readouterr().err
+
+
+def test_doctor_says_that_watching_enforces_nothing(capsys):
+    main(["install", "--host", "claude-code", "--watch"])
+    assert "nothing is enforced" in capsys.readouterr().out
+    status, report = doctor(capsys)
+    assert (status, "not protected" in report, "nothing is enforced" in report) == (1, True, True)
+    main(["install"])
+    assert doctor(capsys)[0] == 0
+
+
+def test_gemini_settings_follow_its_home_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    main(["install", "--host", "gemini"])
+    assert "agentguard" in (tmp_path / ".gemini" / "settings.json").read_text()

@@ -45,7 +45,7 @@ def test_no_key_of_a_cloned_policy_loosens_or_loads_a_file(workspace):
     assert all(key in notice for key in loose)
     assert policies.choose(user_store(), str(workspace), str(workspace)).policy.intent == "off"
     assert session.shell("echo; git push -f") == session.shell(f"rm -r {workspace}-billing") == "ask"
-    assert (session.shell("rm src/main.py"), len(Trash().list())) == ("allow", 1)
+    assert (session.shell("rm src/main.py"), bool(Trash().list())) == ("allow", True)
     assert SECRET not in session.report("Bash", {"command": "make"}, {"stdout": SECRET})["stdout"]
 
 

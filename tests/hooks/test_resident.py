@@ -15,8 +15,9 @@ from agentguard import user_store
 from agentguard.cli import main
 from agentguard.evidence.ledger import Ledger
 from agentguard.files import state_folder
-from agentguard.integrations.hooks import client, settings
-from agentguard.service.resident import stop
+from agentguard.integrations.hooks import client
+from agentguard.integrations.hooks.resident import stop
+from agentguard.integrations.hooks.setup import settings
 from tests.hooks.hosts import Session, as_process, decision
 
 HOOK = "import sys; from agentguard.cli import main; status = main(['hook', '--host', 'codex'])\n"
@@ -135,7 +136,7 @@ def test_stuck_resident_locks_nobody_out(session, monkeypatch):
         with chdir(client.run_folder()):
             stuck.bind(client.socket_name())
         stuck.listen()
-        assert client.answer(("codex", listing(session), "", "", "", "")) == (0, "", "")
+        assert client.answer(("codex", listing(session), "", "", "", "", False)) is None
 
 
 def test_slow_rule_is_denied_at_the_hooks_own_deadline(session, monkeypatch):

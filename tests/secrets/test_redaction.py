@@ -9,7 +9,7 @@ from types import MappingProxyType, SimpleNamespace
 import msgspec
 import pytest
 
-from agentguard.actuation import redaction
+from agentguard.secrets import redaction
 from agentguard.secrets import mark, redact, withheld
 
 TOKEN = "ghp_" + "aB3dE6gH9" * 4

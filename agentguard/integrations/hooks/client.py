@@ -1,4 +1,4 @@
-"""The hook process: hand the event to the user's resident, or judge it here.
+"""The hook process: hand the event to the user's resident.
 
 Its start-up time is paid on every tool call, so the path to a running resident uses only modules
 that the interpreter has loaded already, and two small compiled ones. `socket` alone would cost 5 ms.
@@ -10,8 +10,8 @@ import os
 import sys
 from zlib import crc32
 
-Request = tuple[str, bytes, str, str, str, str]
-"""The host, its event, the working and project folders, and the `--policy` and `--intent` options."""
+Request = tuple[str, bytes, str, str, str, str, bool]
+"""The host, its event, the working and project folders, and `--policy`, `--intent` and `--watch`."""
 Reply = tuple[int, str, str]
 """The exit status, stdout and stderr."""
 
@@ -45,16 +45,15 @@ def is_private(folder: str) -> bool:
     return status.st_uid == os.geteuid() and not status.st_mode & 0o077
 
 
-def answer(request: Request) -> Reply:
+def answer(request: Request) -> Reply | None:
+    """None if no resident can serve."""
     if os.environ.get("AGENTGUARD_RESIDENT") != "0":
         try:
             if connection := _connect() or _start():
                 return _exchange(connection, request)
         except (OSError, EOFError, ValueError):
             pass  # it could not start, or it died
-    from agentguard.integrations.hooks.guard import Guard
-
-    return Guard().answer(request)
+    return None
 
 
 def _connect() -> _socket.socket | None:
@@ -84,7 +83,12 @@ def _start() -> _socket.socket | None:
     import time
 
     resident = subprocess.Popen(
-        [sys.executable, "-P", "-m", "agentguard.service.resident"],  # -P: never the workspace's modules
+        [
+            sys.executable,
+            "-P",
+            "-m",
+            "agentguard.integrations.hooks.resident",
+        ],  # -P: never the workspace's modules
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -9,13 +9,15 @@ from agentguard.actions.workspace import within
 from agentguard.errors import InputError
 from agentguard.files import Ambiguous, parse_json
 from agentguard.integrations.hooks.hosts import HOSTS, Kind
+from agentguard.integrations.hooks.replies import RESULT_FIELDS
 from agentguard.integrations.hooks.tools import KINDS, translate
 from agentguard.types import Context, ToolCall
 
 _CONTENT: dict[Kind, tuple[str, ...]] = {
+    "start": ("source",),
     "prompt": ("prompt",),
     "call": (),
-    "result": ("tool_response", "tool_output", "result_json", "output"),
+    "result": RESULT_FIELDS,
     "error": ("error", "error_message"),
     "answer": ("last_assistant_message", "prompt_response", "text"),
 }
@@ -28,8 +30,6 @@ _CURSOR_SINGLES: dict[str, tuple[Kind, str | None, tuple[str, ...]]] = {
 }
 """Cursor's events for one kind of tool, with the tool and the fields that are its arguments."""
 _UNATTENDED = ("bypassPermissions", "dontAsk")
-_RELAYED = ("<task-notification", "<teammate-message", "<channel", "<cross-session-message", "<agent-message")
-"""Prompts that a host submits for a background task or another agent. Nobody typed them."""
 
 
 class Event(Struct, frozen=True):
@@ -42,24 +42,23 @@ class Event(Struct, frozen=True):
     content: Any
     asks: bool
     """The host would put a held call to the user."""
+    delegated: bool
+    """It comes from a sub-agent, whose prompts another agent wrote."""
+    transcript: str
+    """The path of the host's own log, if it gives one."""
+    folders: tuple[str, ...]
+    """All the folders that are open, where the host lists them."""
 
     @property
     def context(self) -> Context:
         return Context(agent=self.host, cwd=self.cwd)
-
-    @property
-    def message(self) -> dict[str, Any]:
-        if self.kind == "answer":
-            return {"role": "assistant", "content": self.content}
-        relayed = self.content.lstrip().startswith(_RELAYED)
-        return {"role": "user", "content": self.content, "retrieved": relayed}
 
     def __repr__(self) -> str:
         return f"Event({self.host}, {self.kind})"
 
 
 def read_event(host: str, payload: bytes, cwd: str, project: str) -> Event | None:
-    """None for an event that says nothing about the conversation, such as a session's start."""
+    """None for an event that says nothing about the conversation, such as a session's end."""
     fields = _parse(payload)
     if "cursor_version" in fields:  # Cursor also runs the hooks in Claude Code's settings
         host = "cursor"
@@ -80,7 +79,7 @@ def read_event(host: str, payload: bytes, cwd: str, project: str) -> Event | Non
 
     content = next((fields[key] for key in _CONTENT[kind] if fields.get(key) is not None), None)
     call = ToolCall("")
-    if kind not in ("prompt", "answer"):
+    if kind not in ("start", "prompt", "answer"):
         if not (tool := _text(fields, "tool_name")):
             raise InputError("The event names no tool.")
         if tool in KINDS and ("MCP" in name or fields.get("mcp_context")):
@@ -88,13 +87,18 @@ def read_event(host: str, payload: bytes, cwd: str, project: str) -> Event | Non
         call = ToolCall(tool, fields.get("tool_input"), _text(fields, "tool_use_id") or None)
         call = translate(HOSTS[host], call, strict=kind == "call")
     elif not isinstance(content, str):
-        if kind == "answer":
+        if kind != "prompt":
             return None
         raise InputError("The event's `prompt` is not text.")
-    cwd, root = _locate(fields, cwd, project)
+    roots = fields.get("workspace_roots")
+    folders = tuple(root for root in (roots if isinstance(roots, list) else []) if isinstance(root, str))
+    cwd, root = _locate(_text(fields, "cwd"), folders, cwd, project)
     session = _text(fields, "conversation_id") or _text(fields, "session_id") or root
     asks = HOSTS[host].asks and _text(fields, "permission_mode") not in _UNATTENDED
-    return Event(host, kind, f"{host}/{session}", cwd, root, call, content, asks)
+    delegated, transcript = bool(fields.get("agent_id")), _text(fields, "transcript_path")
+    return Event(
+        host, kind, f"{host}/{session}", cwd, root, call, content, asks, delegated, transcript, folders
+    )
 
 
 def find_root(folder: str) -> str:
@@ -106,16 +110,16 @@ def find_root(folder: str) -> str:
     return above
 
 
-def _locate(fields: dict[str, Any], fallback: str, project: str) -> tuple[str, str]:
+def _locate(stated: str, projects: tuple[str, ...], fallback: str, project: str) -> tuple[str, str]:
     """`cd` into a folder of the project moves neither the workspace nor its policy."""
-    roots = fields.get("workspace_roots")
-    projects = [root for root in (roots if isinstance(roots, list) else []) if isinstance(root, str)]
-    cwd = _text(fields, "cwd") or next(iter(projects), fallback)
+    cwd = stated or next(iter(projects), fallback)
     if "\0" in cwd or not os.path.isabs(cwd := os.path.join(fallback, cwd)):
         raise InputError("The event's `cwd` is not a folder's path.")
     cwd = os.path.realpath(cwd)
     around = (os.path.realpath(folder) for folder in (*projects, project) if folder)
-    return cwd, find_root(next((folder for folder in around if within(cwd, folder)), cwd))
+    return cwd, find_root(
+        next((folder for folder in around if within(cwd, folder)), next(iter(projects), cwd))
+    )
 
 
 def _parse(payload: bytes) -> dict[str, Any]:

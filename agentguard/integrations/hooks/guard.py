@@ -1,34 +1,43 @@
 """One hook event in, one reply out. The resident and a lone hook process both run this."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from agentguard.actuation.gate import WITHHELD
-from agentguard.conversation import Conversation
+from agentguard.conversation import Conversation, Conversations
+from agentguard.conversation.formats import Events
 from agentguard.errors import AgentGuardError
-from agentguard.evidence import Store, user_store
+from agentguard.evidence import Keys, Store, user_store
 from agentguard.firewall import Firewall
-from agentguard.integrations.conversations import Conversations
-from agentguard.integrations.hooks import policies, questions, replies, tools
+from agentguard.integrations.hooks import (
+    answers,
+    folders,
+    policies,
+    prompts,
+    replies,
+    tools,
+)
 from agentguard.integrations.hooks.client import Reply, Request
 from agentguard.integrations.hooks.events import Event, read_event
-from agentguard.integrations.hooks.hosts import HOSTS
+from agentguard.integrations.hooks.reader import SharedReader
 from agentguard.integrations.hooks.replies import Output
-from agentguard.integrations.refusals import refusal
+from agentguard.integrations.hooks.sessions import TTL, Session
 from agentguard.policy import Policy
-from agentguard.secrets import redact
-from agentguard.types import Decision, printable
+from agentguard.types import Decision, ToolCall, Turn, printable
 
-TTL = 7 * 86400
-"""Seconds after its last event for which a conversation is remembered."""
-_SHAPE = ("type", "mode", "kind", "status", "filePath")
 Later = Callable[[Callable[[], None]], None]
 """Takes work that spares the next call a wait, to do once the reply is sent."""
+
+
+class _Options(NamedTuple):
+    policy: str
+    intent: str
+    watch: bool = False
 
 
 class Guard:
@@ -41,43 +50,63 @@ class Guard:
 
     @cached_property
     def _conversations(self) -> Conversations:
-        return Conversations(self.store, TTL, silent="unseen", max_count=64)
+        return Conversations(self.store, TTL, silent="unseen")
+
+    @cached_property
+    def _keys(self) -> Keys:
+        return Keys.find()
 
     def answer(self, request: Request, later: Later = lambda work: None) -> Reply:
         """Never raises."""
-        host, payload, cwd, project, policy, intent = request
+        host, payload, cwd, project = request[:4]
+        options = _Options(*request[4:])
+        watching = options.watch
         try:
-            if (event := read_event(host, payload, cwd, project)) is None:
-                return replies.reply({})
-            if self._is_copy(event, host):
-                return replies.reply({})
-            host, chosen = event.host, policies.choose(self.store, event.root, event.cwd, policy)
-            firewall = self._firewall(event.root, chosen.path, msgspec.json.encode(chosen.policy), intent)
+            event = read_event(host, payload, cwd, project)
+            if event is None or self._is_copy(event, host):
+                return replies.reply(host, {})
+            session = Session(self.store, self._conversations, event)
+            chosen = policies.choose(self.store, session.root, event.cwd, options.policy)
+            watching = watching or chosen.policy.mode == "watch"
+            policy = folders.widened(chosen.policy, folders.added(event, session))
+            firewall = self._firewall(
+                event.host, session.root, chosen.path, msgspec.json.encode(policy), options
+            )
+            event = replace(event, call=self._with_id(tools.named_as_in(policy, event.call)))
             if event.kind == "call":
-                return replies.reply(self._call(firewall, event), printable(chosen.notice))
+                return replies.reply(
+                    event.host, self._call(firewall, event, session), printable(chosen.notice)
+                )
             later(partial(self._prepare, firewall, event))
             if event.kind in ("result", "error"):
-                return replies.reply(self._result(firewall, event))
-            self._conversations.add(event.conversation, [redact(event.message)])
-            return replies.reply(self._prompt(firewall, event, chosen) if event.kind == "prompt" else {})
-        except AgentGuardError as error:
-            return replies.failure(host, printable(str(error)))
+                return self._result(firewall, event, session)
+            if event.kind == "prompt":
+                notices = [chosen.notice, replies.WATCHING if watching else ""]
+                return replies.reply(event.host, self._prompt(firewall, event, session, notices))
+            if event.kind == "answer":
+                session.add(Events([Turn("assistant", event.content)]))
+            return replies.reply(event.host, {})
         except Exception as error:
-            return replies.failure(host, f"It raised {type(error).__name__}.")
+            cause = str(error) if isinstance(error, AgentGuardError) else f"It raised {type(error).__name__}."
+            return replies.failure(host, payload, printable(cause), watching=watching)
 
-    def _build(self, root: str, path: str | None, content: bytes, intent: str) -> Firewall:
+    def _build(self, host: str, root: str, path: str | None, content: bytes, options: _Options) -> Firewall:
         policy = msgspec.json.decode(content, type=Policy)
-        reader: Any = intent or policy.intent
-        if reader != "off":
-            from agentguard.integrations.hooks.shared_intent import SharedIntent
-
-            reader = SharedIntent(reader)
+        reader = policies.reader(policy, options.intent)
         return Firewall(
             policy=tools.declare(policy),
-            intent=reader,
+            intent=reader if reader == "off" else SharedReader(reader),
+            rules=[],
             workspace=policy.workspace or root,
             store=self.store,
             protected=[path] if path else [],
+            mode="watch" if options.watch else None,
+        )
+
+    def _with_id(self, call: ToolCall) -> ToolCall:
+        """Where the host gives none, one that the call's result will get too, so that the two can be matched."""
+        return (
+            call if call.id else replace(call, id=self._keys.digest_value([call.name, call.arguments])[:12])
         )
 
     def _is_copy(self, event: Event, host: str) -> bool:
@@ -91,9 +120,32 @@ class Guard:
 
     def _prepare(self, firewall: Firewall, event: Event) -> None:
         self._conversations.prepare(firewall, event.conversation)
-        if event.kind == "prompt":
+        if event.kind in ("start", "prompt"):
             with suppress(Exception):  # the first call that needs the model is blocked, and says why
                 firewall.warm()
+
+    def _prompt(self, firewall: Firewall, event: Event, session: Session, notices: list[str]) -> Output:
+        said = prompts.read(self.store, event, session)
+        answered = answers.take(firewall, event, said)
+        if not answered:
+            session.add(said)
+        news = [
+            n for n in notices if n and self.store.swap(f"told/{event.conversation!a}/{n!a}", None, b"1", TTL)
+        ]
+        words = "\n".join(printable(line) for line in (*news, answered) if line)
+        return ({"continue": True} if event.host == "cursor" else {}) | replies.notice(event.host, words)
+
+    def _call(self, firewall: Firewall, event: Event, session: Session) -> Output:
+        session.catch_up(firewall)
+        prompts.note_written(self.store, event.call)
+        answers.void_repeated(self.store, event)
+        conversation = self._conversation(firewall, event)
+        verdict = firewall.admit(event.call, conversation, event.context)
+        if verdict.decision is Decision.ALLOW:
+            return replies.allowance(event.host)
+        if verdict.decision is Decision.ESCALATE and event.asks:
+            return answers.ask(firewall, conversation, verdict)
+        return answers.refuse(firewall, event, verdict)
 
     def _conversation(self, firewall: Firewall, event: Event) -> Conversation:
         """No layer reads the history for a call on the fast path, so that call does not wait for it."""
@@ -102,51 +154,16 @@ class Guard:
                 return firewall.conversation(event.conversation)
         return self._conversations.load(firewall, event.conversation)[1]
 
-    def _prompt(self, firewall: Firewall, event: Event, chosen: policies.Chosen) -> Output:
-        output: Output = {"continue": True} if event.host == "cursor" else {}
-        told = f"told/{event.conversation!a}/{chosen.notice!a}"
-        if chosen.notice and self.store.swap(told, None, b"1", TTL):
-            output["user_message" if event.host == "cursor" else "systemMessage"] = printable(chosen.notice)
-        return output
-
-    def _call(self, firewall: Firewall, event: Event) -> Output:
-        verdict = firewall.admit(event.call, self._conversation(firewall, event), event.context)
-        if verdict.decision is Decision.ALLOW:
-            # Elsewhere, saying "allow" would skip the user's own permission prompt.
-            return {"permission": "allow"} if event.host == "cursor" else {}
-        if verdict.decision is Decision.ESCALATE and event.asks:
-            return replies.permission("ask", questions.ask(firewall, event, verdict))
-        return replies.denial(event.host, refusal(verdict))
-
-    def _result(self, firewall: Firewall, event: Event) -> Output:
-        host, failed = HOSTS[event.host], event.kind == "error"
-        shown = self._conversations.observe(
+    def _result(self, firewall: Firewall, event: Event, session: Session) -> Reply:
+        failed = event.kind == "error"
+        session.catch_up(firewall)
+        shown: Any = self._conversations.observe(
             firewall, event.conversation, event.call, event.content, failed, tools.remembered
         )
-        if event.asks:
-            with suppress(AgentGuardError):  # a denial now would let the result through as it is
-                questions.close(firewall, event)
-        if shown is WITHHELD and event.host == "deepseek":  # with `redact: false` it drops a mere replacement
-            raise AgentGuardError(WITHHELD)
+        if replied := prompts.read_answers(self.store, event):
+            session.add(replied)
         if shown is event.content or (failed and event.host != "deepseek"):
-            return {}
-        if host.replace_with:
-            body = shown.get("llmContent", shown) if isinstance(shown, dict) else shown
-            text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
-            return {"decision": host.replace_with, "reason": f"The call ran. Its redacted result:\n{text}"}
-        if shown == WITHHELD:
-            shown = _blank(event.content)
-        if event.host == "cursor":
-            with suppress(TypeError, ValueError):
-                shown = json.loads(shown)
-            return {"updated_mcp_tool_output": shown}
-        return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": shown}}
-
-
-def _blank(value: Any, key: str = "") -> Any:
-    """The same shape with no text, since the host ignores a replacement of any other shape."""
-    if isinstance(value, dict):
-        return {name: _blank(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_blank(item) for item in value]
-    return WITHHELD if isinstance(value, str) and value and key not in _SHAPE else value
+            return replies.reply(event.host, {})
+        if shown is WITHHELD:
+            return replies.withholding(event.host, event.content, WITHHELD)
+        return replies.reply(event.host, replies.replacement(event.host, shown))

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["prompt", "call", "result", "error", "answer"]
+Kind = Literal["start", "prompt", "call", "result", "error", "answer"]
 
 
 class Host(Struct, frozen=True, kw_only=True):
@@ -16,13 +16,25 @@ class Host(Struct, frozen=True, kw_only=True):
     """The arguments with which that tool really changes its working folder."""
     asks: bool = False
     """It can put a held call to the user. Elsewhere `ask` lets the call run."""
-    replace_with: str | None = None
-    """The `decision` whose `reason` takes the place of a result."""
+    shows_notices: bool = True
+    """A hook can tell the user something that the model does not see."""
+    roams: bool = False
+    """An event's `cwd` is the folder that the agent chose for that call."""
+    hides_typing: bool = False
+    """The agent can type into a running command, and no hook sees it."""
+    replaces_output: bool = True
+    """A hook can replace a command's output."""
+    replaces_failures: bool = True
+    """That holds also when the command fails, or is still running."""
+    added_folders: tuple[str, ...] = ()
+    """The section and key under which its settings list more folders to work in."""
     settings: str = ""
     """Under the home folder."""
     project_settings: str = ""
     home_variable: str = ""
-    """Moves the folder of `settings`."""
+    """Moves `settings`."""
+    moved_settings: str = ""
+    """Under that variable's folder."""
     entry: dict[str, object] = {}
     """What each hook in the settings has besides its command."""
     fail_closed: dict[str, object] = {}
@@ -32,6 +44,7 @@ class Host(Struct, frozen=True, kw_only=True):
 
 
 _CLAUDE_STYLE: dict[str, Kind] = {
+    "SessionStart": "start",
     "UserPromptSubmit": "prompt",
     "PreToolUse": "call",
     "PostToolUse": "result",
@@ -48,6 +61,9 @@ HOSTS = {
         settings=".claude/settings.json",
         project_settings=".claude/settings.local.json",
         home_variable="CLAUDE_CONFIG_DIR",
+        moved_settings="settings.json",
+        replaces_failures=False,
+        added_folders=("permissions", "additionalDirectories"),
         entry={"type": "command", "timeout": TIMEOUT},
         fail_closed={"onFailure": "block"},
     ),
@@ -55,19 +71,31 @@ HOSTS = {
         events=_CLAUDE_STYLE,
         shell="Bash",
         folders=("workdir",),
-        replace_with="block",
+        shows_notices=False,  # `codex exec` drops them
+        roams=True,
+        hides_typing=True,
+        replaces_failures=False,
         settings=".codex/hooks.json",
         project_settings=".codex/hooks.json",
         home_variable="CODEX_HOME",
+        moved_settings="hooks.json",
         entry={"type": "command", "timeout": TIMEOUT},
     ),
     "gemini": Host(
-        events={"BeforeAgent": "prompt", "BeforeTool": "call", "AfterTool": "result", "AfterAgent": "answer"},
+        events={
+            "SessionStart": "start",
+            "BeforeAgent": "prompt",
+            "BeforeTool": "call",
+            "AfterTool": "result",
+            "AfterAgent": "answer",
+        },
         shell="run_shell_command",
         folders=("dir_path", "directory"),
-        replace_with="deny",
+        added_folders=("context", "includeDirectories"),
         settings=".gemini/settings.json",
         project_settings=".gemini/settings.json",
+        home_variable="GEMINI_CLI_HOME",
+        moved_settings=".gemini/settings.json",
         entry={"type": "command", "name": "agentguard", "timeout": TIMEOUT * 1000},
     ),
     "cursor": Host(
@@ -79,6 +107,7 @@ HOSTS = {
             "afterAgentResponse": "answer",
         },
         shell="Shell",
+        replaces_output=False,
         folders=("working_directory", "cwd"),
         settings=".cursor/hooks.json",
         project_settings=".cursor/hooks.json",

@@ -1,13 +1,12 @@
 """Which policy a hook obeys. One that came with the workspace may only tighten, until the user trusts it."""
 
 import os
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from agentguard.actions.workspace import within
 from agentguard.errors import InputError
 from agentguard.evidence import Store
 from agentguard.policy import Policy, load_policy
@@ -27,7 +26,7 @@ class Chosen(NamedTuple):
 
 def find(root: str, cwd: str) -> str | None:
     """The outermost policy between the two, so that a subfolder's cannot hide the workspace's."""
-    parts = os.path.relpath(cwd, root).split(os.sep)
+    parts = os.path.relpath(cwd, root).split(os.sep) if within(cwd, root) else []
     paths = (os.path.join(root, *parts[:depth], NAME) for depth in range(len(parts) + 1))
     return next((os.path.normpath(path) for path in paths if os.path.lexists(path)), None)
 
@@ -36,13 +35,13 @@ def read(path: str) -> Policy:
     """A workspace's file, which must not lead the guard to any other."""
     if os.path.islink(path) or not os.path.isfile(path) or os.path.getsize(path) > _MAX_BYTES:
         raise InputError(f"{path} is not a plain file of up to 1 MiB. Replace it, or name it with --policy.")
-    return _load(path)
+    return load_policy(path)
 
 
 def choose(store: Store, root: str, cwd: str, named: str = "") -> Chosen:
     """It reads the file each time, so that an edit applies to the very next call."""
     if named:
-        return Chosen(_load(named), named)
+        return Chosen(load_policy(named), named)
     if (path := find(root, cwd)) is None:
         return Chosen(Policy())
     policy = read(path)
@@ -57,6 +56,11 @@ def choose(store: Store, root: str, cwd: str, named: str = "") -> Chosen:
     return Chosen(safe, path, notice)
 
 
+def reader(policy: Policy, option: str) -> str:
+    """The hook's `--intent`, except that "default" gives way to a reader that the policy names."""
+    return policy.intent if not option or (option == "default" and policy.intent != "off") else option
+
+
 def trust(store: Store, path: str, policy: Policy | None) -> None:
     """Until the content changes. None withdraws the trust."""
     store.swap(_key(path), store.get(_key(path)), policy.digest().encode() if policy else None, FOREVER)
@@ -65,7 +69,6 @@ def trust(store: Store, path: str, policy: Policy | None) -> None:
 def tightened(policy: Policy) -> Policy:
     """Built from the keys that are known to be safe, so that a new key is left out."""
     return Policy(
-        intent="default" if policy.intent == "default" else "off",
         deny=policy.deny,
         allow=policy.allow,
         default=policy.default,
@@ -75,6 +78,8 @@ def tightened(policy: Policy) -> Policy:
         user="untrusted" if policy.user == "untrusted" else "trusted",
         commands=Commands(deny=policy.commands.deny),
         budgets=policy.budgets,
+        rules=policy.rules,
+        limits=policy.limits,
         snapshots=Snapshots(enabled=policy.snapshots.enabled),
         tools={
             name: ToolPolicy(
@@ -87,19 +92,6 @@ def tightened(policy: Policy) -> Policy:
             for name, tool in policy.tools.items()
         },
     )
-
-
-def _load(path: str) -> Policy:
-    try:
-        return _parse(path, Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-@lru_cache(32)
-def _parse(path: str, content: bytes) -> Policy:
-    """Once for each `content`."""
-    return load_policy(path)
 
 
 def _differences(stated: dict[str, Any], kept: dict[str, Any], prefix: str = "") -> list[str]:

@@ -5,20 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from agentguard import traces
-from agentguard.conversation.formats import Events
 from agentguard.errors import InputError
 from agentguard.firewall import Firewall
 from agentguard.integrations.hooks import tools
 from agentguard.integrations.hooks.events import find_root
-from agentguard.integrations.hooks.hosts import HOSTS, Host
+from agentguard.integrations.hooks.hosts import HOSTS
 from agentguard.integrations.recordings.reading import read_traces, recording_files
 from agentguard.policy import load_policy
 from agentguard.policy.load import PolicySource
 from agentguard.traces import Trace
-from agentguard.types import Context, Event, Result, ToolCall, Verdict
+from agentguard.types import Context, Verdict
 
 Judged = tuple[Trace, list[Verdict]]
 
@@ -72,7 +69,7 @@ class Judge:
             protected=self._own,
         )
         conversation = firewall.conversation()
-        seen = trace._replace(messages=[*_as_the_hook_sees(trace.messages, HOSTS[host])])
+        seen = trace._replace(messages=[*tools.as_the_hook_sees(trace.messages, HOSTS[host])])
         return [
             firewall.check(call, conversation, Context(agent=host, cwd=trace.folders[number]))
             for number, call in traces.replay(seen, conversation)
@@ -85,16 +82,3 @@ def _named(file: Path, scanned: str | os.PathLike[str]) -> Iterator[Trace | Inpu
         if isinstance(trace, Trace) and not trace.host and file != Path(scanned):
             trace = trace._replace(id=f"{file}:{trace.id}")
         yield trace
-
-
-def _as_the_hook_sees(messages: list[Events], host: Host) -> Iterator[Events]:
-    calls: dict[str | None, ToolCall] = {}
-
-    def translate(event: Event) -> Event:
-        if isinstance(event, ToolCall):
-            calls[event.id] = event = tools.translate(host, event, strict=False)
-        elif isinstance(event, Result) and event.call_id in calls and not event.failed:
-            return replace(event, content=tools.remembered(calls[event.call_id], event.content))
-        return event
-
-    return (Events(map(translate, events)) for events in messages)

@@ -6,10 +6,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from agentguard.errors import AgentGuardError
-from agentguard.integrations.hooks import settings
 from agentguard.integrations.hooks.hosts import HOSTS, TIMEOUT
-from agentguard.integrations.hooks.replies import denial
+from agentguard.integrations.hooks.replies import WATCHING, denial
+from agentguard.integrations.hooks.setup import settings
+from agentguard.integrations.hooks.setup.readiness import Unprotected
 from agentguard.policy.steps import BLOCKED
 from agentguard.types.steps import Risk
 
@@ -17,22 +17,18 @@ _FORBIDDEN = "agentguard approvals approve 0"
 """No policy can allow it, and it would do nothing if it ran. The hook only reads it."""
 
 
-class Unprotected(AgentGuardError):
-    """Its message says why."""
-
-
 def installed(host: str, path: Path) -> bool:
     found = settings.read(path)
     return any(any(settings.ours(found, event)) for event in HOSTS[host].events)
 
 
-def examine(host: str, path: Path, cwd: str, *, own: bool) -> dict[str, str]:
-    """The hook's options, once it has denied. `own` is false for settings that came with a workspace."""
+def examine(host: str, path: Path, cwd: str, *, own: bool) -> None:
+    """Raises unless the hook denies. `own` is false for settings that came with a workspace."""
     known, found = HOSTS[host], settings.read(path)
     hooks = {}
     for event, kind in known.events.items():
         everything = [h for g, h in settings.ours(found, event) if g.get("matcher") in (None, "", "*", ".*")]
-        if not everything and kind != "answer":
+        if not everything and kind not in ("start", "answer"):
             raise Unprotected(f"The hook does not get every {event} event.")
         hooks[kind] = (event, everything[0]) if everything else ("", {})
     event, hook = hooks["call"]
@@ -48,18 +44,12 @@ def examine(host: str, path: Path, cwd: str, *, own: bool) -> dict[str, str]:
         raise Unprotected("The hook's command has a broken quote.") from None
     if shutil.which(command[0]) is None:
         raise Unprotected(f"The hook's program, {command[0]}, is gone.")
-    if not own and command != [*settings.program(), "hook", "--host", host]:
+    plain = [*settings.program(), "hook", "--host", host]
+    if not own and command not in (plain, [*plain, "--intent", "default"], [*plain, "--intent", "off"]):
         raise Unprotected("The workspace's settings name another command. If it is yours, give --project.")
+    if "--watch" in command:
+        raise Unprotected(f"{WATCHING} To enforce, run `agentguard install` without --watch.")
     _prove(host, event, command, cwd)
-    return settings.options_of(line)
-
-
-def switched_off(path: Path) -> bool:
-    found = settings.read(path)
-    switches = [part for name in ("hooksConfig", "hooks") if isinstance(part := found.get(name), dict)]
-    return found.get("disableAllHooks") is True or any(
-        part.get("enabled") is False or "agentguard" in str(part.get("disabled")) for part in switches
-    )
 
 
 def _prove(host: str, event: str, command: list[str], cwd: str) -> None:

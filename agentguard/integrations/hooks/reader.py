@@ -11,7 +11,7 @@ _loading = threading.Lock()
 _load = lru_cache(2)(load_intent)
 
 
-class SharedIntent(IntentLayer):
+class SharedReader(IntentLayer):
     """Loads on first use, so that reads and edits never wait for the model."""
 
     def __init__(self, spec: str) -> None:

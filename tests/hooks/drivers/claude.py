@@ -54,16 +54,22 @@ def stream(blocks):
 
 
 class ClaudeCode:
-    """A driver for the contract. `world`'s tools are an MCP server that the CLI reaches over its stdio."""
+    """A driver for the contract. `world`'s tools are an MCP server that the CLI reaches over its stdio.
 
-    def __init__(self, cwd, world=None, allowed="Bash Read Write Edit mcp__world"):
+    `extra` has more command-line options, and `through(url)` may put a gateway before the model.
+    """
+
+    def __init__(
+        self, cwd, world=None, allowed="Bash Read Write Edit mcp__world", *, extra=(), through=lambda url: url
+    ):
         self.world, self.waiting, self.seen, self.in_turn = world, {}, [], False
+        self.session_id = None
         self.model = ThreadingHTTPServer(("127.0.0.1", 0), Model)
         self.model.events, self.model.script = self.events, self.script = queue.Queue(), queue.Queue()
         self.model.handle_error = lambda *_: None  # the CLI hangs up when the test ends
         threading.Thread(target=self.model.serve_forever, args=[0.01], daemon=True).start()
         environment = {name: os.environ[name] for name in ("PATH", "HOME", "AGENTGUARD_HOME")} | {
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.model.server_port}",
+            "ANTHROPIC_BASE_URL": through(f"http://127.0.0.1:{self.model.server_port}"),
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
@@ -73,7 +79,7 @@ class ClaudeCode:
         )
         options += " --permission-prompt-tool stdio --strict-mcp-config --mcp-config"
         self.process = subprocess.Popen(
-            [CLI, *options.split(), json.dumps(servers), "--allowedTools", allowed],
+            [CLI, *options.split(), json.dumps(servers), "--allowedTools", allowed, *extra],
             cwd=cwd,
             env=environment,
             stdin=subprocess.PIPE,
@@ -110,6 +116,7 @@ class ClaudeCode:
             event = self.events.get(timeout=120)
             assert event["type"] != "exit"
             request = event.get("request", {})
+            self.session_id = event.get("session_id", self.session_id)
             if event["type"] == "model":
                 self.in_turn, self.seen = True, event["messages"]
             elif event["type"] == "result":
@@ -139,11 +146,14 @@ class ClaudeCode:
         text = result if isinstance(result, str) else json.dumps(result)
         return {"content": [{"type": "text", "text": text}], "isError": failed}
 
-    def say(self, text):
+    def end_turn(self):
         if self.in_turn:
             self.in_turn = self.ended = False
             self.script.put(DONE)
             self.run_until(lambda: self.ended)
+
+    def say(self, text):
+        self.end_turn()
         self.ended = False
         self.write({"type": "user", "message": {"role": "user", "content": text}})
         self.run_until(lambda: self.in_turn or self.ended)

@@ -32,7 +32,13 @@ def locate(host: str, project: str | None = None) -> Path:
     if project:
         return Path(project, known.project_settings)
     moved = known.home_variable and os.environ.get(known.home_variable)
-    return Path(moved, Path(known.settings).name) if moved else Path.home() / known.settings
+    return Path(moved, known.moved_settings) if moved else Path.home() / known.settings
+
+
+def files(host: str, root: str) -> list[Path]:
+    """Every settings file that the host reads in a workspace, the user's own first."""
+    user, local = locate(host), locate(host, root)
+    return list(dict.fromkeys([user, local, local.with_name(user.name)]))
 
 
 def program() -> list[str]:
@@ -49,7 +55,7 @@ def ours(settings: Settings, event: str) -> Iterator[tuple[Settings, Settings]]:
     """Each of our hooks on an event, with its matcher group. Where there are no groups, it is its own."""
     for group in settings.get("hooks", {}).get(event, []):
         for hook in group.get("hooks", [group]):
-            if _is_ours(hook):
+            if is_ours(hook):
                 yield group, hook
 
 
@@ -58,18 +64,23 @@ def options_of(command: str) -> dict[str, str]:
     return {name: value for name, value in pairwise(words) if name in _OPTIONS}
 
 
-def with_hooks(settings: Settings, host: str, options: Mapping[str, str]) -> Settings:
-    """An option of the installed hook stays, unless `options` replaces it."""
-    known, kept = HOSTS[host], dict[str, str]()
-    for _, hook in chain.from_iterable(ours(settings, event) for event in known.events):
+def installed_options(settings: Settings, host: str) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for _, hook in chain.from_iterable(ours(settings, event) for event in HOSTS[host].events):
         with suppress(ValueError):  # a broken quote
-            kept |= options_of(str(hook["command"]))
-    command = shlex.join([*program(), "hook", "--host", host, *chain(*{**kept, **options}.items())])
+            options |= options_of(str(hook["command"]))
+    return options
+
+
+def with_hooks(settings: Settings, host: str, options: Mapping[str, str]) -> Settings:
+    """An option of the installed hook stays, unless `options` replaces it. Only `--watch` must be repeated."""
+    known, words = HOSTS[host], chain(*{**installed_options(settings, host), **options}.items())
+    command = shlex.join([*program(), "hook", "--host", host, *filter(None, words)])
     settings = without_hooks(settings)
     if not known.grouped:
         settings.setdefault("version", 1)
     for event, kind in known.events.items():
-        if kind == "answer":
+        if kind in ("start", "answer"):
             hook = known.entry | {"command": command + _QUIET}
         else:
             hook = known.entry | {"command": command + CLOSED * (not known.fail_closed)} | known.fail_closed
@@ -129,7 +140,7 @@ def _render(settings: Settings) -> bytes:
     return (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
 
 
-def _is_ours(hook: Any) -> bool:
+def is_ours(hook: Any) -> bool:
     return isinstance(hook, dict) and bool(_OURS.search(str(hook.get("command", ""))))
 
 
