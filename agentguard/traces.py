@@ -14,6 +14,7 @@ from agentguard.types import Event, Result, ToolCall, Turn, Verdict
 
 T = TypeVar("T")
 R = TypeVar("R")
+_EMPTY_REPLIES = ("error", "choices", "candidates", "output", "promptFeedback")
 
 
 class Trace(NamedTuple):
@@ -57,8 +58,10 @@ def _is_pair(data: Mapping[str, Any]) -> bool:
 
 
 def _reply(data: Mapping[str, Any]) -> list[Any]:
-    if isinstance(data.get("response"), Mapping):
-        return read_reply(data["response"])
+    if isinstance(response := data.get("response"), Mapping):
+        if not (messages := read_reply(response)) and response.keys().isdisjoint(_EMPTY_REPLIES):
+            raise InputError('its "response" is in no format that is understood.')
+        return messages
     return read_reply({key: value for key, value in data.items() if key not in ("messages", "role")})
 
 

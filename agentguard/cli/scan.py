@@ -78,7 +78,7 @@ def _as_html(trace: str, verdict: Verdict) -> str:
     call = verdict.explain().partition("\n")[0]
     html = f"<section><h2>Trace {escape(trace)}, call {escape(verdict.call.id or '-')}</h2>"
     html += f"<div><pre>{escape(call)}</pre></div><div>"
-    for finding in verdict.findings:
+    for finding in verdict.described().findings:
         html += f"<p><small>{escape(finding.layer)}: {escape(finding.code)}</small><br>{escape(finding.reason)}</p>"
         if source := finding.source:
             html += (
