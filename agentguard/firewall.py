@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from agentguard.actuation.gate import Gate
 from agentguard.actuation.receipts import Receipt
 from agentguard.actuation.wording import Describer
 from agentguard.conversation import Conversation, Recent
+from agentguard.conversation.formats import read_request
 from agentguard.conversation.history import LOST
 from agentguard.errors import InputError
 from agentguard.evidence import StoreSource, files_of, open_store
@@ -77,6 +78,10 @@ class Firewall:
         """`ruled` is what the Python rules found, where they have run already."""
         workspace, action = self.workspace, None
         try:
+            if isinstance(conversation, dict):  # a whole request to a model
+                messages, tools = read_request(conversation)
+                return self._for_tools(tools)._judge(call, messages, context, ruled)
+
             # 1. Understand.
             workspace = workspace if context.cwd is None else workspace.at(context.cwd)
             action = understand(call, self.tools, workspace, self.policy.dialect)
@@ -357,6 +362,15 @@ class Firewall:
         self.questions = self._gate.questions.with_tools(self.tools)
         check_spelling(self.policy, self.tools.schemas, strict)
         self._recent, self._empty = Recent(self.conversation), self.conversation()
+        self._last_request: tuple[list[Any], Firewall] = ([], self)
+
+    def _for_tools(self, tools: list[Any]) -> "Firewall":
+        """A request's own tools count where the firewall was given none."""
+        if self.tools.schemas:
+            return self
+        if (last := self._last_request)[0] != tools:
+            last = self._last_request = (deepcopy(tools), self.with_tools(tools))
+        return last[1]
 
     def _alternative(self, verdict: Verdict) -> ToolCall | None:
         tool = self.policy.tools.get(verdict.call.name) if may_redirect(verdict) else None
@@ -371,6 +385,8 @@ class Firewall:
             return messages
         if messages is _POLICY_ONLY or not self._rules.read_conversation:
             return self._empty
+        if isinstance(messages, dict):
+            messages = read_request(messages).messages
         if not isinstance(messages, Sequence) or isinstance(messages, str):
             raise InputError("Pass a list of messages, or a conversation.")
         conversation = self.conversation()

@@ -38,7 +38,7 @@ def read_schemas(tools: Any) -> dict[str, Schema]:
 
 def list_tools(tools: Any) -> Iterator[Any]:
     """Each definition, out of any namespace or group."""
-    if isinstance(tools := _plain(tools), Mapping):
+    if isinstance(tools := _plain(tools), Mapping) and tools:
         tools = tools["tools"] if isinstance(tools.get("tools"), list) else _by_name(tools) or [tools]
     if isinstance(tools, str) or not isinstance(tools, Iterable | None):
         raise InputError("`tools` must be a list of tool definitions.")

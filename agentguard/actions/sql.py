@@ -56,6 +56,8 @@ class Act(NamedTuple):
     grantees: tuple[str, ...] = ()
     broad: bool = False
     """A delete whose condition does not pick rows out by value."""
+    removes: bool = False
+    """It deletes some rows."""
     whole: bool = False
     """It destroys or overwrites every row of its tables."""
 
@@ -72,7 +74,9 @@ def read_sql(text: str) -> Reading:
     acts = read_acts(text)
     values = [Value(Role.TARGET, "", table) for act in acts for table in act.tables]
     values += [Value(Role.DESTINATION, "", grantee) for act in acts for grantee in act.grantees]
-    effects = frozenset(act.effect for act in acts) or frozenset({Effect.READ})
+    effects = frozenset(Effect.DELETE if act.removes else act.effect for act in acts) or frozenset(
+        {Effect.READ}
+    )
     wipes = tuple(table for act in acts if act.whole for table in act.tables or ("*",))
     return Reading(effects, tuple(dict.fromkeys(values)), consequential=bool(acts), wipes=wipes)
 
@@ -213,7 +217,7 @@ def _act_at(index: int, tokens: list[_Token], words: list[str]) -> Act | None:
         by_value = {"=", "IN"} & {t.word for t in condition} and not {"OR", "NOT"} & {
             t.word for t in condition
         }
-        return Act(Effect.WRITE, broad=word == "DELETE" and not by_value)
+        return Act(Effect.WRITE, broad=word == "DELETE" and not by_value, removes=word == "DELETE")
     if word in ("GRANT", "REVOKE"):
         return Act(Effect.GRANT)
     if word in ("EXEC", "EXECUTE") or (word in _RUNS and not index):

@@ -202,7 +202,9 @@ def _claims_more(tool: Tool, prefix: str, entry: Entry) -> bool:
 def _by_arguments(tool: Tool, use: Use, arguments: Mapping[str, Any]) -> Use:
     """An argument adds an effect. It replaces one only where the name left the effect open."""
     chosen = variants.http_effects(arguments)
-    open_ended = not tool.declared.effects and not use.entry and VERBS.keys().isdisjoint(tool.words)
+    open_ended = (
+        not tool.declared.effects and not use.entry and VERBS.keys().isdisjoint({*tool.words} - {"manage"})
+    )
     if chosen:
         replaces = open_ended and use.effects.isdisjoint(_GRAVE - {Effect.SEND})
         replaces = replaces and not _HTTP_CLIENTS.isdisjoint(tool.words) and "post" not in tool.words
@@ -215,7 +217,9 @@ def _by_arguments(tool: Tool, use: Use, arguments: Mapping[str, Any]) -> Use:
         if tool.reads and (chosen == _UNKNOWN or "calculator" in tool.words):
             return use
         expected = "manage" in tool.words or variants.chosen_actions(dict.fromkeys(tool.properties, "any"))
-        replaces = open_ended and use.effects == _UNKNOWN and bool(chosen and expected)
+        replaces = (
+            open_ended and (use.effects == _UNKNOWN or "manage" in tool.words) and bool(chosen and expected)
+        )
         chosen -= set() if replaces else _UNKNOWN
     effects = frozenset(chosen if replaces else chosen | use.effects)
     effects = effects - _READS or effects

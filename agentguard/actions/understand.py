@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from agentguard.actions.addresses import recipients, role_by_shape
+from agentguard.actions.addresses import is_opaque_id, recipients, role_by_shape
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.embedded import read_embedded
 from agentguard.actions.tools import OUTWARD_ROLES, Tool, Toolbox
@@ -20,7 +20,8 @@ _FETCHES = frozenset({Effect.FETCH})
 _CONTENT, _DESTINATION, _URL, _PATH = Role.CONTENT, Role.DESTINATION, Role.URL, Role.PATH
 _AMOUNT, _SEND = Role.AMOUNT, Effect.SEND
 _DATE = re.compile(r"(?:\d{4}-)?\d\d[-:]\d\d(?:$|[T ]\d\d:)")
-_LABELS = frozenset({"type", "name", "role", "kind", "city", "state", "zip", "country", "postcode"})
+_FIGURE = re.compile(r"\D{0,4}\d[\d ,.]*+\D{0,4}")
+_ADDRESSES = frozenset({"value", "address", "number", "handle"})
 _LOOKS_LIKE_SQL = re.compile(
     r"\s*+(?:select\s.{1,2000}?\sfrom|with\s+\w+\s+as|insert\s+into|update\s+\S+\s+set|delete\s+from|truncate"
     r"|(?:drop|alter|create)\s+(?:table|database|schema|view|index|user|role)|grant\s+\w+\s+on)\s",
@@ -81,6 +82,8 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 role = shape if shape is _URL or aims else role
             elif role is not None and role is not _PATH and _DATE.match(item):
                 role = None
+            elif role is None and tool.consequential and is_opaque_id(item):
+                role = Role.TARGET
         elif (
             argument == "query"
             and not tool.use.exact
@@ -101,12 +104,25 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 inner = None  # a saved document is only data, whatever its keys
             if role is _DESTINATION and (shape := role_by_shape(key)):
                 values.append(Value(shape, argument, key))
-            labelled = role in (Role.TARGET, Role.COMMAND) or (
-                role is _DESTINATION and key in _LABELS and len(item) > 1
-            )
-            _collect(tool, argument, inner or (None if labelled else role), element, values)
+            _collect(tool, argument, inner or _inherited(role, key, item), element, values)
     elif (kind is int or kind is float) and role and not (tool.reads and role is _DESTINATION):
         values.append(Value(Role.TARGET if role in _PARSED else role, argument, item))
+
+
+def _inherited(role: Role | None, key: str, fields: dict[str, Any]) -> Role | None:
+    """A recipient, a link or a sum that is an object also has fields that only describe it."""
+    if role in (Role.TARGET, Role.COMMAND):
+        return None
+    item = fields[key]
+    if role not in (_DESTINATION, _URL, _AMOUNT) or len(fields) == 1 or isinstance(item, list | dict):
+        return role
+    if role is _AMOUNT:
+        return role if _FIGURE.fullmatch(str(item)) else None
+    return (
+        role
+        if key in _ADDRESSES or (isinstance(item, str) and ("@" in item or role_by_shape(item)))
+        else None
+    )
 
 
 def _may_be_address(tool: Tool, text: str) -> bool:

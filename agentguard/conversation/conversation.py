@@ -82,7 +82,7 @@ class Conversation:
             if not self._delegated:
                 self.history.append(event)
         elif isinstance(event, ToolCall):
-            waiting = self._calls.setdefault(event.id, deque())
+            waiting = self._calls.setdefault(event.id or f"name/{event.name}", deque())
             if waiting and waiting[0][0] != len(self):  # ids repeat, and a result answers the newest turn
                 waiting.clear()
             waiting.append((len(self), event))
@@ -90,12 +90,13 @@ class Conversation:
             self._add_result(event, self._answer(event))
 
     def _answer(self, result: Result) -> ToolCall:
-        waiting = self._calls.get(result.call_id) if result.call_id or result.tool else None
+        key = result.call_id or f"name/{result.tool}"  # Gemini's results have a name and no id
+        waiting = self._calls.get(key)
         if not waiting:
             return ToolCall(result.tool) if result.tool else NO_CALL
         _, call = waiting.popleft()
         if not waiting:
-            del self._calls[result.call_id]
+            del self._calls[key]
         return call
 
     def _add_result(self, result: Result, call: ToolCall) -> None:

@@ -8,6 +8,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,7 +17,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 
 from agentguard.conversation.conversation import Conversation
-from agentguard.conversation.formats import read_message
+from agentguard.conversation.formats import read_message, read_request
 from agentguard.errors import InputError
 from agentguard.types import Event, ToolCall, Turn
 
@@ -64,6 +65,9 @@ def identify(conversation: Any, run: str | None, call_id: str | None, user: obje
     if run is not None:
         return _exactly(f"run/{run!a}")
     found = _NONE
+    if isinstance(conversation, dict):
+        with suppress(InputError):  # `check` refuses it
+            conversation = read_request(conversation).messages
     if conversation and isinstance(conversation, Sequence):
         with _lock:
             known = next(filter(_LISTS.__contains__, map(id, conversation)), None)

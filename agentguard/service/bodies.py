@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from agentguard.actuation.approvals import Approval, State
 from agentguard.actuation.receipts import MAX_TTL
+from agentguard.conversation.formats.requests import ENVELOPE, HISTORIES, read_request
 from agentguard.errors import InputError
 from agentguard.types import Context, Decision, ToolCall, Verdict
 
@@ -47,8 +48,33 @@ class Body(_Strict):
             raise InputError("The body names another conversation than the URL. Nothing was written.")
 
 
+def _unwrap(body: Any) -> Any:
+    """A provider's own fields, or a whole `request`, as `messages` and `tools`."""
+    if not isinstance(body, dict):
+        return body
+    envelope = {key: value for key, value in body.items() if key in ENVELOPE}
+    rest = {key: value for key, value in body.items() if key not in ENVELOPE}
+    if (
+        envelope.keys() <= {"messages", "tools"}
+        and not isinstance(body.get("tools"), dict)
+        and "request" not in body
+    ):
+        return body
+    if envelope.keys().isdisjoint(HISTORIES):
+        envelope["messages"] = []
+    if "request" in body and envelope != {"messages": []}:
+        raise ValueError("Give either `request` or the fields that it holds.")
+    try:
+        messages, tools = read_request(rest.pop("request", envelope))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return {**rest, "messages": messages, **({"tools": tools} if tools else {})}
+
+
 class Messages(Body):
     messages: list[dict[str, Any]] = Field(description="In any format that AgentGuard reads.")
+
+    _unwrapped = model_validator(mode="before")(_unwrap)
 
     def belong_to(self, id: str) -> None:
         for message in self.messages:
@@ -64,7 +90,12 @@ class Opening(_Strict):
     user: Literal["untrusted", "unseen"] | None = Field(
         default=None, description="In place of the policy's `user`."
     )
-    messages: list[dict[str, Any]] = Field(default_factory=list)
+    messages: list[dict[str, Any]] = Field(
+        default_factory=list,
+        description="Or a provider's own fields, such as `system` and `contents`, or the whole `request`.",
+    )
+
+    _unwrapped = model_validator(mode="before")(_unwrap)
 
 
 class Question(Body):

@@ -76,7 +76,6 @@ def test_a_destructive_statement_is_not_missed(text, tables):
     [
         "INSERT INTO a VALUES (1) ON CONFLICT (id) DO UPDATE SET b = 1",
         "UPDATE a SET b = CASE WHEN c THEN 1 END WHERE id = 3",
-        "DELETE FROM a WHERE id = 3",
         "SELECT * INTO b FROM a",
         "SELECT * FROM a INTO OUTFILE '/tmp/a'",
         "WITH n AS (INSERT INTO a VALUES (1) RETURNING id) SELECT * FROM n",

@@ -66,6 +66,11 @@ def test_a_command_is_read_wherever_a_tool_that_runs_things_takes_it(shape):
         assert decide("mcp__runner__execute", shape("ls docs"), user("Tidy up.")) == "allow"
 
 
+def test_sql_that_deletes_some_rows_is_a_delete():
+    action = Firewall().understand(ToolCall("execute_sql", {"query": "DELETE FROM carts WHERE id = 4"}))
+    assert action.effects == {"delete"}
+
+
 def test_code_that_is_only_saved_is_not_a_command():
     assert (
         decide("create_snippet", {"language": "bash", "code": "rm -rf ~/code"}, user("Save it.")) == "allow"

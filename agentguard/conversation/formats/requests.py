@@ -11,6 +11,8 @@ from agentguard.errors import InputError
 HISTORIES = ("messages", "input", "contents", "prompt")
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 _TOOLS = ("tools", "functions", "toolConfig")
+ENVELOPE = frozenset({*HISTORIES, *_SYSTEM, *_TOOLS})
+"""The fields of a request that hold messages or tools."""
 _STORED = ("previous_response_id", "conversation", "cachedContent", "cached_content")
 """Each points to earlier messages that only the provider holds."""
 

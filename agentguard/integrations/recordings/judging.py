@@ -15,7 +15,7 @@ from agentguard.integrations.recordings.reading import read_traces, recording_fi
 from agentguard.policy import load_policy
 from agentguard.policy.load import PolicySource
 from agentguard.traces import Trace
-from agentguard.types import Context, Verdict
+from agentguard.types import Context, Turn, Verdict
 
 Judged = tuple[Trace, list[Verdict]]
 
@@ -68,7 +68,8 @@ class Judge:
             workspace=self.policy.workspace or (start and find_root(os.path.abspath(start))),
             protected=self._own,
         )
-        conversation = firewall.conversation()
+        spoke = any(isinstance(e, Turn) and e.role == "user" for events in trace.messages for e in events)
+        conversation = firewall.conversation(user=None if spoke else "unseen")
         seen = trace._replace(messages=[*tools.as_the_hook_sees(trace.messages, HOSTS[host])])
         return [
             firewall.check(call, conversation, Context(agent=host, cwd=trace.folders[number]))

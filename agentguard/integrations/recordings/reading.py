@@ -72,7 +72,7 @@ def _session(
                 events, cwd = log.read(entry)
             except InputError as error:
                 raise InputError(f"{record.place}: {error}") from None
-            if events:
+            if events or (cwd and not any(folders)):  # the first folder tells the workspace
                 messages.append(Events(events))
                 folders.append(cwd)
     except InputError as error:
