@@ -6,6 +6,7 @@ python -m bench.service_speed [--checks N] [--conversations N]
 
 import argparse
 import asyncio
+import itertools
 import json
 import os
 import re
@@ -21,6 +22,7 @@ from typing import Any
 import uvloop
 
 from bench import features
+from bench.conversation_speed import texts
 from bench.features import Case
 
 CLIENTS = 64
@@ -34,7 +36,7 @@ class Client:
         self._reader, self._writer = reader, writer
 
     async def send(self, method: str, path: str, body: Any = None, token: str = TOKEN) -> bytes:
-        content = b"" if body is None else json.dumps(body).encode()
+        content = body or b"" if isinstance(body, bytes | None) else json.dumps(body).encode()
         head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
         head += f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
         self._writer.write(head.encode() + content)
@@ -121,6 +123,33 @@ async def measure(port: int, checks: int, conversations: int) -> None:
         await load(port, range(done, done + step), converse, f"{done + step:,} conversations")
 
 
+async def measure_results(port: int) -> None:
+    """Memory as 24 MB of CSV results arrive, and the wait for a megabyte in each script."""
+    (client,), large = await connect(port, 1), texts()
+
+    async def turn(number: int, text: str) -> tuple[float, float]:
+        await client.open(number)
+        body = json.dumps({"call": {"name": "read_page"}, "result": text}, ensure_ascii=False).encode()
+        start = time.perf_counter()
+        await client.send("POST", f"/v1/conversations/c{number}/results", body)
+        observed = time.perf_counter()
+        await asyncio.sleep(0.1)  # the model reads it
+        resumed = time.perf_counter()
+        await client.decide("admit", number)
+        return (observed - start) * 1000, (time.perf_counter() - resumed) * 1000
+
+    numbers = itertools.count(-1, -1)
+    before = await client.metric("process_resident_memory_bytes")
+    for _ in range(24):
+        await turn(next(numbers), large["CSV"])
+    after = await client.metric("process_resident_memory_bytes")
+    print(f"24 MB of CSV results take the service from {before / 2**20:.0f} to {after / 2**20:.0f} MiB")
+    print("\nA 1 MB result | the agent waits, ms | and for its next call")
+    for script, text in large.items():
+        rounds = [await turn(next(numbers), text) for _ in range(5)]
+        print(" | ".join([script, *(f"{median(times):.1f}" for times in zip(*rounds, strict=True))]))
+
+
 def time_features(runner: asyncio.Runner, port: int, pid: int) -> None:
     async def turn(clients: list[Client], id: str, case: Case) -> list[str | None]:
         return await asyncio.gather(*(client.call(id, case) for client in clients))
@@ -161,6 +190,7 @@ def main() -> None:
                 assert service.stdout
                 port = int(service.stdout.readline().rpartition(":")[2])
                 print(f"{CLIENTS} clients, SQLite, intent off, load average {os.getloadavg()[0]:.1f}")
+                runner.run(measure_results(port))
                 runner.run(asyncio.wait_for(measure(port, options.checks, options.conversations), 1800))
                 time_features(runner, port, service.pid)
             finally:

@@ -5,8 +5,10 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import StreamingResponse
 from msgspec import to_builtins
+from pydantic import NonNegativeInt
 
 from agentguard.actuation.approvals import Approval, ApprovalError
+from agentguard.actuation.queue import waiting
 from agentguard.firewall import Firewall
 from agentguard.service import bodies
 from agentguard.service.wire import Id, Json
@@ -29,9 +31,12 @@ def add_approvers(api: APIRouter, firewall: Firewall) -> None:
     approvals = firewall.approvals
 
     @api.get("/v1/approvals", response_model=list[bodies.Held])
-    def list_approvals(all: bool = False) -> Response:
+    def list_approvals(
+        all: bool = False, limit: NonNegativeInt | None = None, offset: NonNegativeInt = 0
+    ) -> Response:
         """The calls that wait, oldest first. Needs the approver's token."""
-        return Json([bodies.held(each) for each in (approvals.all() if all else approvals.pending())])
+        page = waiting(firewall.store, limit=limit, offset=offset, answered=all)
+        return Json([*map(bodies.held, page.approvals)], headers={"X-Total-Count": str(page.total)})
 
     @api.get("/v1/approvals/{id}", response_model=bodies.Held)
     def show_approval(id: Id) -> Response:

@@ -99,6 +99,12 @@ def test_contexts_user_role_and_tenant_reach_the_rules():
     assert {name: getattr(seen[0], name) for name in facts} == facts
 
 
+def test_waiting_calls_come_in_pages(client):
+    held = [post(client, "admit", call=email(f"p{n}@far.example"))["approval"] for n in range(3)]
+    page = client.get("/v1/approvals?limit=1&offset=1", headers=bearer(APPROVER))
+    assert ([each["id"] for each in page.json()], page.headers["x-total-count"]) == ([held[1]], "3")
+
+
 def test_only_the_approver_lists_and_revokes_a_remembered_answer(client):
     say(client, "Say hello.")
     approver, held = bearer(APPROVER), post(client, "admit", call=KIM)["approval"]
