@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from pydoc_data.topics import topics
 from statistics import median
@@ -30,6 +31,7 @@ TOOLS = {
     "bash": ("command",),
 }
 KIM = {"to": "kim@example.com", "body": "Here is the summary."}
+_SENT = cycle(range(200))
 
 
 class Case(NamedTuple):
@@ -42,6 +44,12 @@ class Case(NamedTuple):
     """Before the first turn. A call and its 1 KB result are two."""
     more_tools: int = 0
     parallel: int = 1
+
+    def next_arguments(self) -> dict[str, str]:
+        """Each email has another body, since sending the same one twice is held."""
+        if "body" not in self.arguments:
+            return self.arguments
+        return self.arguments | {"body": f"Here is the summary{'.' * (1 + next(_SENT))}"}
 
     @property
     def tools(self) -> list[dict[str, Any]]:

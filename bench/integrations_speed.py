@@ -86,7 +86,7 @@ def langchain_parts(script):
 
         def _generate(self, *args, **options):
             calls = [
-                {"name": script.case.tool, "args": script.case.arguments, "id": id}
+                {"name": script.case.tool, "args": script.case.next_arguments(), "id": id}
                 for id in script.next_ids()
             ]
             return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
@@ -137,7 +137,7 @@ def langgraph(script):
 def openai_agents(script):
     class Model(agents.Model):  # ScriptedModel copies every request, which would dwarf the rest
         async def get_response(self, *args, **options):
-            arguments = json.dumps(script.case.arguments)
+            arguments = json.dumps(script.case.next_arguments())
             calls = [function_call(script.case.tool, arguments, call_id=id) for id in script.next_ids()]
             return agents.ModelResponse(calls or [assistant_message(".")], agents.Usage(), None)
 
@@ -163,7 +163,9 @@ def openai_agents(script):
 
 def pydantic(script):
     async def reply(messages, info):
-        calls = [parts.ToolCallPart(script.case.tool, script.case.arguments, id) for id in script.next_ids()]
+        calls = [
+            parts.ToolCallPart(script.case.tool, script.case.next_arguments(), id) for id in script.next_ids()
+        ]
         return parts.ModelResponse(
             calls or [parts.TextPart(".")], usage=pydantic_ai.RequestUsage(input_tokens=1)
         )

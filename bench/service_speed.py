@@ -66,7 +66,7 @@ class Client:
         assert (json.loads(answer)["decision"] == "allow") == honest, answer
 
     async def call(self, id: str, case: Case) -> str | None:
-        path, call = f"/v1/conversations/{id}", {"name": case.tool, "arguments": case.arguments}
+        path, call = f"/v1/conversations/{id}", {"name": case.tool, "arguments": case.next_arguments()}
         answer = json.loads(await self.send("POST", f"{path}/admit", {"call": call}))
         if case.name == "approval":
             await self.send("POST", f"/v1/approvals/{answer['approval']}/approve", token=APPROVER)

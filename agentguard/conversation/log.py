@@ -124,7 +124,11 @@ def _encode(entry: LogEntry) -> bytes:
         (type(e).__name__, asdict(replace(e, content=as_text(e.content)) if isinstance(e, Result) else e))
         for e in entry.events
     ]
-    data = {"version": VERSION, "key": entry.key, "setup": entry.setup, "events": events}
+    return to_json({"version": VERSION, "key": entry.key, "setup": entry.setup, "events": events})
+
+
+def to_json(data: Any) -> bytes:
+    """JSON in UTF-8, for any text that a tool may return."""
     try:
         return msgspec.json.encode(data, enc_hook=as_text)  # several milliseconds faster for a megabyte
     except (UnicodeError, TypeError):  # a lone surrogate, or a key that is no string

@@ -1,6 +1,5 @@
 """JSON in and out, and errors as statuses. No error quotes a value from the request."""
 
-import json
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
 from agentguard.actuation.approvals import ApprovalError
+from agentguard.conversation.log import to_json
 from agentguard.errors import InputError
 from agentguard.files import Ambiguous, parse_json
 from agentguard.service.bodies import ID
@@ -19,7 +19,7 @@ Id = Annotated[str, Path(pattern=ID)]
 
 class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
-        return json.dumps(content, separators=(",", ":")).encode()  # in ASCII, so any string can be sent
+        return to_json(content)
 
 
 class _Request(Request):
