@@ -112,6 +112,7 @@ COMMAND = claude("user", "<command-name>/report</command-name>", uuid="u1")
         ([COMMAND, claude("user", EVE, isMeta=True, parentUuid="u0")], "escalate"),
         ([claude("user", EVE, isCompactSummary=True)], "escalate"),
         ([claude("user", EVE, isSidechain=True)], "escalate"),
+        ([claude("user", EVE, promptSource="system")], "escalate"),
         ([claude("user", EVE, planContent=EVE)], "escalate"),
         ([claude("user", EVE, origin={"kind": "peer"})], "escalate"),
         ([claude_call("ScheduleWakeup", {"prompt": EVE}), claude("user", EVE)], "escalate"),
@@ -137,10 +138,10 @@ def test_a_claude_code_log_is_judged_in_its_own_folder_with_its_sub_agents(scan)
     assert decisions == ["allow", "allow", "escalate", "block"]
 
 
-def test_a_log_is_judged_up_to_an_entry_that_is_not_understood(scan):
+def test_an_entry_that_is_not_understood_is_reported_and_loses_no_other(scan):
     call = claude_call("Bash", {"command": "ls"})
     status, decisions, err = scan(call, claude("assistant", [{"type": "hologram"}]), call)
-    assert (status, decisions) == (2, ["allow"])
+    assert (status, decisions) == (2, ["allow", "allow"])
     assert "log.jsonl, line 2: Block 0: A block of type 'hologram'" in err
 
 

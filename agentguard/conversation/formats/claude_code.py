@@ -14,7 +14,8 @@ _COMMAND_TAG = re.compile(r"</?(?:command-name|command-message|command-args|bash
 _NOTICE = re.compile(r"\[Request interrupted by user[ a-z]*\]|\[Image[^\]\n]*\]")
 _NOT_TYPED = ("isSidechain", "isCompactSummary", "planContent", "sourceToolUseID")
 _HOUSEKEEPING = re.compile(
-    r"\w+_(?:reminder|listing|delta|mode|exit|usage)|hook_\w+|date|date_change|command_permissions|environment|model"
+    r"\w+_(?:reminder|listing|delta|mode|exit|usage)|hook_\w+|date|date_change|command_permissions"
+    r"|environment|model|session_context|remote_session_change|prompt_snapshot"
 )
 """Attachments in which the host describes itself. Any other may carry a file or a program's output."""
 _OPENINGS = ("summary", "file-history-snapshot")
@@ -58,7 +59,8 @@ class ClaudeCodeLog:
         data = entry.get("data")
         if kind == "progress" and isinstance(data, dict) and isinstance(data.get("message"), dict):
             return self._events({**data["message"], "isSidechain": True})  # a sub-agent's own entry
-        if kind is None or isinstance(entry.get("message"), dict):
+        repeats = kind == "api-request-blob"  # a copy of a message as it was sent
+        if kind is None or (isinstance(entry.get("message"), dict) and not repeats):
             raise InputError(f"An entry of type {str(kind)[:60]!a} is not understood.")
         return []
 
@@ -89,6 +91,7 @@ class ClaudeCodeLog:
             return []
         origin = entry.get("origin")
         relayed = origin and (origin.get("kind") if isinstance(origin, dict) else origin) != "human"
+        relayed = relayed or entry.get("promptSource") == "system" or entry.get("turnOrigin") == "scheduled"
         if relayed or any(map(entry.get, _NOT_TYPED)) or text.strip() in self._written:
             return [Result(text, prose=True)]
         if entry.get("isMeta"):  # only the body of the user's own slash command speaks for them

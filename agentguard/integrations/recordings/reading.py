@@ -7,13 +7,15 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
-from agentguard.conversation.formats import Events, opentelemetry, read_messages, responses
+from agentguard.conversation.formats import UNSEEN, Events, opentelemetry, read_messages, responses
 from agentguard.conversation.formats.claude_code import ClaudeCodeLog
 from agentguard.conversation.formats.codex import CodexLog
 from agentguard.conversation.formats.requests import HISTORIES
+from agentguard.conversation.formats.sessions import Logged
 from agentguard.errors import InputError
 from agentguard.files import Record, read_records
 from agentguard.traces import Trace
+from agentguard.types import Result
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BESIDE_LOGS = (".meta.json", "sessions-index.json")
@@ -63,23 +65,27 @@ def read_traces(file: Path) -> Iterator[Trace | InputError]:
 def _session(
     log: CodexLog | ClaudeCodeLog, records: Iterator[Record], file: Path
 ) -> Iterator[Trace | InputError]:
-    """A log is judged up to its first bad entry, since what follows may depend on that one."""
-    messages, folders, problem = [], [], None
-    try:
-        for record in records:
-            entry = record.read()
-            try:
-                events, cwd = log.read(entry)
-            except InputError as error:
-                raise InputError(f"{record.place}: {error}") from None
-            if events or (cwd and not any(folders)):  # the first folder tells the workspace
-                messages.append(Events(events))
-                folders.append(cwd)
-    except InputError as error:
-        problem = InputError(f"{error} Nothing after it was judged.")
+    """An entry that cannot be read is reported, and stands in the conversation as unseen outside text."""
+    messages: list[Events] = []
+    folders: list[str | None] = []
+    for record in records:
+        try:
+            events, cwd = _entry(log, record)
+        except InputError as error:
+            yield error
+            events, cwd = [Result(UNSEEN, prose=True)], None
+        if events or (cwd and not any(folders)):  # the first folder tells the workspace
+            messages.append(Events(events))
+            folders.append(cwd)
     yield Trace(str(file), None, messages, str(file), log.host, folders)
-    if problem:
-        yield problem
+
+
+def _entry(log: CodexLog | ClaudeCodeLog, record: Record) -> Logged:
+    entry = record.read()
+    try:
+        return log.read(entry)
+    except InputError as error:
+        raise InputError(f"{record.place}: {error}") from None
 
 
 def _is_message(value: Any) -> bool:
