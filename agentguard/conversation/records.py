@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from agentguard.conversation.listings import parse_listing, parse_table
-from agentguard.conversation.messages import result_content
+from agentguard.conversation.formats import result_content
 
 MAX_DEPTH = 64
 _REPR = re.compile(r"[\[{(]|\w+\(\w+=")
