@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentguard.actuation.approvals import storable
 from agentguard.actuation.attempt import Attempt
+from agentguard.actuation.stored_approvals import storable
 from agentguard.evidence import MemoryStore, Store, documents
 from agentguard.secrets import redact
 from agentguard.types import Context, Effect, Role, ToolCall, Verdict, printable

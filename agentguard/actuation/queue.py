@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from agentguard.actuation.approvals import Approval, load
+from agentguard.actuation.stored_approvals import Approval, load
 from agentguard.evidence import Store
 from agentguard.evidence.activity import EVERYTHING, Query
 from agentguard.types import Context

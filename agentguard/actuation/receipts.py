@@ -132,7 +132,7 @@ class Receipts:
         # 4. Nobody else has spent it.
         if not self._store.swap(key, stored, None, 0):
             raise _replayed()
-        if claims.epoch != epoch_of(self._store):
+        if claims.epoch not in ("", epoch_of(self._store)):
             raise Stop("receipt_replayed", "The store has restarted, and may have forgotten a spent receipt.")
         with _pinning:
             _pins.pop(nonce, None)

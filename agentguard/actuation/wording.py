@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Iterator
 from copy import copy
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
 
+from agentguard.actions.money import decimals, in_minor_units
 from agentguard.actions.tools import Tool
 from agentguard.conversation.history import Exchange, History
 from agentguard.conversation.rows import find_row
@@ -29,11 +30,8 @@ _SPEAKERS = {
 }
 _NAMING = ("name", "title", "subject", "summary", "label", "email", "description")
 _SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩"}
-_DECIMALS = {
-    **dict.fromkeys("BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF UGX VND VUV XAF XOF XPF".split(), 0),
-    **dict.fromkeys("BHD IQD JOD KWD LYD OMR TND".split(), 3),
-}
-_MINOR_UNITS = re.compile(r"cents|Cents|\bpence\b|minor[ _](?:currency )?unit|smallest (?:currency )?unit")
+_CODE = re.compile("[A-Za-z]{3}")
+_NUMBER = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,10})?")
 _WORD_BREAK = re.compile(r"[_\W]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -110,7 +108,10 @@ class _Wording:
             if self._tool.roles[name] in (Role.COMMAND, Role.SQL):
                 yield _label(name), _text(item)
             else:
-                yield _label(name), worded[0] if worded else self._clean(_text(redact({name: item})[name]))
+                yield (
+                    _label(name),
+                    worded[0] if worded else self._clean(_text(*redact({name: item}).values())),
+                )
 
     def _value(self, value: Value, look_up: bool) -> str:
         if value.role is Role.AMOUNT:
@@ -129,26 +130,18 @@ class _Wording:
         return None
 
     def _money(self, value: Value) -> str:
-        arguments = self._action.arguments
-        named = (item for name, item in arguments.items() if "currency" in name.lower())
-        currency = next((item.upper() for item in named if isinstance(item, str) and item.isalpha()), "")
-        try:
-            amount = Decimal(str(value.value))
-        except InvalidOperation:
-            return self._clean(str(value.value))
-        if not (currency or Effect.PAY in self._action.effects) or abs(amount.adjusted()) > 20:
-            return str(value.value)
-        decimals, minor = _DECIMALS.get(currency, 2), self._in_minor_units(value.argument)
-        amount = amount.scaleb(-decimals) if minor else amount
-        exact = amount.is_finite() and round(amount, decimals) == amount
-        number = f"{amount:,.{decimals}f}" if exact else f"{amount:,f}"
+        named = (item for name, item in self._action.arguments.items() if "currency" in name.lower())
+        currency = next(
+            (item.upper() for item in named if isinstance(item, str) and _CODE.fullmatch(item)), ""
+        )
+        if not (
+            _NUMBER.fullmatch(text := str(value.value)) and (currency or Effect.PAY in self._action.effects)
+        ):
+            return self._clean(text)
+        places = decimals(currency)
+        amount = Decimal(text).scaleb(-places if in_minor_units(self._tool, value.argument) else 0)
+        number = f"{amount:,.{places}f}" if round(amount, places) == amount else f"{amount:,f}"
         return f"{_SIGNS[currency]}{number}" if currency in _SIGNS else f"{number} {currency}".rstrip()
-
-    def _in_minor_units(self, argument: str) -> bool:
-        properties = (self._tool.schema.parameters or {}).get("properties")
-        shape = properties.get(argument) if isinstance(properties, dict) else None
-        said = f"{argument} {shape.get('description') if isinstance(shape, dict) else ''}"
-        return argument in self._tool.minor_units or bool(_MINOR_UNITS.search(said))
 
     def _source(self, source: Source) -> Source:
         """The same place with more text around it, no secrets, and a name in words."""

@@ -23,6 +23,9 @@ version: 1
 # downloads a model on first use. Write `off` to do without it.
 intent: default
 
+# mode: watch                         # run every call, and only record what would have been held
+# trust: {destinations: ["*@example.com"], hosts: [api.example.com]}
+# limits: [{per: user, window: 1d, calls: 500}]
 # deny: ["admin_*"]                   # tools that never run
 # budgets: {calls: 200, amount: 1000} # for each conversation
 
