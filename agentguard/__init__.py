@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from agentguard.evidence import Store, user_store
     from agentguard.firewall import Firewall
     from agentguard.policy import Policy
-    from agentguard.types import Context, Decision, Finding, Outcome, Refused, ToolCall, Verdict
+    from agentguard.types import Answer, Context, Decision, Finding, Outcome, Refused, ToolCall, Verdict
 
 __version__ = "0.1.0"
 __all__ = [
     "AgentGuardError",
+    "Answer",
     "Context",
     "Conversation",
     "Decision",
@@ -31,6 +32,7 @@ __all__ = [
 
 _HOMES = {
     "AgentGuardError": "errors",
+    "Answer": "types",
     "Context": "types",
     "Conversation": "conversation",
     "Decision": "types",

@@ -25,6 +25,18 @@ class MissingExtra(AgentGuardError, ImportError):
         self.extra = extra
 
 
+_warned: set[str] = set()
+
+
+def warn_once(problem: str) -> None:
+    """Log a warning, the first time that this process meets it."""
+    if problem not in _warned:
+        import logging
+
+        _warned.add(problem)
+        logging.getLogger("agentguard").warning("%s", problem)
+
+
 def _how_to_install(extra: str) -> str:
     """From where this copy came. The bare name would find a stranger's package on PyPI."""
     import json

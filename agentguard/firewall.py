@@ -64,9 +64,6 @@ class Firewall:
         self._declared = {name: tool.declared() for name, tool in self.policy.tools.items()}
         self._gate = gate = Gate(self.policy, self.rules, self.store, self.workspace)
         self.approvals, self.ledger = gate.approvals, Ledger(self.store)
-        from types import SimpleNamespace as Old  # goes with actuation/budgets.py
-
-        self.gate = Old(snapshot=lambda v, _: v, budget=Old(limited=False))
         self.held, self.listeners = gate.recorder.held, gate.recorder.listeners
         self._use(tools, strict=True)
 

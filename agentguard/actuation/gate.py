@@ -23,7 +23,7 @@ from agentguard.actuation.remembered import Remembered
 from agentguard.actuation.saving import CHANGES_NO_FILE, save
 from agentguard.conversation import Conversation
 from agentguard.conversation.identity import is_unique
-from agentguard.errors import Unreadable
+from agentguard.errors import Unreadable, warn_once
 from agentguard.evidence import Keys, MemoryStore, Store, StoreError
 from agentguard.policy import Policy, Rule
 from agentguard.secrets import redact
@@ -45,6 +45,8 @@ class Gate:
         self.limits = Limits(store, policy)
         self.receipts = Receipts(store, self._keys, fingerprint(digest, names))
         self.recorder = Recorder(store, self._keys, digest)
+        if self.watching:
+            warn_once("Watch mode: nothing is enforced. The ledger records what would have happened.")
 
     def admit(self, attempt: Attempt, purpose: Purpose, answer: Answer | None = None) -> Attempt:
         """Never raises. For `authorize`, the caller records the attempt once it has a receipt."""

@@ -29,5 +29,5 @@ def save(
         return replace(verdict, decision=decision, findings=findings, snapshot=False)
     if not (taken or verdict.snapshot):
         return verdict
-    decision = Decision.ALLOW if verdict.snapshot else verdict.decision
-    return replace(verdict, decision=decision, snapshot=False, snapshot_id=taken)
+    after = Decision.ALLOW if verdict.snapshot else verdict.decision
+    return replace(verdict, decision=after, snapshot=False, snapshot_id=taken)

@@ -107,11 +107,12 @@ class _Wording:
             worded = [text for v, text in self._values if v.argument == name and v.value == item]
             if self._tool.roles[name] in (Role.COMMAND, Role.SQL):
                 yield _label(name), _text(item)
+            elif worded and self._tool.roles[name] is Role.AMOUNT and in_minor_units(self._tool, name):
+                yield _label(name), f"{worded[0]} (sent as {self._clean(_text(item))})"
+            elif worded:
+                yield _label(name), worded[0]
             else:
-                yield (
-                    _label(name),
-                    worded[0] if worded else self._clean(_text(*redact({name: item}).values())),
-                )
+                yield _label(name), self._clean(_text(*redact({name: item}).values()))
 
     def _value(self, value: Value, look_up: bool) -> str:
         if value.role is Role.AMOUNT:

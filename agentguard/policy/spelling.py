@@ -4,7 +4,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from functools import lru_cache
 
-from agentguard.errors import InputError
+from agentguard.errors import InputError, warn_once
 from agentguard.policy.model import Policy
 
 
@@ -13,7 +13,8 @@ def check_spelling(policy: Policy, tools: Collection[str], strict: bool) -> None
     ruled = {
         *policy.tools,
         *policy.deny,
-        *(name for rule in (*policy.rules, *policy.limits) for name in rule.tools),
+        *(name for rule in policy.rules for name in rule.tools),
+        *(name for limit in policy.limits for name in limit.tools),
     }
     unruled = tuple(name for name in tools if name not in ruled)
     for name in sorted(ruled) if tools else ():
@@ -25,18 +26,10 @@ def check_spelling(policy: Policy, tools: Collection[str], strict: bool) -> None
             if strict:
                 raise InputError(problem)
         if close or strict:
-            _warn(problem)
+            warn_once(problem)
 
 
 @lru_cache(1024)
 def _closest(name: str, tools: tuple[str, ...]) -> str | None:
     folded = {tool.lower(): tool for tool in tools}
     return next((folded[close] for close in get_close_matches(name.lower(), folded, 1, 0.88)), None)
-
-
-@lru_cache(1024)
-def _warn(problem: str) -> None:
-    """Once for each problem."""
-    import logging
-
-    logging.getLogger("agentguard").warning("%s", problem)
