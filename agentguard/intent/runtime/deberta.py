@@ -1,4 +1,4 @@
-"""DeBERTa's attention for reading: relative positions are projected once, and not on every call."""
+"""A faster form of DeBERTa's attention, which meets only the distances that a batch has."""
 
 from typing import Any
 
@@ -9,15 +9,17 @@ _HIDDEN = -1e4
 """Added to the attention that a padding token would get."""
 
 
-def speed_up(model: Any) -> None:
-    """Replace each layer's attention, if the model is a DeBERTa v3. Its weights must be final."""
+def speed_up(model: Any, *, training: bool = False) -> None:
+    """Replace each layer's attention, if the model is a DeBERTa v3. Unless `training`, its weights are final."""
     config = model.config
     if config.model_type != "deberta-v2" or not getattr(config, "share_att_key", False):
         return
     if config.relative_attention and set(config.pos_att_type) == {"c2p", "p2c"}:
-        positions, layout = model.encoder.get_rel_embedding(), _Layout()
+        layout = _Layout()
         for number, layer in enumerate(model.encoder.layer):
-            layer.attention.self = _Attention(layer.attention.self, positions, layout, first=number == 0)
+            layer.attention.self = _Attention(layer.attention.self, layout, first=number == 0)
+            if not training:
+                layer.attention.self.fix(model.encoder.get_rel_embedding())
 
 
 class _Layout:
@@ -35,42 +37,59 @@ class _Layout:
 
 
 class _Attention(nn.Module):
-    @torch.no_grad()
-    def __init__(self, plain: Any, positions: Tensor, layout: _Layout, *, first: bool) -> None:
+    def __init__(self, plain: Any, layout: _Layout, *, first: bool) -> None:
         super().__init__()
-        parts = plain.query_proj, plain.key_proj, plain.value_proj
+        self.query_proj, self.key_proj, self.value_proj = plain.query_proj, plain.key_proj, plain.value_proj
         self._heads, self._span = plain.num_attention_heads, plain.pos_ebd_size
         self._layout, self._first, self._scale = layout, first, (3 * plain.attention_head_size) ** -0.5
-        self.project = nn.Linear(parts[0].in_features, 3 * parts[0].out_features, device="meta")
-        self.project.weight = nn.Parameter(torch.cat([part.weight for part in parts]), requires_grad=False)
-        self.project.bias = nn.Parameter(torch.cat([part.bias for part in parts]), requires_grad=False)
-        self._positions = torch.cat([plain.key_proj(positions), plain.query_proj(positions)]) * self._scale
+        self._positions: Tensor | None = None
+
+    @torch.no_grad()
+    def fix(self, embeddings: Tensor) -> None:
+        """Project the positions once and for all, and join the three projections."""
+        self._positions, parts = self._project_positions(embeddings), list[Any](self.children())
+        del self.query_proj, self.key_proj, self.value_proj
+        self.joined = nn.Linear(parts[0].in_features, 3 * parts[0].out_features, device="meta")
+        self.joined.weight = nn.Parameter(torch.cat([part.weight for part in parts]), requires_grad=False)
+        self.joined.bias = nn.Parameter(torch.cat([part.bias for part in parts]), requires_grad=False)
+
+    def _project_positions(self, embeddings: Tensor) -> Tensor:
+        positions: Tensor = torch.cat([self.key_proj(embeddings), self.query_proj(embeddings)]) * self._scale
+        return positions
 
     def forward(
-        self, stream: Tensor, mask: Tensor, *_: Any, relative_pos: Tensor, **_more: Any
+        self,
+        stream: Tensor,
+        mask: Tensor,
+        *_: Any,
+        relative_pos: Tensor,
+        rel_embeddings: Tensor,
+        **_more: Any,
     ) -> tuple[Tensor, None]:
         rows, length, _width = stream.shape
         if self._first:
             self._layout.update(mask, relative_pos[0], self._span, stream.dtype)
-        projected = (
-            self.project(stream).view(rows * length, 3, self._heads, -1).permute(1, 2, 0, 3).contiguous()
-        )
+        if (positions := self._positions) is None:
+            positions = self._project_positions(rel_embeddings)
+            projected = torch.cat([part(stream) for part in self.children()], 2)
+        else:
+            projected = self.joined(stream)
+        projected = projected.view(rows * length, 3, self._heads, -1).permute(1, 2, 0, 3).contiguous()
         queries, keys, values = projected.unflatten(2, (rows, length))
-        bias = self._by_distance(projected[:2], rows, length).add_(self._layout.padding)
+        bias = self._by_distance(projected[:2], positions, rows, length).add_(self._layout.padding)
         if stream.is_cuda:
             mixed = nn.functional.scaled_dot_product_attention(queries, keys, values, bias, scale=self._scale)
         else:  # where the fused form takes twice as long
             mixed = bias.add_(queries @ keys.mT, alpha=self._scale).softmax(-1) @ values
         return mixed.permute(1, 2, 0, 3).flatten(2), None
 
-    def _by_distance(self, queries_and_keys: Tensor, rows: int, length: int) -> Tensor:
+    def _by_distance(self, queries_and_keys: Tensor, positions: Tensor, rows: int, length: int) -> Tensor:
         """[head, row, query, key]: each token meets every distance, and a slanted view picks each pair's own."""
-        positions = self._positions.index_select(0, self._layout.distances).view(
-            2, 2 * length, self._heads, -1
-        )
+        positions = positions.index_select(0, self._layout.distances).view(2, 2 * length, self._heads, -1)
         met = (queries_and_keys @ positions.permute(0, 2, 3, 1)).unflatten(2, (rows, length))
         slanted = met.as_strided(
             (*met.shape[:-1], length), (*met.stride()[:3], 2 * length - 1, 1), length - 1
         )
-        bias: Tensor = slanted[0] + slanted[1].mT
+        to_keys, to_queries = slanted
+        bias: Tensor = to_keys + to_queries.mT
         return bias

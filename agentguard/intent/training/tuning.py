@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from agentguard.errors import InputError
 from agentguard.intent.layer import is_read
 from agentguard.intent.models import fetch, load_config, load_trunk
+from agentguard.intent.runtime import deberta
 from agentguard.intent.runtime.devices import has_bfloat16, pick_device
 from agentguard.intent.training.capture import cache_folder
 from agentguard.intent.training.counterfactuals import counterfactuals, lengthened
@@ -49,12 +50,13 @@ def tune(
     stored = "bfloat16" if has_bfloat16(pick_device(settings.device)) else "float32"
     trunk = load_trunk(folder, depth, settings.device, settings.dtype or stored)
     layers, faults = (
-        tuple(sorted({(depth + 1) // 2, depth})),
+        tuple(sorted({(2 * depth + 2) // 3, depth})),
         tuple(sorted({e.fault for e in examples[0]} - {""})),
     )
     network, sample = Network(trunk, layers, len(faults)), fingerprint(trunk)
     torch.manual_seed(0)
     adapt(trunk, _MOST_WEIGHTS)
+    deberta.speed_up(trunk, training=True)
     items = items_of(examples[0], Encoder(folder, trunk.config), faults)
     descend(network, items, epochs, settings.cache or cache_folder(), settings.track)
     info = TunedInfo(*pinned(model, folder), layers, faults, VERSION, threshold=0.5)

@@ -57,8 +57,8 @@ class Adapted(nn.Module):
         self.up = nn.Parameter(torch.zeros(base.out_features, rank, device=device))
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.base(x) + nn.functional.linear(nn.functional.linear(x, self.down), self.up)
-        return y
+        rows = x.flatten(0, -2)
+        return torch.addmm(self.base(rows), rows @ self.down.T, self.up.T).view(*x.shape[:-1], -1)
 
 
 def blocks_of(model: Any) -> nn.ModuleList:
@@ -71,11 +71,15 @@ def blocks_of(model: Any) -> nn.ModuleList:
 
 
 def linears_of(model: Any) -> Iterator[tuple[str, nn.Linear]]:
-    return ((name, each) for name, each in blocks_of(model).named_modules() if isinstance(each, nn.Linear))
+    """Those that get adapters. The lowest quarter of the blocks is left as it is, which spares training its time."""
+    blocks = blocks_of(model)
+    for number in range(len(blocks) // 4, len(blocks)):
+        modules = blocks[number].named_modules(prefix=str(number))
+        yield from ((name, each) for name, each in modules if isinstance(each, nn.Linear))
 
 
 def adapt(model: Any, most_weights: int) -> None:
-    """Give every linear layer an adapter, of the highest rank up to 64 that `most_weights` allows."""
+    """Give the linear layers adapters, of the highest rank up to 64 that `most_weights` allows."""
     if not (linears := list(linears_of(model))):
         raise AgentGuardError(f"{type(model).__name__} has no linear layers to tune. Use another model.")
     rank = max(1, min(64, most_weights // sum(sum(linear.weight.shape) for _, linear in linears)))
