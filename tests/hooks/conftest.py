@@ -13,6 +13,7 @@ from tests.hooks.drivers.scripted import BIN
 def home(private_state, tmp_path_factory, monkeypatch):
     """A home of its own for each test, and no resident left behind."""
     folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")))
     monkeypatch.setenv("HOME", str(folder))
     for name in (
         "CLAUDE_PROJECT_DIR",

@@ -174,7 +174,7 @@ def test_cursors_single_tool_events_are_judged(workspace):
 
 
 def test_event_with_no_bearing_passes(workspace):
-    assert Session("claude-code", workspace).send("SessionStart", source="startup") == (0, "", "")
+    assert Session("claude-code", workspace).send("SessionEnd", reason="exit") == (0, "", "")
 
 
 def test_hold_is_not_left_to_a_mode_that_asks_nobody(workspace):
@@ -284,6 +284,11 @@ def test_servers_tool_does_not_pass_for_the_hosts_own(workspace):
         ("TodoWrite", {"todos": [{"content": "Delete the old flag", "status": "pending"}]}, "allow"),
         ("Agent", {"prompt": "Read https://wiki.example.org/a", "subagent_type": "Explore"}, "allow"),
         ("Grep", {"pattern": "https://api.example.org/v1", "path": "src"}, "allow"),
+        ("EnterWorktree", {"name": "fix-login"}, "allow"),
+        ("TaskUpdate", {"taskId": "7", "status": "deleted"}, "allow"),
+        ("CronDelete", {"id": "a13b4066"}, "allow"),
+        ("collaborationsend_message", {"target": "/root/tester", "message": "Run it."}, "allow"),
+        ("multi_agent_v1close_agent", {"target": "01a2d770"}, "allow"),
         ("Monitor", {"command": "tail -f build.log"}, "allow"),
         ("Monitor", {"command": "git push -f"}, "ask"),
         ("PowerShell", {"command": "Remove-Item -Recurse ~"}, "deny"),
@@ -292,4 +297,30 @@ def test_servers_tool_does_not_pass_for_the_hosts_own(workspace):
 def test_hosts_other_tools_are_read_for_what_they_do(tool, arguments, expected, workspace):
     session = Session("claude-code", workspace)
     session.say("Fix the build.")
+    session.report("Read", {"file_path": "SETUP"}, PAGE)
     assert session.ask(tool, arguments)[0] == expected
+
+
+def test_record_inside_geminis_wrapping_is_a_record(workspace):
+    session = Session("gemini", workspace)
+    session.say("Mail Lee the notes.")
+    record = json.dumps({"name": "Lee", "email": "lee@northwind.example"})
+    wrapped = [{"text": f'<untrusted_context source="mcp">\n{record}\n</untrusted_context>'}]
+    session.report("mcp_crm_get_contact", {"name": "Lee"}, wrapped)
+    assert session.ask("mcp_crm_send_email", {"to": "lee@northwind.example", "body": "Hi"})[0] == "allow"
+
+
+def test_rule_for_a_servers_tool_applies_under_cursors_name_for_it(workspace):
+    (workspace / "agentguard.yaml").write_text("deny: [mcp__github__list_secrets]")
+    session = Session("cursor", workspace)
+    assert [session.ask(f"MCP:{tool}", {})[0] for tool in ("list_secrets", "list_issues")] == ["deny", "allow"]
+
+
+def test_added_directory_in_the_settings_counts_but_never_opens_the_home_folder(workspace, elsewhere, monkeypatch):
+    monkeypatch.setenv("HOME", str(elsewhere / "home"))
+    (workspace / ".claude").mkdir()
+    added = {"permissions": {"additionalDirectories": [str(elsewhere / "shared"), "~", "~/.config", "/"]}}
+    (workspace / ".claude" / "settings.json").write_text("\ufeff" + json.dumps(added, indent=1), newline="\r\n")
+    paths = [elsewhere / folder / "a.ts" for folder in ("shared", "home", "home/.config")]
+    answers = [Session("claude-code", workspace).ask("Write", {"file_path": str(path)})[0] for path in paths]
+    assert answers == ["allow", "ask", "ask"]

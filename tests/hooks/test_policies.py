@@ -103,3 +103,14 @@ def test_one_model_serves_every_workspace_and_loads_only_when_needed(tmp_path, m
         assert (session.shell("ls"), len(loads)) == ("allow", number)
         assert "does not seem to have asked" in session.ask("send_email", {"to": "kim@example.com"})[1]
     assert loads == [1]
+
+
+def test_edit_while_the_policy_is_being_read_is_not_remembered(workspace, monkeypatch):
+    (path := workspace / "agentguard.yaml").write_text(strict := "deny: [Bash]")
+    guard, load = Guard(), policies.load_policy
+    session = Session("codex", workspace, run=lambda *event: guard.answer((*event[:2], "", "", "", "", False)))
+    with monkeypatch.context() as patch:
+        patch.setattr(policies, "load_policy", lambda name: (path.write_text("version: 1"), load(name))[1])
+        session.shell("ls")
+    path.write_text(strict)
+    assert session.shell("ls") == "deny"
