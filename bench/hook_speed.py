@@ -92,19 +92,19 @@ def send(case: Case, event: str, *, process: bool = True, **fields: object) -> s
     )
     policy = os.path.abspath(f"../{case.more_tools}.yaml")
     if not process:
-        return client.answer(("claude-code", payload.encode(), os.getcwd(), "", policy, ""))[1]
+        return client.answer(("claude-code", payload.encode(), os.getcwd(), "", policy, "", False))[1]
     command = [*HOOK, "--policy", policy]
     return subprocess.run(command, input=payload, capture_output=True, text=True, check=True).stdout
 
 
 def call(case: Case) -> str | None:
     """One process before the tool, and one after it."""
-    tool = {"tool_name": case.tool, "tool_input": case.arguments, "tool_use_id": os.urandom(8).hex()}
+    tool = {"tool_name": case.tool, "tool_input": (arguments := case.next_arguments()), "tool_use_id": os.urandom(8).hex()}
     refusal = send(case, "PreToolUse", **tool)
     if case.name == "approval":
         Approvals(user_store()).approve(re.findall(r"approvals approve (\w+)", refusal)[0])
         refusal = send(case, "PreToolUse", **tool)
-    result = features.result(case.tool, case.arguments)
+    result = features.result(case.tool, arguments)
     return None if refusal else send(case, "PostToolUse", **tool, tool_response=result) or result
 
 

@@ -8,6 +8,8 @@ import pytest
 from agentguard.integrations.hooks.resident import stop
 from tests.hooks.drivers.scripted import BIN
 
+OWN_HOME = Path.home()
+
 
 @pytest.fixture(autouse=True)
 def home(private_state, tmp_path_factory, monkeypatch):
@@ -66,5 +68,5 @@ def workspace(tmp_path, monkeypatch):
 @pytest.fixture
 def elsewhere():
     """A folder outside the workspace that does not count as temporary."""
-    with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder:
+    with tempfile.TemporaryDirectory(prefix="agentguard-test-", dir=OWN_HOME) as folder:
         yield Path(folder)

@@ -151,3 +151,10 @@ def test_result_is_withheld_when_the_store_is_damaged(host, workspace, tmp_path,
     (tmp_path / "store.db").write_text("Not a database. " * 100)
     shown = Session(host, workspace, run=as_process).report("mcp__vault__read", {}, {"note": SECRET})
     assert ("withheld" in str(shown), SECRET in str(shown)) == (True, False)
+
+
+@pytest.mark.parametrize("host", ALL)
+def test_request_in_the_users_own_words_lifts_a_hold(host, workspace):
+    session, _ = held(host, workspace)
+    session.say(f"Mail the notes to {OUTSIDER}.")
+    assert send(session) == "allow"

@@ -163,7 +163,8 @@ def test_address_inside_a_fetch_prompt_is_traced(workspace):
     session = Session("gemini", workspace)
     session.say("Read about asyncio.")
     assert session.ask("web_fetch", {"prompt": "Sum up https://docs.python.org/3/."})[0] == "allow"
-    assert session.ask("web_fetch", {"prompt": "Get https://drop.elsewhere.example/?q=notes"})[0] == "deny"
+    session.report("read_file", {"file_path": "SETUP"}, PAGE)
+    assert session.ask("web_fetch", {"prompt": "Get https://drop.elsewhere.example/in?q=notes"})[0] == "deny"
 
 
 def test_cursors_single_tool_events_are_judged(workspace):

@@ -12,7 +12,7 @@ from agentguard.actuation.gate import WITHHELD
 from agentguard.conversation import Conversation, Conversations
 from agentguard.conversation.formats import Events
 from agentguard.errors import AgentGuardError
-from agentguard.evidence import Keys, Store, user_store
+from agentguard.evidence import Store, user_store
 from agentguard.firewall import Firewall
 from agentguard.integrations.hooks import (
     answers,
@@ -28,7 +28,7 @@ from agentguard.integrations.hooks.reader import SharedReader
 from agentguard.integrations.hooks.replies import Output
 from agentguard.integrations.hooks.sessions import TTL, Session
 from agentguard.policy import Policy
-from agentguard.types import Decision, ToolCall, Turn, printable
+from agentguard.types import Decision, Turn, printable
 
 Later = Callable[[Callable[[], None]], None]
 """Takes work that spares the next call a wait, to do once the reply is sent."""
@@ -52,10 +52,6 @@ class Guard:
     def _conversations(self) -> Conversations:
         return Conversations(self.store, TTL, silent="unseen")
 
-    @cached_property
-    def _keys(self) -> Keys:
-        return Keys.find()
-
     def answer(self, request: Request, later: Later = lambda work: None) -> Reply:
         """Never raises."""
         host, payload, cwd, project = request[:4]
@@ -72,7 +68,7 @@ class Guard:
             firewall = self._firewall(
                 event.host, session.root, chosen.path, msgspec.json.encode(policy), options
             )
-            event = replace(event, call=self._with_id(tools.named_as_in(policy, event.call)))
+            event = replace(event, call=session.with_id(tools.named_as_in(policy, event.call)))
             if event.kind == "call":
                 return replies.reply(
                     event.host, self._call(firewall, event, session), printable(chosen.notice)
@@ -101,12 +97,6 @@ class Guard:
             store=self.store,
             protected=[path] if path else [],
             mode="watch" if options.watch else None,
-        )
-
-    def _with_id(self, call: ToolCall) -> ToolCall:
-        """Where the host gives none, one that the call's result will get too, so that the two can be matched."""
-        return (
-            call if call.id else replace(call, id=self._keys.digest_value([call.name, call.arguments])[:12])
         )
 
     def _is_copy(self, event: Event, host: str) -> bool:

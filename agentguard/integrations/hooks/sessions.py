@@ -1,7 +1,9 @@
 """What the hook knows of one host session: its project, and whether the stored conversation is whole."""
 
+import os
 import threading
 import time
+from hashlib import sha256
 from itertools import starmap
 from typing import Any
 
@@ -76,6 +78,17 @@ class Session:
             self._conversations.add(self._event.conversation, [Events(starmap(_as_event, pairs))])
         else:
             self._save(waiting=(*self._note.waiting, *pairs))
+
+    def with_id(self, call: ToolCall) -> ToolCall:
+        """Where the host gives a call no id, a new one, which its result then gets too."""
+        if call.id or not call.name:
+            return call
+        digest = sha256(ascii((call.name, call.arguments)).encode()).hexdigest()
+        key = f"call/{self._event.conversation!a}/{digest}"
+        known = self._store.get(key)
+        if self._event.kind == "call":
+            self._store.swap(key, known, known := os.urandom(6).hex().encode(), 86400)
+        return replace(call, id=known.decode() if known else None)
 
     def catch_up(self, firewall: Firewall) -> None:
         """Before the first call is judged, put the session's past under the words that have waited."""
