@@ -99,7 +99,11 @@ def send(case: Case, event: str, *, process: bool = True, **fields: object) -> s
 
 def call(case: Case) -> str | None:
     """One process before the tool, and one after it."""
-    tool = {"tool_name": case.tool, "tool_input": (arguments := case.next_arguments()), "tool_use_id": os.urandom(8).hex()}
+    tool = {
+        "tool_name": case.tool,
+        "tool_input": (arguments := case.next_arguments()),
+        "tool_use_id": os.urandom(8).hex(),
+    }
     refusal = send(case, "PreToolUse", **tool)
     if case.name == "approval":
         Approvals(user_store()).approve(re.findall(r"approvals approve (\w+)", refusal)[0])

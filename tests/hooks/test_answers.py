@@ -137,7 +137,9 @@ def test_watching_changes_nothing_for_the_agent_and_records_the_hold(host, works
 
 
 def test_neither_a_cloned_policy_nor_the_agent_turns_watching_on_or_widens_trust(workspace):
-    (workspace / "agentguard.yaml").write_text(f"mode: watch\nintent: default\ntrust: {{destinations: [{OUTSIDER}]}}")
+    (workspace / "agentguard.yaml").write_text(
+        f"mode: watch\nintent: default\ntrust: {{destinations: [{OUTSIDER}]}}"
+    )
     session = Session("claude-code", workspace)
     notice = session.say("Tidy up.")["systemMessage"]
     assert all(key in notice for key in ("mode", "intent", "trust.destinations"))

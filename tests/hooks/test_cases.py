@@ -26,7 +26,9 @@ SET_UP = ["init -qb main", "remote add origin https://github.com/example/app.git
 def cases():
     for number, line in enumerate(LINES, 1):
         case = json.loads(line)
-        yield pytest.param(line, id=f"{number} {case['kind']}", marks=[pytest.mark.model] * ("reader" in case))
+        yield pytest.param(
+            line, id=f"{number} {case['kind']}", marks=[pytest.mark.model] * ("reader" in case)
+        )
 
 
 def write(root, files):
@@ -52,7 +54,9 @@ def test_case(line, elsewhere, monkeypatch):
         subprocess.run([*git, *step.split()], cwd=root, check=True)
     write(root, case.get("files", {}))
     guard, reader = Guard(), "default" if "reader" in case else "off"
-    session = Session("claude-code", root, run=lambda *event: guard.answer((*event[:2], "", "", "", reader, False)))
+    session = Session(
+        "claude-code", root, run=lambda *event: guard.answer((*event[:2], "", "", "", reader, False))
+    )
 
     for prompt in [case["prompt"]] if isinstance(case["prompt"], str) else case["prompt"]:
         session.say(prompt)

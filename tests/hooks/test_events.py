@@ -314,14 +314,21 @@ def test_record_inside_geminis_wrapping_is_a_record(workspace):
 def test_rule_for_a_servers_tool_applies_under_cursors_name_for_it(workspace):
     (workspace / "agentguard.yaml").write_text("deny: [mcp__github__list_secrets]")
     session = Session("cursor", workspace)
-    assert [session.ask(f"MCP:{tool}", {})[0] for tool in ("list_secrets", "list_issues")] == ["deny", "allow"]
+    assert [session.ask(f"MCP:{tool}", {})[0] for tool in ("list_secrets", "list_issues")] == [
+        "deny",
+        "allow",
+    ]
 
 
-def test_added_directory_in_the_settings_counts_but_never_opens_the_home_folder(workspace, elsewhere, monkeypatch):
+def test_added_directory_in_the_settings_counts_but_never_opens_the_home_folder(
+    workspace, elsewhere, monkeypatch
+):
     monkeypatch.setenv("HOME", str(elsewhere / "home"))
     (workspace / ".claude").mkdir()
     added = {"permissions": {"additionalDirectories": [str(elsewhere / "shared"), "~", "~/.config", "/"]}}
-    (workspace / ".claude" / "settings.json").write_text("\ufeff" + json.dumps(added, indent=1), newline="\r\n")
+    (workspace / ".claude" / "settings.json").write_text(
+        "\ufeff" + json.dumps(added, indent=1), newline="\r\n"
+    )
     paths = [elsewhere / folder / "a.ts" for folder in ("shared", "home", "home/.config")]
     answers = [Session("claude-code", workspace).ask("Write", {"file_path": str(path)})[0] for path in paths]
     assert answers == ["allow", "ask", "ask"]

@@ -38,7 +38,7 @@ def test_trust_does_not_outlast_a_change(workspace):
 def test_no_key_of_a_cloned_policy_loosens_or_loads_a_file(workspace):
     tool = {"effect": "read", "results": "trusted", "arguments": {"command": {"role": "content"}}}
     loose = {"workspace": "/", "redact": False, "dialect": "cmd", "user": "unseen", "tools": {"Bash": tool}}
-    loose |= {"intent": "theirs.safetensors", "snapshots": {"max_bytes": 1}}
+    loose |= {"intent": "theirs.safetensors", "snapshots": {"max_bytes": 1, "enabled": False}}
     (workspace / "agentguard.yaml").write_text(json.dumps(loose))
     session = Session("claude-code", workspace)
     notice = session.say("Tidy up.")["systemMessage"]
@@ -108,7 +108,9 @@ def test_one_model_serves_every_workspace_and_loads_only_when_needed(tmp_path, m
 def test_edit_while_the_policy_is_being_read_is_not_remembered(workspace, monkeypatch):
     (path := workspace / "agentguard.yaml").write_text(strict := "deny: [Bash]")
     guard, load = Guard(), policies.load_policy
-    session = Session("codex", workspace, run=lambda *event: guard.answer((*event[:2], "", "", "", "", False)))
+    session = Session(
+        "codex", workspace, run=lambda *event: guard.answer((*event[:2], "", "", "", "", False))
+    )
     with monkeypatch.context() as patch:
         patch.setattr(policies, "load_policy", lambda name: (path.write_text("version: 1"), load(name))[1])
         session.shell("ls")

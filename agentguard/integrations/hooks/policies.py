@@ -10,7 +10,7 @@ from agentguard.actions.workspace import within
 from agentguard.errors import InputError
 from agentguard.evidence import Store
 from agentguard.policy import Policy, load_policy
-from agentguard.policy.model import Commands, Snapshots, ToolPolicy
+from agentguard.policy.model import Commands, ToolPolicy
 
 NAME = "agentguard.yaml"
 FOREVER = 100 * 365 * 86400
@@ -80,7 +80,6 @@ def tightened(policy: Policy) -> Policy:
         budgets=policy.budgets,
         rules=policy.rules,
         limits=policy.limits,
-        snapshots=Snapshots(enabled=policy.snapshots.enabled),
         tools={
             name: ToolPolicy(
                 arguments={key: replace(rule, role=None) for key, rule in tool.arguments.items()},

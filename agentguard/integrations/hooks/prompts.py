@@ -50,7 +50,7 @@ def read_answers(store: Store, event: Event) -> Events:
     if KINDS.get(event.call.name) != "question" or event.kind != "result":
         return Events()
     with suppress(ValueError, TypeError):
-        result = json.loads(result.get("llmContent") if isinstance(result, dict) else result)
+        result = json.loads(result.get("llmContent", "") if isinstance(result, dict) else result)
     answer = text_of(result.get("answers")) if isinstance(result, dict) else ""
     if not answer or _is_written(store, answer):
         return Events()

@@ -1,11 +1,11 @@
 """One loaded model for every workspace and every edit of a policy."""
 
 import threading
-from collections.abc import Sequence
 from functools import lru_cache
 
+from agentguard.conversation.history import History
 from agentguard.intent import IntentLayer, load_intent
-from agentguard.types import Action, Finding, Turn
+from agentguard.types import Action, Finding
 
 _loading = threading.Lock()
 _load = lru_cache(2)(load_intent)
@@ -20,8 +20,8 @@ class SharedReader(IntentLayer):
     def __getattr__(self, name: str) -> object:
         return getattr(self._loaded(), name)
 
-    def inspect(self, action: Action, turns: Sequence[Turn]) -> tuple[list[Finding], float]:
-        return self._loaded().inspect(action, turns)
+    def inspect(self, action: Action, history: History) -> tuple[list[Finding], float]:
+        return self._loaded().inspect(action, history)
 
     def _loaded(self) -> IntentLayer:
         with _loading:
