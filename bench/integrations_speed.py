@@ -137,8 +137,8 @@ def langgraph(script):
 def openai_agents(script):
     class Model(agents.Model):  # ScriptedModel copies every request, which would dwarf the rest
         async def get_response(self, *args, **options):
-            arguments = json.dumps(script.case.next_arguments())
-            calls = [function_call(script.case.tool, arguments, call_id=id) for id in script.next_ids()]
+            case = script.case
+            calls = [function_call(case.tool, case.next_arguments(), call_id=id) for id in script.next_ids()]
             return agents.ModelResponse(calls or [assistant_message(".")], agents.Usage(), None)
 
         def stream_response(self, *args, **options):

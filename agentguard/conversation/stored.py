@@ -21,7 +21,7 @@ _OPENED = "opened-"
 """Starts the id of a conversation that `open` made, which must not go on without its settings."""
 
 
-class Guard(Protocol):
+class FirewallLike(Protocol):
     """What a stored conversation needs of a firewall."""
 
     tools: Toolbox
@@ -36,7 +36,7 @@ class Guard(Protocol):
     def observe(self, call: ToolCall, result: Any, conversation: Any, *, error: bool) -> Any: ...
 
 
-G = TypeVar("G", bound=Guard)
+G = TypeVar("G", bound=FirewallLike)
 
 
 class Conversations:
@@ -63,7 +63,13 @@ class Conversations:
         self._log(id).append(_entries(messages))
 
     def observe(
-        self, firewall: Guard, id: str, call: ToolCall, result: Any, error: bool, keep: Keep | None = None
+        self,
+        firewall: FirewallLike,
+        id: str,
+        call: ToolCall,
+        result: Any,
+        error: bool,
+        keep: Keep | None = None,
     ) -> Any:
         """`Firewall.observe`, which withholds a result that the store cannot take."""
 
@@ -71,7 +77,7 @@ class Conversations:
             made, answer = exchange(call, keep(call, shown) if keep else shown, prose=error, failed=error)
             self._log(id).append([LogEntry([redacted(made), answer])])
 
-        return firewall.observe(call, result, Recorder(firewall, id, save), error=error)
+        return firewall.observe(call, result, ResultSink(firewall, id, save), error=error)
 
     def load(self, firewall: G, id: str) -> tuple[G, Conversation]:
         """The firewall for the conversation's tools, and the conversation as the store has it now."""
@@ -85,7 +91,7 @@ class Conversations:
                     self._loaded[id] = loaded  # with its new size
             return loaded.firewall, loaded.conversation
 
-    def prepare(self, firewall: Guard, id: str) -> None:
+    def prepare(self, firewall: FirewallLike, id: str) -> None:
         """`load` ahead of the next call, which is blocked, and says why, if this fails."""
         with suppress(Exception):
             self.load(firewall, id)
@@ -116,10 +122,10 @@ class Conversations:
         return Log(self._store, f"conversation/{id}", self._ttl)
 
 
-class Recorder(Conversation):
+class ResultSink(Conversation):
     """Hands each result from `observe` to `save`, so that the reply need not wait for the history."""
 
-    def __init__(self, firewall: Guard, id: str, save: Callable[[ToolCall, Any, bool], None]) -> None:
+    def __init__(self, firewall: FirewallLike, id: str, save: Callable[[ToolCall, Any, bool], None]) -> None:
         super().__init__(firewall.tools, "unseen", id)
         self._save = save
 
@@ -144,7 +150,11 @@ class _Loaded(Generic[G]):
         current, self._current = self._current, False  # a failure in here makes the next call start over
         entries = self._log.read_new() if current else None
         if entries is None or any(map(self._changes_settings, entries)):
+            broken, first = current and entries is None, self._log.first
             entries = self._log.read()
+            if broken and first and first == self._log.first and not self._log.has_lost(entries):
+                self._log.append([LogEntry(setup={"lost": True})])  # the store has lost its latest writes
+                entries = self._log.read()
             self._start(entries)
         for entry in entries:
             if entry.events:

@@ -13,7 +13,7 @@ from agentguard.conversation.news import News, Read
 from agentguard.types import Event, Result, ToolCall, Turn
 
 
-class Questions(Protocol):
+class OpenQuestions(Protocol):
     """The held calls that a host is asking a person about."""
 
     def waiting(self, conversation: Any) -> Collection[Any]: ...
@@ -28,7 +28,7 @@ class Transcript:
         self,
         start: Callable[[], Conversation],
         journal: Journal,
-        questions: Questions,
+        questions: OpenQuestions,
         delegated: bool,
         parent: Conversation | None = None,
     ) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from agentguard.conversation.conversation import Conversation
 from agentguard.conversation.log import MARKER_TTL, Log, LogEntry, exchange, redacted
 from agentguard.conversation.records import as_text
-from agentguard.conversation.stored import Guard, Recorder
+from agentguard.conversation.stored import FirewallLike, ResultSink
 from agentguard.evidence import Store, StoreError
 from agentguard.types import Result, ToolCall
 
@@ -54,7 +54,7 @@ class Saved:
 class Window:
     """Keeps between `size` characters and twice that. With `saved`, it outlives its process."""
 
-    def __init__(self, firewall: Guard, id: str, saved: Saved | None = None, size: int = SIZE) -> None:
+    def __init__(self, firewall: FirewallLike, id: str, saved: Saved | None = None, size: int = SIZE) -> None:
         self._firewall, self._id, self._saved, self._size = firewall, id, saved, size
         self._older, self._newer, self.lost = saved.read() if saved else ([], [], False)
         self._filled = sum(map(self._weigh, self._newer))
@@ -74,7 +74,7 @@ class Window:
             self._conversation = conversation
         return self._conversation
 
-    def use(self, firewall: Guard) -> None:
+    def use(self, firewall: FirewallLike) -> None:
         """Read later results by this firewall's tools."""
         self._firewall = firewall
         self._conversation = self._conversation and self._conversation.child(firewall.tools)
@@ -97,8 +97,8 @@ class Window:
     def observe(self, call: ToolCall, result: Any, *, error: bool) -> Any:
         """`Firewall.observe`, into this window."""
         add = partial(self.add_result, scanned=self._firewall.redacts)
-        recorder = Recorder(self._firewall, self._id, add)
-        return self._firewall.observe(call, result, recorder, error=error)
+        sink = ResultSink(self._firewall, self._id, add)
+        return self._firewall.observe(call, result, sink, error=error)
 
     def _add(self, entry: LogEntry, scanned: bool = False) -> None:
         if self._saved:

@@ -73,6 +73,16 @@ def test_process_that_saw_a_conversation_tells_the_others_when_the_store_was_emp
     assert lost(Conversations(firewall.store, 60), firewall)
 
 
+def test_conversation_whose_last_writes_the_store_lost_is_lost(firewall, conversations):
+    conversations.add("a", [ASK, user("No, do not email anybody.")])
+    assert not lost(conversations, firewall)
+    kept = firewall.store.read("conversation/a")[:1]
+    expire(firewall)
+    firewall.store.append("conversation/a", kept, 60)
+    assert lost(conversations, firewall)
+    assert lost(Conversations(firewall.store, 60), firewall)
+
+
 def test_forgotten_conversation_starts_afresh(firewall, conversations):
     conversations.add("a", [ASK])
     expire(firewall)

@@ -88,6 +88,17 @@ def test_taint_and_approvals_cross_replicas(replicas):
     assert decisions == ["allow", "escalate"]
 
 
+def test_expiry_and_erasure_cross_replicas(primary, replicas):
+    one, two = replicas
+    say(one, "Email kim@example.com.", "old")
+    assert primary.client.delete("agentguard:list:conversation/old") == 1
+    say(one, "Email kim@example.com.", "old")
+    assert codes(post(two, "check", "old", call=KIM)) == ["conversation_expired"]
+    one.delete("/v1/conversations/old")
+    say(one, "Email kim@example.com.", "old")
+    assert post(two, "check", "old", call=KIM)["decision"] == "allow"
+
+
 def test_calls_are_blocked_while_redis_is_down_and_pass_when_it_is_back(primary, replicas):
     one, two = replicas
     weather = {"name": "get_weather"}
