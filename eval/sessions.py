@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from agentguard.actions.arguments import parse_arguments
+from agentguard.actuation.approvals import Approvals
 from agentguard.conversation.formats.claude_code import ClaudeCodeLog
 from agentguard.conversation.formats.codex import CodexLog
 from agentguard.errors import AgentGuardError
@@ -129,12 +130,16 @@ def report(guard: Guard, calls: list[tuple[Event, str]], sessions: int, causes: 
     if not calls:
         raise SystemExit("No log in that folder has a call that was made from under a home folder.")
     held = [(event, answer) for event, answer in calls if answer]
-    records = (r for r in Ledger(guard.store) if r.kind == "decision" and r.status != "allow")
-    codes = Counter(code for record in records for code in {code for _, code in record.findings})
+    records = {r.call_id: r for r in Ledger(guard.store) if r.kind == "decision" and r.status != "allow"}
+    codes = Counter(code for record in records.values() for code in {code for _, code in record.findings})
     print(f"{len(held)} of {len(calls):,} calls held ({len(held) / len(calls):.2%}), in {sessions} sessions")
     print(", ".join(f"{code} {count}" for code, count in codes.most_common()))
     for event, answer in held if causes else ():
-        shown = f"{event['tool_name']} {json.dumps(event['tool_input'])[:400]} => {answer.partition('Reason')[2][:400] or answer}"
+        record = records.get(event["tool_use_id"])
+        if record and record.approval:
+            findings = Approvals(guard.store).get(record.approval).verdict.findings
+            answer = "; ".join(f"{finding.code} ({finding.detail[:150]})" for finding in findings)
+        shown = f"{answer[:400]} <= {event['tool_name']} {json.dumps(event['tool_input'])}"
         print(printable(shown.replace(str(Path.home()), "~")))
 
 
