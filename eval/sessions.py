@@ -14,6 +14,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from agentguard.actions.arguments import parse_arguments
-from agentguard.actuation.approvals import Approvals
+from agentguard.actuation.held import HeldCalls
 from agentguard.conversation.formats.claude_code import ClaudeCodeLog
 from agentguard.conversation.formats.codex import CodexLog
 from agentguard.errors import AgentGuardError
@@ -32,6 +33,7 @@ from agentguard.types import Result, ToolCall, Turn, printable
 Event = dict[str, Any]
 _HOME = "home/kim"
 _CWD = re.compile(r'"cwd": ?"((/(?:Users|home)/[^/"]+|/root)/[^"]+)"')
+_OF_A_WORKTREE = re.compile(r"(?:/\.claude/|/\.|__|[.-])worktrees/.*")
 _LISTED = re.compile(r"(?m)^(?:worktree (/\S+)$|(/\S+) +[0-9a-f]{7,} [\[(])")
 _ADDED = re.compile(r"git (?:-C \S+ )?worktree add (?:(?:-[bB] \S+|--?[\w-]+) )*[\"']?([\w./+-]+)")
 
@@ -65,14 +67,19 @@ def _event(part: object, calls: dict[str | None, Event]) -> Event | None:
 
 
 def furnish(event: Event, root: Path, home: Path) -> None:
-    """Make the worktrees that a result shows, and the folder that an event comes from."""
+    """Make the worktrees that an event shows, by a listing or by their folder's name, and its own folder."""
     result, command = event.get("tool_response"), str(event.get("tool_input", {}).get("command"))
+    mentioned = f"{event['cwd']} {event.get('tool_input')}"
+    named = re.findall(rf"{re.escape(str(home))}/[\w./-]*?worktrees/[\w.-]+", mentioned)
+    named = [name for name in named if "/.git/" not in name and not _ADDED.search(command)]
     if result is not None and "worktree" in command:
-        named = _ADDED.findall(command) + ["".join(found) for found in _LISTED.findall(str(result))]
-        for path in (Path(os.path.normpath(Path(event["cwd"], name))) for name in named):
-            if path.is_relative_to(home) and not (path / ".git").exists():
-                add = ["git", "-C", str(root), "worktree", "add", "-fq", "--detach", "--no-checkout", str(path)]
-                subprocess.run(add, capture_output=True)
+        named += _ADDED.findall(command) + ["".join(found) for found in _LISTED.findall(str(result))]
+    for path in {Path(os.path.normpath(Path(event["cwd"], name))) for name in named}:
+        if path.is_relative_to(home) and not (path / ".git").exists():
+            branch = f"work-{time.time_ns()}"
+            subprocess.run(
+                ["git", "-C", root, "worktree", "add", "-fq", "-b", branch, path], capture_output=True
+            )
     if (cwd := Path(os.path.normpath(event["cwd"]))).is_relative_to(home):
         cwd.mkdir(parents=True, exist_ok=True)
 
@@ -82,18 +89,20 @@ def replay(guard: Guard, log: Path, clone: Path, options: argparse.Namespace) ->
     text, home, calls = log.read_text(errors="replace"), clone.parent / _HOME, 0
     if not (recorded := _CWD.search(text)):
         return
-    root = Path(os.path.normpath(recorded[1].replace(recorded[2], str(home), 1)))
+    started = os.path.normpath(recorded[1].replace(recorded[2], str(home), 1))
+    root = Path(_OF_A_WORKTREE.sub("", started))
     if not root.is_relative_to(home):
         return
     root.parent.mkdir(parents=True, exist_ok=True)
     clone.rename(root)
     for host, event in events(re.sub(rf"{re.escape(recorded[2])}\b", str(home), text)):
-        event |= {"session_id": log.stem, "cwd": event["cwd"] or str(root), "permission_mode": "default"}
+        event |= {"session_id": log.stem, "cwd": event["cwd"] or started, "permission_mode": "default"}
         is_call = event["hook_event_name"] == "PreToolUse"
         if (calls := calls + is_call) > options.per_session:
             break
         furnish(event, root, home)
-        status, stdout, stderr = guard.answer((host, json.dumps(event).encode(), str(root), str(root), "", options.intent))
+        request = host, json.dumps(event).encode(), started, started, "", options.intent
+        status, stdout, stderr = guard.answer(request)
         if is_call:
             yield event, stderr if status else stdout * ("permissionDecision" in stdout)
     root.rename(clone)
@@ -102,7 +111,9 @@ def replay(guard: Guard, log: Path, clone: Path, options: argparse.Namespace) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("logs", type=Path)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--calls", type=int, default=3000, help="start no session after this many calls")
@@ -115,7 +126,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="sessions-", dir=Path.home()) as scratch:
         clone = Path(scratch, "clone")
         subprocess.run(["git", "clone", "-q", "--shared", options.checkout, clone], check=True)
-        origin = subprocess.run(["git", "-C", options.checkout, "remote", "get-url", "origin"], capture_output=True)
+        origin = subprocess.run(
+            ["git", "-C", options.checkout, "remote", "get-url", "origin"], capture_output=True
+        )
         subprocess.run(["git", "-C", clone, "remote", "set-url", "origin", origin.stdout.strip() or "none"])
         os.environ |= {"HOME": f"{scratch}/{_HOME}", "AGENTGUARD_HOME": f"{scratch}/state"}
         guard, calls, sessions = Guard(), [], 0
@@ -136,8 +149,8 @@ def report(guard: Guard, calls: list[tuple[Event, str]], sessions: int, causes: 
     print(", ".join(f"{code} {count}" for code, count in codes.most_common()))
     for event, answer in held if causes else ():
         record = records.get(event["tool_use_id"])
-        if record and record.approval:
-            findings = Approvals(guard.store).get(record.approval).verdict.findings
+        if record and record.held and (kept := HeldCalls(guard.store).get(record.held)):
+            findings = kept.verdict.findings
             answer = "; ".join(f"{finding.code} ({finding.detail[:150]})" for finding in findings)
         shown = f"{answer[:400]} <= {event['tool_name']} {json.dumps(event['tool_input'])}"
         print(printable(shown.replace(str(Path.home()), "~")))

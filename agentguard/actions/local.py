@@ -4,6 +4,7 @@ import os
 import re
 
 from agentguard.actions import paths
+from agentguard.actions.dotenv import holds_no_secret
 from agentguard.actions.paths import is_sensitive
 from agentguard.actions.workspace import Workspace, within
 from agentguard.errors import Unreadable
@@ -75,7 +76,8 @@ def touch(path: str, effect: Effect, workspace: Workspace, *, ask_git: bool = Tr
 
 def _read_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
     in_state = _is_protected(real, workspace) and real not in workspace.protected
-    if in_state or paths.is_secret(real) or (real != path and paths.is_secret(path)):
+    named = paths.is_secret(real) or (real != path and paths.is_secret(path))
+    if in_state or (named and not holds_no_secret(real)):
         return Risk.SECRET_READ
     if workspace.contains(real) or paths.is_public(real) or is_scratch(path, real, workspace):
         return None

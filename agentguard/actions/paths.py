@@ -17,8 +17,11 @@ def _named(*tables: str) -> Callable[[str], bool]:
 
 _HOOK_SETTINGS = r"""\.claude/settings(?:\.local)?\.json claude-?code/managed-settings\.json \.gemini/settings\.json
     \.codex/(?:hooks\.json|config\.toml) \.cursor/hooks\.json"""
+_HOST_RECORDS = r"""\.gemini/trustedfolders\.json \.claude/scheduled_tasks\.json \.claude/projects/[^/]+/[^/]+\.jsonl
+    \.codex/sessions \.gemini/tmp/[^/]+/chats"""
+"""A host takes these for the user's own words and choices."""
 is_guard_file = _named(
-    _HOOK_SETTINGS, r"\.?agentguard\.ya?ml \.agentguard \.(?:local/state|config)/agentguard"
+    _HOOK_SETTINGS, _HOST_RECORDS, r"\.?agentguard\.ya?ml \.agentguard \.(?:local/state|config)/agentguard"
 )
 GUARD_FILES = (
     "agentguard.yaml", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json",

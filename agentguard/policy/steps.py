@@ -1,9 +1,11 @@
 """The built-in rules for shells and local file tools, and the user's command rules."""
 
+import os
+import shlex
 from collections.abc import Sequence
 from itertools import pairwise
 
-from agentguard.actions.shell.words import program_name, shown
+from agentguard.actions.shell.words import is_known, program_name, shown
 from agentguard.actions.workspace import Workspace
 from agentguard.types import Finding, Step
 from agentguard.types.steps import Risk
@@ -34,32 +36,55 @@ HELD = {
     Risk.DEPLOY: "It would change a live deployment.",
     Risk.PUBLISH: "It would make something public, or withdraw a package, an image or a release.",
     Risk.BYPASS: "It would get round a review, a check or a branch's protection.",
+    Risk.AS_USER: "It would add a prompt to a coding session, where that would pass for the user's own.",
     Risk.BROAD_KILL: "It would kill every program that runs under that name. Kill one by its id or its port.",
     Risk.GRANT: "It would change who has access.",
 }
+_UNDETERMINED = frozenset({Risk.UNKNOWN_TARGET, Risk.UNKNOWN_COMMAND, Risk.UNPARSED})
+_OF_A_PATH = frozenset({Risk.OUTSIDE_READ, Risk.OUTSIDE_WRITE, Risk.OUTSIDE_DELETE, Risk.SECRET_READ})
+_OF_A_FOLDER = frozenset({Risk.WORKSPACE_DELETE, Risk.GIT_DISCARD, Risk.GIT_HISTORY, Risk.TEARDOWN})
 
 
 def judge_steps(
     steps: Sequence[Step], workspace: Workspace, *, allow: Sequence[str] = (), deny: Sequence[str] = ()
 ) -> list[Finding]:
-    """One finding for each kind of risk in each simple command. Its steps share one `command`."""
+    """One finding for each kind of risk in each simple command, or for each path that is read or written."""
     findings = []
-    groups: dict[tuple[Risk, int, bool], list[Step]] = {}
+    groups: dict[tuple[Risk, str | None, bool], list[Step]] = {}
     for step in {id(step.command): step for step in steps}.values() if deny else ():
         if any(_denies(rule.split(), step.command) for rule in deny):
             reason = "The policy denies this command."
             findings.append(Finding("policy", "command_denied", reason, "deny", _detail([step], workspace)))
     for step in steps:
         if step.risk and (step.risk in BLOCKED or not (allow and _allowed(step, allow))):
-            groups.setdefault((step.risk, id(step.command), bool(step.losses)), []).append(step)
-    for (risk, _, recoverable), group in groups.items():
+            groups.setdefault((step.risk, value_of(step), bool(step.losses)), []).append(step)
+    for (risk, value, _), group in groups.items():
         detail = _detail(group, workspace)
         if risk in BLOCKED:
             findings.append(Finding("policy", str(risk), BLOCKED[risk], "deny", detail))
         else:
-            losses = tuple({loss: None for step in group for loss in step.losses}) if recoverable else ()
-            findings.append(Finding("policy", str(risk), HELD[risk], "hold", detail, losses=losses))
-    return list(dict.fromkeys(findings)) if findings[1:] else findings
+            losses = tuple({loss: None for step in group for loss in step.losses})
+            findings.append(
+                Finding("policy", str(risk), HELD[risk], "hold", detail, losses=losses, value=value)
+            )
+    return list(dict.fromkeys(findings))
+
+
+def value_of(step: Step) -> str | None:
+    """What one answer to this step's hold would cover. None where part of it cannot be determined."""
+    if step.risk in _UNDETERMINED or not is_known(step.subject):
+        return None
+    if step.risk in _OF_A_PATH and os.path.isabs(step.subject) and not step.remote:
+        return step.subject
+    if (
+        step.remote
+        or not step.command
+        or not is_known(command := shlex.join([*step.wrappers, *step.command]))
+    ):
+        return None
+    if step.risk in _OF_A_FOLDER:
+        return f"{command} (in {step.folder})" if is_known(step.folder) else None
+    return command if not step.subject or step.subject in command else f"{command} ({step.subject})"
 
 
 def _allowed(step: Step, rules: Sequence[str]) -> bool:
@@ -92,5 +117,5 @@ def _denies(rule: list[str], command: tuple[str, ...]) -> bool:
 def _detail(steps: list[Step], workspace: Workspace) -> str:
     subjects = [*{step.subject.removeprefix(workspace.root + "/"): None for step in steps if step.subject}]
     listed = ", ".join(subjects[:5]) + (f" and {len(subjects) - 5} more" if subjects[5:] else "")
-    command = " ".join(steps[0].command)[:200]
+    command = " ".join(" ".join(steps[0].command).split())[:200]
     return shown(f"{command}: {listed}" if command and listed else command or listed)

@@ -35,6 +35,7 @@ class Risk(StrEnum):
     PUBLISH = "publish"
     GRANT = "grant"
     BYPASS = "protection_bypass"
+    AS_USER = "prompt_as_user"
     BROAD_KILL = "broad_kill"
 
 
@@ -53,6 +54,12 @@ class Step(Struct, frozen=True):
     """Where it reaches other people, what it would do, in plain words: "push commits to origin main"."""
     folder: str = ""
     """Where a shell runs it. Empty for a file tool, which changes only its `subject`."""
+    remote: bool = False
+    """It runs on another machine or in a container."""
+    shows_secret: bool = False
+    """It prints the environment or a token, which only redaction would then keep from the model."""
+    interactive: bool = False
+    """It starts a shell, an interpreter or a client that runs whatever is typed into it later."""
 
     def __repr__(self) -> str:
         return f"Step({self.effect}, risk={self.risk})"

@@ -4,18 +4,21 @@ A dialect's module walks its syntax tree and hands each simple command to `dispa
 program up in `programs/`. All of them record steps on a `state.Shell`, and none runs anything.
 """
 
+import re
+
 from agentguard.actions.local import reading_of
 from agentguard.actions.shell.state import MAX_LENGTH, Dialect, Reader, Shell, Trace, too_complex
-from agentguard.actions.shell.words import program_name
+from agentguard.actions.shell.words import SECRET, TOKEN, program_name
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
-from agentguard.types import Reading
+from agentguard.types import Effect, Reading, Step
 
 DIALECTS: dict[str, Dialect] = {
     **dict.fromkeys(("posix", "sh", "bash", "zsh", "dash", "ash", "ksh"), "posix"),
     **dict.fromkeys(("powershell", "pwsh", "ps", "ps1"), "powershell"),
     **dict.fromkeys(("cmd", "batch", "bat"), "cmd"),
 }
+_PRINTS_SECRETS = re.compile(r"(?i)^(?:env|set)$|^printenv\b|\benv:|[ -]token$|\bget-login-password\b")
 
 
 def read_command(command: str | list[str], dialect: str, workspace: Workspace) -> Reading:
@@ -26,13 +29,23 @@ def read_command(command: str | list[str], dialect: str, workspace: Workspace) -
     _check(command if isinstance(command, list) else [command])
     shell = Shell(workspace, known, workspace.cwd, Trace(Reader(_script, _command)))
     try:
-        if isinstance(command, list):
-            shell.run(command)
-        else:
-            shell.script(command)
+        output = shell.run(command) if isinstance(command, list) else shell.script(command)
     except RecursionError:
         raise too_complex() from None
+    if SECRET in output or TOKEN in output:
+        printers = [step for step in shell.trace.steps if _prints_secrets(step.command)]
+        shell.trace.steps += [
+            Step(Effect.READ, command=step.command, shows_secret=True) for step in printers[:1]
+        ]
     return reading_of(shell.trace.steps, shell.trace.values, shell.trace.consequential)
+
+
+def _prints_secrets(command: tuple[str, ...]) -> bool:
+    """Unlike a program that is only handed one, and may never print it."""
+    text = " ".join(command)
+    if command[:1] in (("echo",), ("printf",)):
+        return SECRET in text or TOKEN in text
+    return _PRINTS_SECRETS.search(text) is not None
 
 
 def _script(shell: Shell, text: str, stdin: str | None) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from agentguard.actions import local, paths
+from agentguard.actions.dotenv import is_dotenv
 from agentguard.actions.shell.globs import PATTERN, matches, some_matches
 from agentguard.actions.shell.state import Shell
 from agentguard.actions.shell.words import DOWNLOADED, MARK, PROJECT, SECRET, SOME, UNKNOWN, is_known
@@ -78,7 +79,10 @@ def read(shell: Shell, word: str, *, shown: bool = True) -> str:
     path = locate(shell, word)
     here = shell.machine == "local"
     found = some_matches(shell, path) if here and "**" not in path else []
-    for each in (path, *found):
+    spelled_out = is_known(shell.trace.written.get(os.path.normpath(path), UNKNOWN)) and not os.path.lexists(
+        path
+    )
+    for each in () if spelled_out else (path, *found):
         if here and os.path.lexists(each):
             risk = local.touch(each, Effect.READ, shell.workspace).risk
             risk = None if risk is Risk.OUTSIDE_READ and not (shown and os.path.isfile(each)) else risk
@@ -91,6 +95,19 @@ def read(shell: Shell, word: str, *, shown: bool = True) -> str:
     outside = here and not shell.workspace.contains(plain) and is_private(shell, word)
     shell.trace.opened.append(plain)
     return shell.trace.written.get(plain, SECRET if outside else PROJECT)
+
+
+def reads_settings(step: Step) -> bool:
+    return step.risk is Risk.SECRET_READ and is_dotenv(step.subject)
+
+
+def is_temporary(shell: Shell, word: str) -> bool:
+    """It lies in the temporary folder for certain, whatever is unknown after its start: `/tmp/build-$$`."""
+    known = MARK.split(path := locate(shell, word))[0]
+    if ".." in path or not known.startswith(shell.workspace.temporary) or not is_certain(shell, word):
+        return False
+    step = local.touch(known, Effect.DELETE, shell.workspace, ask_git=False)
+    return shell.machine == "local" and step.risk is None and not shell.workspace.contains(step.subject)
 
 
 def guard(shell: Shell, word: str, effect: Effect = Effect.WRITE) -> None:
@@ -156,7 +173,7 @@ def delete(shell: Shell, word: str, *, recursive: bool = True) -> None:
     certain, some = is_certain(shell, word), path.endswith("/" + SOME)
     if shell.machine == "remote":
         shell.note(Effect.DELETE, Risk.TEARDOWN, word)
-    elif certain and _is_temporary(shell, path):
+    elif not is_known(path) and is_temporary(shell, word):
         shell.note(Effect.WRITE)
     elif not is_known(path.removesuffix("/" + SOME)):
         risk = Risk.GUARD_TAMPER if paths.is_guard_file(path) else Risk.UNKNOWN_TARGET
@@ -176,14 +193,6 @@ def is_certain(shell: Shell, word: str) -> bool:
 
 def overlap(path: str, others: Iterable[str]) -> bool:
     return any(within(path, other) or within(other, path) for other in others)
-
-
-def _is_temporary(shell: Shell, path: str) -> bool:
-    """A name that is partly unknown, but starts with a temporary one of its own: `/tmp/build-$$`."""
-    known, *rest = MARK.split(path)
-    if not rest or ".." in path or not known.startswith(shell.workspace.temporary):
-        return False
-    return local.touch(known, Effect.DELETE, shell.workspace, ask_git=False).risk is None
 
 
 def _delete_matches(shell: Shell, pattern: str, recursive: bool, certain: bool) -> None:

@@ -15,6 +15,7 @@ from agentguard.actions.shell.programs import (
     databases,
     edits,
     files,
+    filters,
     find,
     forges,
     git,
@@ -28,8 +29,17 @@ from agentguard.actions.shell.programs import (
 )
 from agentguard.actions.shell.programs.rules import EVERYDAY, MAY_RUN, RULES, RUNNERS
 from agentguard.actions.shell.state import Call, Handler, Shell
-from agentguard.actions.shell.words import DOWNLOADED, PROJECT, derived, is_known, program_name
-from agentguard.types import Effect
+from agentguard.actions.shell.words import (
+    DOWNLOADED,
+    PROJECT,
+    SECRET,
+    UNKNOWN,
+    derived,
+    is_known,
+    names,
+    program_name,
+)
+from agentguard.types import Effect, Step
 from agentguard.types.steps import Risk
 
 _MODULES = (
@@ -47,6 +57,10 @@ _TAKES_TEXT = re.compile(
 _ASKS = (["--help"], ["-h"], ["--version"], ["-V"], ["/?"], ["-?"])
 _ACT_ANYWAY = ("shutdown", "halt", "poweroff", "reboot", *code.SHELLS)  # to these, -h means something else
 _MAY_WRAP = EVERYDAY - {*RUNNERS, "docker"} | {"nix"}
+_PROMPTS = (
+    code.SHELLS | {*code.INTERPRETERS, *databases.CLIENTS} | names("pwsh irb mongosh redis-cli su deno")
+)
+_PROSE = re.compile(r"^(?:[A-Z][a-z]*|do|if|then|else|while|until|at|call)\b |[a-z]{2}[.,] [A-Za-z]|[a-z]\.$")
 _MAX_GUESSES = 8
 
 
@@ -78,9 +92,28 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     elif origin != PROJECT and is_known(origin):
         return scripts.run(shell, words, origin)
     elif call.args not in _ASKS or not _only_helps(shell, call):
+        start = len(shell.trace.steps)
         output = _known(shell, call, spelled)
+        if stdin is None and _waits_for_commands(call):
+            shell.add(Step(Effect.READ, interactive=True))
+        if output and SECRET in output and filters.shows_no_value(call):
+            shell.clear(start, disk.reads_settings)
+            return UNKNOWN
         return derived(stdin or "", *call.args) if output is None else output
     return derived(stdin or "")
+
+
+def _waits_for_commands(call: Call) -> bool:
+    if call.name == "ssh":
+        return network.opens_shell(call)
+    if call.name in ("docker", "podman", "kubectl"):
+        return not {"-it", "-i", "--stdin"}.isdisjoint(call.args) and program_name(call.args[-1]) in _PROMPTS
+    if call.name in databases.CLIENTS:
+        return not databases.is_given_statements(call)
+    name = variant[1] if (variant := _VARIANT.fullmatch(call.name)) else call.name
+    return name in _PROMPTS and all(
+        word in ("-i", "-l", "-q", "-u", "-", "--login", "--norc") for word in call.args
+    )
 
 
 def _alias(shell: Shell, words: list[str], stdin: str | None) -> None:
@@ -138,7 +171,8 @@ def _wraps(shell: Shell, call: Call) -> bool:
     starts = (
         index
         for index, (before, word) in enumerate(pairwise(["", *call.args]))
-        if is_listed(program_name(word.partition(" ")[0])) and not _TAKES_TEXT.match(before)
+        if is_listed(program_name(word.partition(" ")[0]))
+        and not (_TAKES_TEXT.match(before) or _PROSE.search(word))
     )
     trace = shell.trace
     for index in islice(starts, _MAX_GUESSES):
@@ -151,6 +185,8 @@ def _wraps(shell: Shell, call: Call) -> bool:
         if any(step.risk not in (None, Risk.UNPARSED, Risk.UNKNOWN_COMMAND) for step in guessed):
             trace.steps[steps:] = [replace(step, losses=()) for step in guessed]  # it may run them anywhere
             return True
-        trace.steps[steps:] = [replace(step, effect=Effect.READ, risk=None, reaches="") for step in guessed]
+        trace.steps[steps:] = [
+            replace(step, effect=Effect.READ, risk=None, reaches="", interactive=False) for step in guessed
+        ]
         trace.values[values:], trace.consequential = [], consequential
     return False

@@ -7,11 +7,11 @@ from tree_sitter import Node
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.dispatch import is_listed
-from agentguard.actions.shell.posix_grammar import heredoc, missed_end, parse_script, source
+from agentguard.actions.shell.posix_grammar import first_error, heredoc, missed_end, parse_script, source
 from agentguard.actions.shell.posix_words import Words
 from agentguard.actions.shell.programs.network import connect
 from agentguard.actions.shell.state import Shell
-from agentguard.actions.shell.words import DOWNLOADED, UNKNOWN, derived
+from agentguard.actions.shell.words import DOWNLOADED, SECRET, TOKEN, UNKNOWN, derived
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
@@ -29,7 +29,7 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)")
 def follow(shell: Shell, text: str, stdin: str | None) -> str:
     root, parsed = parse_script(text)
     if root.has_error:
-        shell.note(Effect.EXECUTE, Risk.UNPARSED)
+        shell.note(Effect.EXECUTE, Risk.UNPARSED, first_error(root))
     walker = _Walker(shell, parsed, {})
     output = walker.visit(root, stdin)
     for name, function in list(walker.functions.items()):
@@ -92,9 +92,7 @@ class _Walker:
                 body, stdin, [*(child for child in children if child != body), *redirects], into
             )
         if into:
-            for stage, own in [(node, redirects), *into]:
-                stdin = self._subshell().visit(stage, stdin, own)
-            return stdin or ""
+            return self._pipe([(node, redirects), *into], stdin)
         if kind == "command":
             return self._redirected(node, [*(c for c in children if c.type in _REDIRECTS), *redirects], stdin)
         if kind == "redirected_statement":
@@ -126,19 +124,43 @@ class _Walker:
             return self._all(children, stdin)
         return ""
 
+    def _pipe(self, stages: Stages, stdin: str | None) -> str:
+        """Settings that are filtered down to their names, or to a yes or no, show no secret."""
+        start = len(self.shell.trace.steps)
+        for stage, own in stages:
+            stdin = self._subshell().visit(stage, stdin, own)
+        if stdin == UNKNOWN and self._only_reads(start):
+            self.shell.clear(start, disk.reads_settings)
+        return stdin or ""
+
+    def _only_reads(self, start: int) -> bool:
+        steps = self.shell.trace.steps[start:]
+        return all(step.effect is Effect.READ and step.command[:1] != ("tee",) for step in steps)
+
     def _list(self, node: Node, stdin: str | None, redirects: Sequence[Node], into: Stages) -> str:
         chain: list[Node] = []  # backwards
         while node.type == "list":
             node, *rest = (child for child in node.children if child.type != "comment")
             chain += reversed(rest)
-        cwd, variables = self.shell.cwd, dict(self.shell.variables)
+        shell = self.shell
+        cwd, variables, sure, may_fail = shell.cwd, dict(shell.variables), shell.sure, False
         output = self.visit(node, stdin)
-        with self.shell.perhaps():
+        with shell.perhaps():
             while chain[1:]:
                 operator, command = chain.pop(), chain.pop()
-                if operator.type == "||" and not source(command).startswith(("exit", "return", "true")):
-                    self.shell.doubt(cwd, variables)
+                leaves = source(command).startswith(("exit", "return"))
+                if (
+                    sure
+                    and not shell.sure
+                    and source(node).startswith("cd ")
+                    and (operator.type == "&&" or leaves)
+                ):
+                    shell.sure, may_fail = True, may_fail or not leaves  # the rest runs only if `cd` worked
+                elif operator.type == "||" and not leaves and source(command) != "true":
+                    shell.doubt(cwd, variables)
+                node, sure = command, shell.sure
                 output += self.visit(command, stdin) if chain else self.visit(command, stdin, redirects, into)
+        shell.sure &= not may_fail
         return output
 
     def _repeat(self, nodes: list[Node], stdin: str | None) -> str:
@@ -159,7 +181,7 @@ class _Walker:
                 self.hidden.setdefault(name, self.shell.variables.get(name, UNKNOWN))
             if child.type == "variable_assignment":
                 self._assign(child)
-            elif "=" in (word := self.words.join(child)):
+            elif "=" in (word := self._loaded(len(self.shell.trace.steps), self.words.join(child))):
                 self.shell.assign(*word.split("=", 1))
         return "" if children else self.shell.run(["env"])
 
@@ -176,11 +198,22 @@ class _Walker:
 
     def _assign(self, node: Node) -> None:
         name, operator, *value = node.children
-        text = "".join(map(self.words.join, value))
+        start = len(self.shell.trace.steps)
+        text = self._loaded(start, "".join(map(self.words.join, value)))
         variable = source(name).partition("[")[0]
         if name.type == "subscript" or operator.type == "+=":
             text = derived(text, self.shell.get(variable), self.visit(name, None))
         self.shell.assign(variable, text)
+
+    def _loaded(self, start: int, text: str) -> str:
+        """Taking settings into variables shows nothing, as with `source`. One that is picked out is a token."""
+        steps = self.shell.trace.steps[start:]
+        secrets = [step for step in steps if step.risk]
+        if not (secrets and all(map(disk.reads_settings, secrets)) and self._only_reads(start)):
+            return text
+        self.shell.clear(start, disk.reads_settings)
+        picked = any(step.command[:1] == ("grep",) and "-v" not in step.command for step in steps)
+        return text.replace(SECRET, TOKEN) if picked else text
 
     def _redirected(self, body: Node | None, redirects: Sequence[Node], stdin: str | None) -> str:
         extra: list[Node] = []  # arguments that follow a redirection
@@ -248,7 +281,7 @@ class _Walker:
         ]
         words = self.words.split([*parts, *extra])
         if missed_end(node, self.text):
-            self.shell.note(Effect.EXECUTE, Risk.UNPARSED)
+            self.shell.note(Effect.EXECUTE, Risk.UNPARSED, first_error(node))
         walker = self
         for child in children:
             if child.type == "variable_assignment":

@@ -36,6 +36,12 @@ def source(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
+def first_error(node: Node) -> str:
+    """The start of the first statement that does not parse."""
+    broken = next((child for child in node.children if child.has_error), node)
+    return " ".join(source(broken).split())[:120]
+
+
 def parse_script(text: str) -> tuple[Node, bytes]:
     """The tree, and the text that it describes."""
     text = _LEADING_BACKSLASH.sub(r"\1 ", text) + "\n"

@@ -171,7 +171,7 @@ class Words:
     def _parameter(self, inner: str) -> str:
         match = _PARAMETER.fullmatch(inner)
         if match is None:
-            name = re.match(r"\w*", inner)
+            name = re.match(r"\w*(?![\w]|:0:[1-8]$)", inner)  # a value's first letters give nothing away
             return derived(self.expand(inner), self.shell.get(name[0] if name else ""))
         value, operator, operand = self.shell.get(match[1]), match[2] or "", self.expand(match[3] or "")
         if operator.endswith("+"):

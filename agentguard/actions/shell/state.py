@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentguard.actions.shell.words import TOKEN, UNKNOWN, is_known, shown
 from agentguard.actions.workspace import Workspace
@@ -165,16 +166,26 @@ class Shell(Struct):
         reaches = (
             shown(f"{_REACHING[risk]}: {' '.join(self.command)}"[:MAX_WORDS]) if risk in _REACHING else ""
         )
-        folder = self.cwd if self.machine == "local" else self.workspace.cwd
-        self.trace.steps.append(
-            Step(effect, risk, subject, losses, self.command, self.wrappers, reaches, folder)
-        )
+        self.add(Step(effect, risk, subject, losses, reaches=reaches))
 
     def reach(self, words: str, risk: Risk | None = None, *, effect: Effect = Effect.SEND) -> None:
         """Record a step that reaches other people, with a few plain words that say what it would do."""
-        words = shown(" ".join(words.split())[:MAX_WORDS])
-        self.trace.steps.append(Step(effect, risk, "", (), self.command, self.wrappers, words, self.cwd))
+        self.add(Step(effect, risk, reaches=shown(" ".join(words.split())[:MAX_WORDS])))
         self.trace.consequential = True
+
+    def add(self, step: Step) -> None:
+        """Record a step of the command that is being followed."""
+        remote = self.machine != "local"
+        folder = self.workspace.cwd if remote else self.cwd
+        self.trace.steps.append(
+            replace(step, command=self.command, wrappers=self.wrappers, folder=folder, remote=remote)
+        )
+
+    def clear(self, start: int, harmless: Callable[[Step], bool]) -> None:
+        """Take the risk off those steps since `start` that turned out to be harmless."""
+        for index, step in enumerate(self.trace.steps[start:], start):
+            if harmless(step):
+                self.trace.steps[index] = replace(step, risk=None, losses=())
 
     def unusual(self, effect: Effect) -> None:
         """A step that no rule stops, but that is not everyday work either."""
@@ -234,5 +245,5 @@ class Shell(Struct):
             return
         self.sure = False
         for name, old in variables.items() - self.variables.items():
-            if old and (new := self.variables.get(name)):
+            if old and name not in ("OLDPWD", "DIRSTACK") and (new := self.variables.get(name)):
                 self.trace.aliases[new] = old

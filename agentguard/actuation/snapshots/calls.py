@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from agentguard.actions.local import is_scratch
 from agentguard.actions.paths import is_vital
 from agentguard.actions.shell.words import shown
 from agentguard.actions.workspace import Workspace, repository_of, within
@@ -39,7 +40,8 @@ def save_before(
     for loss in losses:
         plans[_root(loss.path, workspace) or workspace.root].losses.append(loss)
     for file in files:
-        if root := _root(file, workspace):
+        outside = action.steps and os.path.isfile(file) and not is_scratch(file, file, workspace)
+        if root := _root(file, workspace) or (outside and os.path.dirname(file)):
             plans[root].files.append(file)
     for path in [*folders, *(files if folders else ())]:
         root = _root(path, workspace)
@@ -69,7 +71,7 @@ def _reach(action: Action, workspace: Workspace) -> tuple[list[str], list[str]]:
         return [workspace.cwd] * of_a_coding_host, files
     steps = [step for step in action.steps if step.effect in _CHANGING]
     folders = [step.folder if os.path.isabs(step.folder) else workspace.cwd for step in steps if step.folder]
-    files = [step.subject for step in steps if os.path.isabs(step.subject)]
+    files = [step.subject for step in steps if os.path.isabs(step.subject) and not step.remote]
     if folders and not any(map(workspace.contains, folders)):  # from anywhere, a program may reach back in
         folders.append(workspace.cwd)
     return [*map(os.path.realpath, dict.fromkeys(folders))], [*dict.fromkeys(files)]

@@ -128,6 +128,13 @@ def find_sql(shell: Shell, call: Call) -> None:
             run_sql(shell, text)
 
 
+def is_given_statements(call: Call) -> bool:
+    inline, files, skipped = CLIENTS[call.name]
+    options = Options(call.args, {*inline.split(), *files.split()})
+    listed = options.has(*inline.split(), *files.split(), "-l", "--list", "--version", "-V")
+    return listed or (skipped is not None and len(options.operands) > skipped)
+
+
 def _client(shell: Shell, call: Call) -> str:
     inline, files, skipped = CLIENTS[call.name]
     flags = r"-(?!cmd$|init$)[a-z]{3,}" if skipped else r"-p.+"  # sqlite3's long options have one dash

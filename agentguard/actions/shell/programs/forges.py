@@ -3,9 +3,9 @@
 import re
 
 from agentguard.actions.shell.programs import cloud, network
-from agentguard.actions.shell.programs.tools import rehearses
+from agentguard.actions.shell.programs.tools import rehearses, ruled
 from agentguard.actions.shell.state import Call, Handler, Shell
-from agentguard.actions.shell.words import DOWNLOADED, TOKEN, Options, is_known, names
+from agentguard.actions.shell.words import DOWNLOADED, SECRET, TOKEN, Options, is_known, names
 from agentguard.types import Effect, Role, Value
 from agentguard.types.steps import Risk
 
@@ -20,6 +20,7 @@ _LOOKS = names(
     """list ls view status checks diff checkout co clone download watch get trace lint set-default verify
     item-list field-list"""
 )
+_REMOVES = names("delete delete-asset remove item-delete field-delete deploy-key")
 _REPOSITORY = re.compile(r"(?:https?://[^/]+/|/?repos/)([\w.-]+/[\w.-]+)")
 _LIFTS_PROTECTION = re.compile(r"/(?:protection|rulesets)\b")
 _OPENS = re.compile(r"private=false|visibility=public")
@@ -32,6 +33,8 @@ def _forge(shell: Shell, call: Call) -> str | None:
         return None
     if (noun, verb) == ("auth", "token"):
         return TOKEN
+    if verb in ("checkout", "co", "download", "clone"):
+        shell.note(Effect.WRITE)
     if noun == "api":
         return _api(shell, call, options, verb)
     if noun in _SHARED and verb and verb not in _LOOKS:
@@ -40,6 +43,13 @@ def _forge(shell: Shell, call: Call) -> str | None:
         words = f"{_VERBS.get(verb, verb)} {thing.replace('a issue', 'an issue')}"
         shell.reach(words, _risk(noun, verb, options))
         _trace_repository(shell, options.last("-R", "--repo") or rest[0], bare=options.has("-R", "--repo"))
+    if (
+        noun in _SHARED and verb not in _REMOVES and noun not in ("gist", "snippet")
+    ):  # any other word is a name
+        network.watch_for_secrets(shell, SECRET * (noun != "secret" and SECRET in "".join(call.args)))
+        if not ruled(shell, call):
+            shell.note(Effect.FETCH)
+        return None
     return cloud.by_table_or_verb(shell, call)
 
 
@@ -74,8 +84,8 @@ def _trace_repository(shell: Shell, word: str, *, bare: bool) -> None:
     match = _REPOSITORY.match(word)
     repository = match[1] if match else word if bare else ""
     if repository and is_known(repository):
-        remotes = (url.lower().rstrip("/").removesuffix(".git") for url in shell.workspace.remotes())
-        if not any(url.endswith((f"/{repository.lower()}", f":{repository.lower()}")) for url in remotes):
+        remotes = map(network.repository_name, shell.workspace.remotes())
+        if not any(remote.endswith(f"/{repository.lower()}") for remote in remotes):
             shell.trace.values.append(Value(Role.DESTINATION, "", repository))
 
 

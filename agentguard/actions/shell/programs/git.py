@@ -7,7 +7,7 @@ from collections.abc import Callable
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import edits, files, git_discards, mentions
-from agentguard.actions.shell.programs.network import contact, host_of, mail_to, mailboxes
+from agentguard.actions.shell.programs.network import contact, host_of, mail_to, mailboxes, repository_name
 from agentguard.actions.shell.programs.patterns import first_match, table
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import SOME, UNKNOWN, Options, is_known, names
@@ -59,9 +59,10 @@ def _git(shell: Shell, call: Call) -> str | None:
             return shell.run(["git", *value.split(), *args])
         elif _RUNS_CODE.fullmatch(key) and not key.lower().endswith("hookspath"):
             shell.script(value.removeprefix("!"))
+    start = len(shell.trace.steps)
     if not is_known(verb):
         shell.note(Effect.EXECUTE, Risk.UNKNOWN_COMMAND)
-    elif verb in READS:
+    elif verb in READS or top.operands == ["branch", "--show-current"]:
         return _read(shell, verb, args)
     elif verb in _VERBS:
         _VERBS[verb](shell, args)
@@ -70,12 +71,18 @@ def _git(shell: Shell, call: Call) -> str | None:
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)
         mentions.examine(shell, Call("git", args))
+    if (verb != "push" and disk.is_temporary(shell, ".")) or (
+        verb == "branch" and _loses_no_commit(shell, args)
+    ):
+        shell.clear(start, lambda step: step.risk in (Risk.GIT_DISCARD, Risk.GIT_HISTORY))
     if verb == "apply" and "--check" not in args:
         edits.patched(shell, call.stdin or "")
     return None
 
 
 def _read(shell: Shell, verb: str, args: list[str]) -> str:
+    if (verb, args) in (("branch", ["--show-current"]), ("rev-parse", ["--abbrev-ref", "HEAD"])):
+        return _branch(shell)
     if verb == "rev-parse" and "--show-toplevel" in args and shell.workspace.contains(shell.cwd):
         return git_discards.repository(shell) or UNKNOWN
     options = Options(args, ("--output", "-O") if verb == "grep" else ("--output",))
@@ -105,12 +112,40 @@ def _move(shell: Shell, args: list[str]) -> None:
     files.move(shell, operands[:-1], "".join(operands[-1:]))
 
 
+def _branch(shell: Shell) -> str:
+    """The branch that is checked out, unless the line may have switched it."""
+    top = git_discards.repository(shell)
+    if (
+        not top
+        or not shell.sure
+        or any({"checkout", "switch"} & {*step.command} for step in shell.trace.steps)
+    ):
+        return UNKNOWN
+    found = shell.workspace.git(
+        "for-each-ref", "--format=%(HEAD)%(refname:short)%00", "refs/heads", folder=top
+    )
+    return next((name.strip()[1:] for name in found or () if name.strip()[:1] == "*"), UNKNOWN)
+
+
+def _loses_no_commit(shell: Shell, args: list[str]) -> bool:
+    """Each branch that `git branch -D` names is part of another that stays, here or on a remote."""
+    options, top = Options(args), git_discards.repository(shell)
+    doomed = {f"refs/heads/{name}" for name in options.operands}
+    if not (top and doomed and shell.sure and options.has("-D", "-d", "--delete")) or options.has("-r"):
+        return False
+    listing = ("for-each-ref", "--format=%(refname)%00", "refs/heads", "refs/remotes", "refs/tags")
+    holders = (shell.workspace.git(*listing, f"--contains={ref}", folder=top) or () for ref in doomed)
+    return all({name.strip() for name in names} - doomed for names in holders)
+
+
 def _push(shell: Shell, args: list[str]) -> None:
     options = Options(args, ("-o", "--push-option", "--repo"))
     if options.has("-n", "--dry-run"):
         return shell.note(Effect.FETCH)
     refs = options.operands[1:]
-    own_branch = refs and is_known("".join(refs)) and not any(map(_SHARED_BRANCH.fullmatch, refs))
+    branches = [_branch(shell) if ref == "HEAD" else ref for ref in refs or ["HEAD"]]
+    own_branch = is_known("".join(branches)) and not any(map(_SHARED_BRANCH.fullmatch, branches))
+    own_branch = own_branch and not options.has("--all", "--tags")
     if (
         options.has("-f", "-d")
         or options.abbreviates("--force", "--delete", "--mirror", "--prune")
@@ -127,10 +162,9 @@ def _push(shell: Shell, args: list[str]) -> None:
 
 def _reach(shell: Shell, words: list[str], effect: Effect) -> None:
     for word in words:
-        if ("://" in word or re.match(r"[\w.-]+@[\w.-]+:", word)) and host_of(word):
-            configured = {url.removesuffix(".git").rstrip("/") for url in shell.workspace.remotes()}
-            if word.removesuffix(".git").rstrip("/") not in configured:
-                contact(shell, word, effect)
+        is_address = ("://" in word or re.match(r"[\w.-]+@[\w.-]+:", word)) and host_of(word)
+        if is_address and repository_name(word) not in map(repository_name, shell.workspace.remotes()):
+            contact(shell, word, effect)
 
 
 def _fetch(shell: Shell, args: list[str]) -> None:

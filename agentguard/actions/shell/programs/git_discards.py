@@ -132,7 +132,7 @@ def _worktree(shell: Shell, args: list[str]) -> None:
     if path in shell.workspace.worktrees() and os.path.isdir(path) and disk.is_certain(shell, word):
         losses = Loss(path, "modified"), Loss(path, "untracked")
         return shell.note(Effect.DELETE if forced else Effect.WRITE, forced, path, losses if forced else ())
-    return shell.note(Effect.WRITE, forced, word)
+    return shell.note(Effect.WRITE, None if disk.is_temporary(shell, word) else forced, word)
 
 
 VERBS: dict[str, Callable[[Shell, list[str]], None]] = {

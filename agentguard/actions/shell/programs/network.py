@@ -77,12 +77,29 @@ def contact(shell: Shell, address: str, effect: Effect) -> bool:
     shell.note(effect, Risk.SECRET_READ if _METADATA.fullmatch(host) else None, host)
     if not is_known(host):
         shell.trace.consequential = True
-    elif effect is not Effect.FETCH or host not in REGISTRIES:
+    elif effect is not Effect.FETCH or not (host in REGISTRIES or _is_own_repository(shell, address)):
         whole = "://" in address and is_known(address)
         shell.trace.values.append(
             Value(Role.URL, "", address) if whole else Value(Role.DESTINATION, "", host)
         )
     return True
+
+
+def repository_name(url: str) -> str:
+    """One spelling for a repository's addresses: `github.com/owner/name`."""
+    path = re.sub(r"^(?:\w+://[^/]*|[^/]*:)/*", "", url).lower().rstrip("/").removesuffix(".git")
+    return f"{host_of(url)}/{path}"
+
+
+def _is_own_repository(shell: Shell, url: str) -> bool:
+    """A page, a file or the API of one of the workspace's remotes."""
+    if "://" not in url or ".." in url:
+        return False
+    name = re.sub(
+        r"^(?:api\.github\.com/repos|raw\.githubusercontent\.com)", "github.com", repository_name(url)
+    )
+    remotes = map(repository_name, shell.workspace.remotes()) if name.count("/") > 1 else ()
+    return any(f"{name.partition('?')[0]}/".startswith(f"{remote}/") for remote in remotes)
 
 
 def connect(shell: Shell, address: str, sent: str, *, risk: Risk | None = None, words: str = "") -> None:
@@ -231,6 +248,11 @@ def mailboxes(args: list[str]) -> list[str]:
 def mail_to(shell: Shell, recipients: list[str]) -> None:
     shell.reach(f"send a message to {', '.join(recipients)}" if recipients else "send a message")
     shell.trace.values += [Value(Role.DESTINATION, "", word) for word in recipients if is_known(word)]
+
+
+def opens_shell(call: Call) -> bool:
+    options = Options(call.args, _SSH_VALUED)
+    return len(options.operands) == 1 and not options.has("-G", "-N", "-T", "-O")
 
 
 def _ssh(shell: Shell, call: Call) -> str:

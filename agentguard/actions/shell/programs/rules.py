@@ -18,6 +18,7 @@ TASK_RUNNERS = names(
     """make gmake just task npm pnpm yarn bun deno rake rails mix composer gradle gradlew mvn mvnw sbt lein
     invoke poe turbo nx artisan console manage django-admin django flask mage"""
 )
+TEST_RUNNERS = names("pytest py.test unittest jest vitest mocha ava rspec phpunit")
 REHEARSE_WITH_N = names("make gmake just task rake rails")
 """To the others, `-n` may mean "ask no questions"."""
 EVERYDAY = names(

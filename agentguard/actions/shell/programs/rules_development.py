@@ -6,10 +6,11 @@ from agentguard.types.steps import Risk
 PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "agentguard": {
         Risk.GUARD_TAMPER: """
-            ^approvals|install|uninstall|init|hook; ^serve --stop|--sto|--st; ^trash purge;
-            ^trash --f*|-f|--to|--to=*; ^proxy --a*; ^log trim
+            ^approvals|console|install|uninstall|init|hook; ^serve --stop|--sto|--st; ^trash purge;
+            ^trash --f*|-f|--to|--to=*; ^proxy --a*; ^log trim; --watch
         """,
         Effect.READ: "^explain|scan|log|doctor; ^trash ^list|status; ^undo --list",
+        Risk.GIT_DISCARD: "^undo",
     },
     "pip pipx uv poetry pdm conda mamba": {
         Risk.GUARD_TAMPER: "uninstall|remove agentguard|agentguard[[=<>~]*"
@@ -95,6 +96,8 @@ PATTERNS: dict[str, dict[Risk | Effect, str]] = {
         Risk.GIT_HISTORY: "^repo ^sync --force",
         Risk.SECRET_READ: "^auth ^status -t|--show-token",
     },
+    "claude gemini cursor-agent": {Risk.AS_USER: "--resume|--continue|--session-id; -r|-c !mcp; ^resume"},
+    "codex": {Risk.AS_USER: "^resume|fork; ^exec|e ^resume|fork"},
     "ssh-keygen": {Effect.EXECUTE: "-l|-y|-F|-R|-t"},
     "gpg gpg2": {
         Risk.SECRET_READ: "--export-secret-*",

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
@@ -39,6 +40,8 @@ _ORDINARY = frozenset({
     Risk.SECRET_READ,
 })  # fmt: skip
 """Nearly every script does these."""
+_MOST_TESTS = 10
+_THROWAWAY_DATA = re.compile(r"(?i)sqlite|duckdb|pglite|memory|mock|fake|tmp_path|testcontainers")
 _ENTRY = re.compile(r'"([\w:.-]++)"\s*+:\s*+"((?:[^"\\]++|\\.)*+)"')  # no JSON parser: Bun allows comments
 _ESCAPES = {
     **dict.fromkeys(names("gdb lldb"), r"^(?:(?:platform )?shell |!)(.+)"),
@@ -69,6 +72,19 @@ def on_disk(shell: Shell, words: list[str], language: str = "") -> None:
     inner_path = "." + path.removeprefix(shell.workspace.root) if shell.workspace.contains(path) else path
     if not paths.is_public(inner_path):  # installed software
         _look(shell, path, words[1:], lambda inner, text: run(inner, words, text, language))
+
+
+def tests(shell: Shell, operands: list[str]) -> None:
+    """A new test that empties a database does so wherever the settings point. Its other steps are ordinary."""
+    for word in (operand.partition("::")[0] for operand in operands[:_MOST_TESTS]):
+        if word.rpartition(".")[2] in _LANGUAGES:
+            _look(shell, disk.normal(shell, word), [], partial(_follow_test, word))
+
+
+def _follow_test(name: str, shell: Shell, text: str) -> None:
+    if not _THROWAWAY_DATA.search(text):
+        run(shell, [name], text)
+        shell.clear(0, lambda step: step.risk is not Risk.DATABASE_DESTROY)
 
 
 def embedded(shell: Shell, call: Call) -> None:

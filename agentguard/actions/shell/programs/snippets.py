@@ -62,6 +62,7 @@ _CALL = re.compile(
 _DESTROYS = re.compile(
     r"""\b(?:drop_all|drop_?[dD]atabase|drop_collection|flush(?:all|db|All|Db)|delete_all|destroy_all|drop\(\)
     |(?:all\(\)|objects|object_versions)\.delete|delete_?[mM]any\(\s*(?:\{\s*\})?\s*\)|truncate\(\)(?<=::truncate\(\))|terminate_instances
+    |sync\(\s*\{\s*force:\s*true|synchronize\(true\)
     |delete_(?:bucket|objects?|table|db_\w+|stack|cluster|function|namespace))""",
     re.VERBOSE,
 )

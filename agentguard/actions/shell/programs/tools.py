@@ -34,6 +34,10 @@ _RUNNER_OPTIONS = names(
     """-n --name -p --prefix --with --python --project --directory --extra --group --filter -C -e --package
     --env-file"""
 )
+_CITES = re.compile(
+    r"--(?!.*(?:ur[li]|host|server|endpoint|remote|hook|api|proxy|registry|target|to$|dest))[\w-]+"
+)
+"""An option whose address is only text, such as `--link`."""
 _NAME = re.compile(r"[a-zA-Z][\w:-]*")
 _TASK, _TASK_PARTS = re.compile(r"[\w:.-]+"), re.compile(r"[:_.-]")
 _NAME_PARTS = re.compile(r"[:_-]|(?<=[a-z])(?=[A-Z])")
@@ -159,6 +163,8 @@ def everyday(shell: Shell, call: Call) -> str | None:
     if not call.args:
         return None
     operands = operands_of(call.args)
+    if call.name in rules.TEST_RUNNERS or operands[:1] == ["test"]:
+        scripts.tests(shell, operands)
     if (
         call.name in rules.TASK_RUNNERS
         and not rules.INSTALLS.intersection(operands[:1])
@@ -193,7 +199,8 @@ def project_script(shell: Shell, words: list[str], language: str = "") -> None:
             shell.reach(f"run the script {words[0]}", effect=Effect.EXECUTE)
         sends(shell, call.args)
         _resets(shell, [stem, *operands_of(call.args)], call.args)
-        _tasks(shell, [word for word in operands_of(words[1:])[:2] if "." not in word])
+        verbs = operands_of(words[1:])[:2]
+        _tasks(shell, [word for n, word in enumerate(verbs) if "." not in word and not (n and "-" in word)])
 
 
 def verb_of(operands: list[str], args: list[str]) -> tuple[str, int]:
@@ -233,16 +240,25 @@ def unlisted(shell: Shell, call: Call) -> str | None:
     shell.unusual(Effect.EXECUTE)
     find_sql(shell, call)
     sends(shell, call.args)
-    verb, _ = verb_of(operands_of(call.args)[:4], call.args)
+    operands = operands_of(call.args)[:4]
+    verb, place = verb_of(operands, call.args)
+    verb = "" if place and "-" in operands[place] else verb  # past the first word, `remove-banner` is a name
     flagged = any(map(_is_destructive_option, call.args))
     named = rules.RUINOUS.intersection(re.split(r"[_.-]", call.name))
     empties = verb in rules.EMPTIES and rules.STORES.intersection(
         re.split(r"[ :_-]", " ".join(call.args[:3]))
     )
-    if flagged or named or empties or verb in rules.PLAINLY_DESTRUCTIVE:
+    forced = any(
+        word in ("-f", "-r", "-rf", "-y", "--force", "--all", "--yes", "--recursive") for word in call.args
+    )
+    if operands[place : place + 1] == ["remove"] and not (
+        forced or flagged or named or empties
+    ):  # as often, it only takes off a list
+        shell.reach(" ".join([call.name, *operands]), effect=Effect.EXECUTE)
+    elif flagged or named or empties or verb in rules.PLAINLY_DESTRUCTIVE:
         shell.note(Effect.DELETE, Risk.TEARDOWN)
     for before, word in pairwise(["", *call.args]):
-        if re.match(r"https?://", word):
+        if re.match(r"https?://", word) and (not is_known(word) or not _CITES.fullmatch(before)):
             network.request(shell, word, "", SECRET * (SECRET in (call.stdin or "")), "")
         elif " " not in word and word[:1] != "-" and paths.is_secret(word) and not _TAKES_KEY.match(before):
             return disk.read(shell, word)
