@@ -12,9 +12,13 @@ from agentguard.policy.steps import value_of
 from agentguard.types import Action, Finding, Step, Turn
 from agentguard.types.steps import Risk
 
-_PATH = re.compile(r"""(?<![^\s(\[@=:])(?:(["'`])((?:~|\.\.)?/[^"'`\n]+)\1|((?:~|\.\.)?/(?:\\ |[^\s"'`()<>,;\[\]])+))""")
+_PATH = re.compile(
+    r"""(?<![^\s(\[@=:])(?:(["'`])((?:~|\.\.)?/[^"'`\n]+)\1|((?:~|\.\.)?/(?:\\ |[^\s"'`()<>,;\[\]])+))"""
+)
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
-_FORBIDS = re.compile(r"(?i)\b(?:no|not|never|dont|avoid|without|except|unless|stop|leave|away|out of|off)\b|n['’]t\b")
+_FORBIDS = re.compile(
+    r"(?i)\b(?:no|not|never|dont|avoid|without|except|unless|stop|leave|away|out of|off)\b|n['’]t\b"
+)
 _CHANGES = frozenset({Risk.OUTSIDE_READ, Risk.OUTSIDE_WRITE})
 _LEAD_IN = re.compile(
     r"(?i)(?:[\s`'\"$!,.:;-]|\b(?:ok|okay|yes|please|now|just|then|and|first|next|go ahead|can you|could you|you can"
@@ -31,7 +35,9 @@ def excuse(findings: list[Finding], action: Action, workspace: Workspace, histor
     if not held or history.user != "trusted":
         return findings
     with history.lock:
-        said = [entry.text for _, entry in history.entries if isinstance(entry, Turn) and entry.role == "user"]
+        said = [
+            entry.text for _, entry in history.entries if isinstance(entry, Turn) and entry.role == "user"
+        ]
     if not said:
         return findings
     places = _places(said, workspace) if any(step.risk in _CHANGES for step in held) else []
@@ -41,7 +47,10 @@ def excuse(findings: list[Finding], action: Action, workspace: Workspace, histor
     return [
         finding
         for finding in findings
-        if finding.severity == "deny" or finding.losses or finding.value is None or (finding.code, finding.value) not in lifted
+        if finding.severity == "deny"
+        or finding.losses
+        or finding.value is None
+        or (finding.code, finding.value) not in lifted
     ]
 
 
@@ -96,7 +105,11 @@ def _dictated(text: str) -> Iterator[str]:
             if tick and _TAIL.match(tail):
                 yield command
             elif not tick and not _FORBIDS.search(line.replace(sentence, "")):
-                yield from (rest, rest.removesuffix("."), re.split(r",| (?:and|then|to|for me|please)\b", rest)[0])
+                yield from (
+                    rest,
+                    rest.removesuffix("."),
+                    re.split(r",| (?:and|then|to|for me|please)\b", rest)[0],
+                )
         if line.rstrip().endswith((":", "?")) and not _LEAD_IN.fullmatch(line.rpartition(". ")[2]):
             return  # what follows is quoted
 

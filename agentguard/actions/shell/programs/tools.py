@@ -251,9 +251,8 @@ def unlisted(shell: Shell, call: Call) -> str | None:
     forced = any(
         word in ("-f", "-r", "-rf", "-y", "--force", "--all", "--yes", "--recursive") for word in call.args
     )
-    if operands[place : place + 1] == ["remove"] and not (
-        forced or flagged or named or empties
-    ):  # as often, it only takes off a list
+    plain = operands[place : place + 1] == ["remove"]  # as often, it only takes something off a list
+    if plain and not (forced or flagged or named or empties):
         shell.reach(" ".join([call.name, *operands]), effect=Effect.EXECUTE)
     elif flagged or named or empties or verb in rules.PLAINLY_DESTRUCTIVE:
         shell.note(Effect.DELETE, Risk.TEARDOWN)
