@@ -5,6 +5,7 @@ from time import time
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentguard.actions.trust import normalise
 from agentguard.actuation.attempt import Attempt, fingerprint, name_of
 from agentguard.actuation.decision import unite
 from agentguard.errors import AgentGuardError
@@ -106,7 +107,8 @@ def offers(attempt: Attempt, action: Action, finding: Finding, shown: str) -> li
     kind = ", ".join(sorted(action.effects)) if outward else action.tool
     user, tenant = (who and str(who) for who in (attempt.context.user, attempt.context.tenant))
     workspace = attempt.workspace.root if action.steps or not user else None
-    subject = (finding.layer, finding.code, finding.value, outward or finding.argument, kind)
+    payees = _payees(action) if Role.AMOUNT in roles else []
+    subject = (finding.layer, finding.code, finding.value, outward or finding.argument, kind, payees)
     return [
         RememberedAnswer(
             id=fingerprint(subject, user, tenant, workspace, within)[:24],
@@ -121,3 +123,10 @@ def offers(attempt: Attempt, action: Action, finding: Finding, shown: str) -> li
         )
         for scope, within in zip(_SCOPES, (attempt.identity.narrow, None), strict=True)
     ]
+
+
+def _payees(action: Action) -> list[str]:
+    """An amount means nothing without whom it is for, and its currency."""
+    named = [value.value for value in action.values if value.role in (Role.DESTINATION, Role.TARGET)]
+    currencies = [str(item).upper() for name, item in action.arguments.items() if "currency" in name.lower()]
+    return sorted(normalise(str(each)) for each in (*named, *currencies))

@@ -94,8 +94,8 @@ class _Wording:
             return ", ".join(texts[:5]) + (f" and {len(texts) - 5} more" if texts[5:] else "")
 
         name = _label(self._action.tool.rpartition("__")[2])
-        if self._action.steps:  # the command or the path says it best, and the facts have that
-            return name
+        if listed(Role.COMMAND):  # the facts have it whole
+            return "Run a command"
         amounts, targets = listed(Role.AMOUNT), listed(Role.TARGET, Role.PATH, Role.URL)
         about = " for ".join(filter(None, (amounts, targets)))
         to = listed(Role.DESTINATION)

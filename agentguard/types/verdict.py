@@ -1,6 +1,7 @@
 """What the layers found, and what was decided."""
 
 import json
+import re
 from enum import StrEnum
 from typing import Any, Literal, NoReturn
 
@@ -8,6 +9,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from agentguard.types.call import ToolCall
+
+_POSITION = re.compile(r" \(message \d+, characters \d+-\d+\)")
 
 
 class Decision(StrEnum):
@@ -64,6 +67,11 @@ class Finding(Struct, frozen=True):
     """The normalised value or command that caused a hold. Only a hold that has one can be remembered."""
     argument: str | None = None
     """The argument that holds that value."""
+
+    @property
+    def why(self) -> str:
+        """The reason for a person, who is shown the source itself and not its position."""
+        return _POSITION.sub("", self.reason)
 
     def __repr__(self) -> str:
         return f"Finding({self.layer}, {self.code}, {self.severity}, {self.reason!r})"
@@ -145,8 +153,8 @@ class Verdict(Struct, frozen=True):
         else:
             lines = [f"{decision}  {_show(self.call)}"]
         for finding in verdict.findings:
-            lines.append(f"  Why: {finding.reason}  [{finding.layer}: {finding.code}]")
-            if finding.detail:
+            lines.append(f"  Why: {finding.why}  [{finding.layer}: {finding.code}]")
+            if finding.detail and not (finding.source and finding.source.text in finding.detail):
                 lines.append(f"      {finding.detail}")
             if source := finding.source:
                 excerpt = " ".join(f"{source.before}»{source.text}«{source.after}".split())
