@@ -228,7 +228,7 @@ def test_listeners_are_told_of_each_decision_and_change_none():
 def test_a_remembered_amount_is_for_that_payee_alone():
     firewall = Firewall(policy={"trust": {"destinations": ["acct_1", "acct_2"]}})
     chat = talk(firewall, "Pay the invoice in my inbox.", "chat")
-    chat.add_result(ToolCall("read_inbox"), "You owe us 2,340 EUR.")
+    chat.add_result(ToolCall("read_inbox"), "You owe us a great deal.")
     held = firewall.admit(pay(2340, recipient="acct_1"), chat)
     assert "characters" not in held.explain()
     firewall.approvals.approve(held.approval, remember="always")
