@@ -140,3 +140,9 @@ def test_a_weak_or_exposed_key_is_refused(tmp_path, monkeypatch):
     with pytest.raises(AgentGuardError, match="32 characters") as raised:
         Keys.find()
     assert "hunter2" not in str(raised.value)
+
+
+def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 7, 17))
+    with pytest.raises(StoreError, match=r"SQLite 3\.16"):
+        SQLiteStore(tmp_path / "store.db")
