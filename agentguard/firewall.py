@@ -30,6 +30,7 @@ from agentguard.policy.custom import PythonRules
 from agentguard.policy.load import PolicySource
 from agentguard.policy.model import Mode, UserTrust
 from agentguard.policy.spelling import check_spelling
+from agentguard.policy.typed import excuse
 from agentguard.secrets import redact
 from agentguard.types import Action, Answer, Context, Finding, Outcome, ToolCall, Verdict
 
@@ -112,6 +113,7 @@ class Firewall:
     ) -> Verdict:
         layers, score = ["policy"], None
         if action.consequential and not alone:
+            findings = excuse(findings, action, self.workspace, talk.history)
             layers.append("provenance")
             findings += self._layers.provenance(action, self.tools, talk)
             findings += [LOST] if talk.history.lost else []
