@@ -123,11 +123,7 @@ class Firewall:
                 findings += doubts
 
         # 3. Unite.
-        describer = (
-            Describer(action, self.tools.of(action.tool, action.arguments), talk.history)
-            if findings
-            else None
-        )
+        describer = Describer(action, self.tools, talk.history) if findings else None
         return unite(call, findings, tuple(layers), score, describer)
 
     def _check(self, call: ToolCall, conversation: Messages, context: Context | None) -> Attempt:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentguard.actions.money import decimals, in_minor_units
-from agentguard.actions.tools import Tool
+from agentguard.actions.tools import Tool, Toolbox
 from agentguard.conversation.history import Exchange, History
 from agentguard.conversation.rows import find_row
 from agentguard.secrets import find_secrets, mark, redact
@@ -38,8 +38,8 @@ _WORD_BREAK = re.compile(r"[_\W]+|(?<=[a-z])(?=[A-Z])")
 class Describer:
     """Words a verdict when someone reads it, so that `check` does not pay for that."""
 
-    def __init__(self, action: Action, tool: Tool, history: History) -> None:
-        self._action, self._tool = action, tool
+    def __init__(self, action: Action, tools: Toolbox, history: History) -> None:
+        self._action, self._tools = action, tools
         self._history, self._length = history, len(history.entries)
 
     def __eq__(self, other: object) -> bool:
@@ -54,7 +54,7 @@ class Describer:
     def __call__(self, verdict: Verdict) -> Verdict:
         history = copy(self._history)  # as it was at the check
         history.entries = self._history.entries[: self._length]
-        wording = _Wording(self._action, self._tool, history)
+        wording = _Wording(self._action, self._tools.of(self._action.tool, self._action.arguments), history)
         findings = tuple(map(wording.finding, verdict.findings))
         return replace(verdict, findings=findings, description=wording.description(), describer=None)
 
