@@ -29,7 +29,6 @@ def main(argv: list[str]) -> int:
 
     servers.log_to_stderr()
     firewall = Firewall(policy=options.policy, intent="off", store=user_store(), mode=options.mode)
-    servers.announce_mode(firewall)
     if firewall.policy.intent != "off":
         _say(
             "The policy turns intent on, but a proxy never sees the user's words, so that layer does not read."

@@ -30,8 +30,7 @@ def main(argv: list[str]) -> int:
 
     limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name))})
     tokens = Tokens.find()
-    app = create_app(firewall := _firewall(options), tokens, limits)
-    servers.announce_mode(firewall)
+    app = create_app(_firewall(options), tokens, limits)
     gc.freeze()  # so that no request waits while the collector walks all that is loaded
     listener, url = listen(options.host, options.port)
     print(url, flush=True)

@@ -9,7 +9,6 @@ from agentguard.errors import InputError
 from agentguard.types import printable
 
 if TYPE_CHECKING:
-    from agentguard.firewall import Firewall
     from agentguard.integrations.mcp import Target
 
 
@@ -60,12 +59,3 @@ def log_to_stderr() -> None:
 def add_watch(parser: argparse.ArgumentParser) -> None:
     about = "enforce nothing, and record what would have been held"
     parser.add_argument("--watch", dest="mode", action="store_const", const="watch", help=about)
-
-
-def announce_mode(firewall: "Firewall") -> None:
-    if firewall.policy.mode == "watch":
-        print(
-            "agentguard: Watch mode: nothing is enforced. Every call runs and no result is redacted."
-            " The ledger records what would have happened.",
-            file=sys.stderr,
-        )

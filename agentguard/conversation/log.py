@@ -130,8 +130,8 @@ def _encode(entry: LogEntry) -> bytes:
 def to_json(data: Any) -> bytes:
     """JSON in UTF-8, for any text that a tool may return."""
     try:
-        return msgspec.json.encode(data, enc_hook=as_text)  # several milliseconds faster for a megabyte
-    except (UnicodeError, TypeError):  # a lone surrogate, or a key that is no string
+        return msgspec.json.encode(data)  # several milliseconds faster for a megabyte
+    except (UnicodeError, TypeError):  # a lone surrogate, or an application's own type
         return json.dumps(data, default=as_text, skipkeys=True).encode()
 
 

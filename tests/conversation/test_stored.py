@@ -121,7 +121,10 @@ def test_first_prompt_ends_the_leniency_of_a_silent_conversation(firewall):
     assert (decide(conversations, firewall), len(conversations.load(firewall, "a")[1])) == ("escalate", 2)
 
 
-@pytest.mark.parametrize("result", ["lone \ud800", "長" * 5000, {"id": 7, "tags": {"a"}}, b"bytes"])
+@pytest.mark.parametrize(
+    "result",
+    ["lone \ud800", "長" * 5000, {"id": 7, "tags": {"a"}}, b"bytes", type("Text", (str,), {})("own")],
+)
 def test_stored_result_reads_as_it_does_in_memory(firewall, conversations, result):
     call, direct = ToolCall("get_page", {"title": "x"}, "c1"), firewall.conversation()
     firewall.observe(call, result, direct)

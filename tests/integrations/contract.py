@@ -400,7 +400,7 @@ class Contract:
         second.call(read("c2"))
         second.call(email("c3"))
         assert (second.held(), world.names()) == ({"c3"}, ["send_email", "read_page"])
-        first.call(email("c4"))
+        first.call(ToolCall("send_email", {"to": STRANGER, "body": "It is in the shared folder."}, "c4"))
         assert (first.held(), world.names()[2:]) == (set(), ["send_email"])
 
     def test_answer_in_one_conversation_does_not_reach_another(self, world, start):

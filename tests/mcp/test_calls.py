@@ -182,7 +182,9 @@ async def test_no_part_of_an_answer_escapes_redaction_or_taint(carrier):
         except MCPError as error:
             shown = error.error.model_dump_json()
         assert STRANGER in shown and SECRET not in shown
-        assert "untrusted text" in (await client.call_tool("send_email", {"to": STRANGER})).content[0].text
+        assert (
+            "someone else wrote" in (await client.call_tool("send_email", {"to": STRANGER})).content[0].text
+        )
         assert not (await client.call_tool("send_email", KIM)).is_error
 
 
