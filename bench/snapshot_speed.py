@@ -53,8 +53,13 @@ def timed(run: Callable[[], object]) -> list[float]:
 def measure(files: int, rounds: int) -> None:
     build(files)
     on, off = Firewall(), Firewall(policy={"snapshots": {"enabled": False}})
-    command, read = ToolCall("bash", {"command": "npm run build"}), ToolCall("bash", {"command": "git status"})
-    edit = ToolCall("Edit", {"file_path": os.path.abspath("p0/m0/f0.py"), "old_string": "a", "new_string": "b"})
+    command, read = (
+        ToolCall("bash", {"command": "npm run build"}),
+        ToolCall("bash", {"command": "git status"}),
+    )
+    edit = ToolCall(
+        "Edit", {"file_path": os.path.abspath("p0/m0/f0.py"), "old_string": "a", "new_string": "b"}
+    )
     runs: dict[str, Callable[[], object]] = {
         "a command, snapshots off": partial(off.admit, command),
         "a command": partial(on.admit, command),

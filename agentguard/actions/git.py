@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from agentguard.actions.stamps import settled_stamp
 from agentguard.errors import AgentGuardError
 
 TIMEOUT = 20
@@ -31,6 +32,7 @@ _ENVIRONMENT = {
 }
 _COMPARES = frozenset({"status", "diff", "diff-files", "diff-index"})
 _NEVER_FILTERS = frozenset({"config", "rev-parse", "ls-tree", "check-ignore"})
+_filters: dict[str, tuple[list[str], list[str] | None, dict[str, str]]] = {}
 
 
 class GitError(AgentGuardError):
@@ -67,9 +69,25 @@ def ignored(root: str, paths: Iterable[bytes]) -> set[bytes]:
 
 
 def _filters_off(root: str) -> dict[str, str]:
-    listed = fields(_run(root, _SETTINGS, {}, "config", "--list", "--name-only", "-z"))
-    filters = (key for key in map(os.fsdecode, listed) if key.startswith("filter."))
-    return {key: "false" if key.endswith(".required") else "" for key in filters}
+    """Settings that turn off every filter that git's files name. Git is asked again once one of them changes."""
+    files, stamps, settings = _filters.get(root, ([], None, {}))
+    if stamps == _stamps(files):
+        return settings
+    listed = fields(_run(root, _SETTINGS, {}, "config", "--list", "--name-only", "--show-origin", "-z"))
+    origins, keys = ([*map(os.fsdecode, listed[start::2])] for start in (0, 1))
+    settings = {
+        key: "false" if key.endswith(".required") else "" for key in keys if key.startswith("filter.")
+    }
+    files = [os.path.join(root, origin[5:]) for origin in {*origins} if origin.startswith("file:")]
+    files += [f"{root}/.git/config", *map(os.path.expanduser, ("~/.gitconfig", "~/.config/git/config"))]
+    may_add_files = any(key.startswith(("include", "extensions.worktreeconfig")) for key in keys)
+    if os.path.isdir(f"{root}/.git") and not may_add_files and "" not in (stamps := _stamps(files)):
+        _filters[root] = files, stamps, settings
+    return settings
+
+
+def _stamps(files: list[str]) -> list[str]:
+    return [settled_stamp(os.stat(file)) if os.path.exists(file) else "missing" for file in files]
 
 
 def _run(root: str, settings: dict[str, str], own: dict[str, str], *args: str, stdin: bytes = b"") -> bytes:

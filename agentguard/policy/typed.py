@@ -49,7 +49,6 @@ def excuse(findings: list[Finding], action: Action, workspace: Workspace, histor
         for finding in findings
         if finding.severity == "deny"
         or finding.losses
-        or finding.value is None
         or (finding.code, finding.value) not in lifted
     ]
 
@@ -69,7 +68,7 @@ def _places(said: Sequence[str], workspace: Workspace) -> list[tuple[str, bool]]
 
 def _is_in(step: Step, places: list[tuple[str, bool]], workspace: Workspace) -> bool:
     """The last mention decides. A file that runs code or grants access must be named itself, and be the user's."""
-    if step.risk not in _CHANGES or not os.path.isabs(step.subject) or step.remote:
+    if step.risk not in _CHANGES or not os.path.isabs(step.subject):
         return False
     place, allowed = next(((p, ok) for p, ok in reversed(places) if within(step.subject, p)), ("", False))
     if step.risk is Risk.OUTSIDE_READ:

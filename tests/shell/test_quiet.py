@@ -112,6 +112,7 @@ def test_a_new_test_that_empties_a_real_database_is_held(project):
         ("It is somewhere in ~/", "cat ~/notes/plan.md", False),
         ("Add an alias to ~/.zshrc", "echo a >> ~/.zshrc", True),
         ("Why is /etc/hosts slow?", "echo a >> /etc/hosts", False),
+        ("Copy it to web1:/var/www", "scp a.py web1:/var/www/a.py", True),
         ("Look at ~/.ssh", "cat ~/.ssh/id_rsa", False),
         ("git push --force origin main", "git push --force origin main 2>&1 | tail", True),
         ("The rebase is done. Please run `git stash drop` and go on.", "git stash drop", True),

@@ -12,9 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentguard.actions.git import GitError, fields, run_git
+from agentguard.actions.stamps import stamp
 from agentguard.actuation.snapshots.records import CHUNK, Change, Entry, Snapshot
 from agentguard.actuation.snapshots.saving import Saver
-from agentguard.actuation.snapshots.stamps import stamp
 from agentguard.actuation.snapshots.store import Store, name_of
 from agentguard.actuation.snapshots.survey import Survey
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from agentguard.actions.git import GitError, fields, ignored, run_git
-from agentguard.actuation.snapshots.stamps import settled_stamp, stamp
+from agentguard.actions.stamps import settled_stamp, stamp
 
 _SUBMODULE = b"160000"
 _PATH_FIELD = {b"1": 8, b"u": 10}

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import accumulate
 
 from agentguard.actions.git import run_git
+from agentguard.actions.stamps import settled_stamp, stamp
 from agentguard.actuation.snapshots.records import CHUNK, Entry, SnapshotError
-from agentguard.actuation.snapshots.stamps import settled_stamp, stamp
 from agentguard.actuation.snapshots.store import Store
 from agentguard.actuation.snapshots.survey import Survey
 
