@@ -26,6 +26,8 @@ _MOST_TOGETHER = 8
 _NOISE = 0.01
 """The share of labels that is taken to be wrong."""
 _EARLY_WEIGHT = 0.3
+_HEAD_RATE = 0.2
+"""A head sums over so many features that the adapters' rate would shake it."""
 _CHECKPOINT_SECONDS = 60
 
 
@@ -43,7 +45,9 @@ def descend(
     trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
     size, chance = _BATCH.get(device.type, _BATCH["cpu"]), random.Random(0)
     steps = [batch for _ in range(epochs) for batch in _batches(items, size, chance)]
-    solver = torch.optim.AdamW(trained.values(), rate, weight_decay=0.05, fused=True)
+    heads = list(network.heads.parameters())
+    adapters = [each for each in network.model.parameters() if each.requires_grad]
+    solver = torch.optim.AdamW([{"params": adapters}, {"params": heads}], weight_decay=0.05, fused=True)
     identity = repr((network.model.name_or_path, str(network), items, len(steps), rate)).encode()
     checkpoint, start = cache / "tuning-1" / f"{hashlib.sha256(identity).hexdigest()[:16]}.pt", 0
     if checkpoint.exists():
@@ -54,7 +58,8 @@ def descend(
     network.train(device.type != "cpu")  # dropout would take a processor as long as the rest
     saved = time.monotonic()
     for step in track(range(start, len(steps)), "Tuning"):
-        solver.param_groups[0]["lr"] = rate * min((step + 1) / (0.06 * len(steps)), 1 - step / len(steps))
+        now = rate * min((step + 1) / (0.06 * len(steps)), 1 - step / len(steps))
+        solver.param_groups[0]["lr"], solver.param_groups[1]["lr"] = now, now * _HEAD_RATE
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             logits = network(*pad([item.ids for item in steps[step]]).to(device, non_blocking=True))
         _loss(logits, steps[step]).backward()  # type: ignore[no-untyped-call]
