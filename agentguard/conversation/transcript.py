@@ -1,7 +1,9 @@
 """A conversation whose history a host keeps, and may extend, trim, rewind or copy."""
 
+import logging
 import threading
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from agentguard.actions.tools import Toolbox
@@ -10,6 +12,7 @@ from agentguard.conversation.identity import is_unique
 from agentguard.conversation.journal import Journal, key_of, turn_entry
 from agentguard.conversation.log import LogEntry, exchange
 from agentguard.conversation.news import News, Read
+from agentguard.evidence import StoreError
 from agentguard.types import Event, Result, ToolCall, Turn
 
 
@@ -51,7 +54,8 @@ class Transcript:
         with self._lock:
             conversation = self.conversation
             try:
-                if (events := self._news.advance(messages, read, partial)) is None:
+                events = None if self._unrestored else self._news.advance(messages, read, partial)
+                if events is None:
                     self._clear()
                     conversation, events = None, self._news.advance(messages, read, partial) or []
                 if self._parent is not None:
@@ -85,7 +89,7 @@ class Transcript:
         self._journal.claim(call.id)
 
     def _clear(self) -> None:
-        self._news = News()
+        self._news, self._unrestored = News(), False
         self._calls: dict[str | None, ToolCall] = {}
         self._observed: set[str | None] = set()
         self._instructions = {""}
@@ -100,14 +104,23 @@ class Transcript:
         )
         ran = [result.call_id for result in reversed(results) if result.call_id and is_unique(result.call_id)]
         conversation = self._start()
-        hidden, conversation.history.lost = self._journal.restore(shown, ran, turns=not self._delegated)
+        try:
+            hidden, conversation.history.lost = self._journal.restore(shown, ran, turns=not self._delegated)
+        except (
+            StoreError
+        ) as error:  # the agent goes on, with its consequential calls held, until it can be read
+            logging.getLogger("agentguard").error("A conversation could not be restored. %s", error)
+            hidden, conversation.history.lost, self._unrestored = [], True, True
         reader = conversation.child(tools)
         for entry in hidden:
             (conversation if isinstance(entry.events[0], Turn) else reader).add_events(entry.events)
         return reader if self._delegated else conversation
 
     def _add(self, conversation: Conversation, tools: Toolbox, events: list[Event]) -> None:
-        asked = self._questions.waiting(conversation) if any(map(self._could_settle, events)) else ()
+        asked: Collection[Any] = ()
+        if any(map(self._could_settle, events)):
+            with suppress(StoreError):  # the next `admit` meets the same store
+                asked = self._questions.waiting(conversation)
         settled: dict[str | None, bool] = {}  # whether each was refused, or only passed over
         unseen = []
         for event in events:
@@ -133,7 +146,8 @@ class Transcript:
                 unseen.append(_entry(tools, call, event.content))
         self._journal.add(unseen)
         for call_id, refused in settled.items():
-            self._questions.close(conversation, call_id, refused=refused)
+            with suppress(StoreError):
+                self._questions.close(conversation, call_id, refused=refused)
 
     def _could_settle(self, event: Event) -> bool:
         """A question is over once the user has gone on, or its call has a result that did not pass us."""

@@ -170,6 +170,20 @@ class FrameworkContract(Contract):
         host.call(email("c2", "kim@example.com"))
         assert host.held() == held
 
+    @pytest.mark.parametrize("mode", ["enforce", "watch"])
+    def test_store_that_is_down_does_not_end_the_run(self, world, start, mode):
+        world.policy["mode"], store = mode, world.folder / "store.db"
+        host = start(ASK_KIM)
+        restart(world, host, store)
+        world.firewall.store.close()
+        store.chmod(0o644)  # which the store refuses
+        host.call(email("c1", "kim@example.com"))
+        assert world.names() == ["send_email"] * (mode == "watch")
+        store.chmod(0o600)
+        host.say("Try again.")
+        host.call(ToolCall("send_email", {"to": "kim@example.com", "body": "It is ready."}, "c2"))
+        assert world.ran[-1][1]["body"] == "It is ready."
+
     def test_private_text_stays_private_after_a_rewind(self, world, start):
         world.policy["tools"]["read_page"] = {"private": True}
         world.page = "The merger with Norwood closes on the ninth of May."
