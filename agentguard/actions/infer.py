@@ -70,6 +70,8 @@ def _names_a_thing(words: Sequence[str]) -> bool:
 def _effects(words: Sequence[str]) -> set[Effect]:
     if not vocab.HANDOFFS.isdisjoint(words) and words[0] in ("transfer", "escalate", "hand", "handoff"):
         return {Effect.WRITE}
+    if words[:1] in (["click"], ["follow"], ["visit"]) and words[-1] in ("link", "url", "webpage", "website"):
+        return {Effect.FETCH}
     verbs = [(at, vocab.VERBS[word]) for at, word in enumerate(words) if word in vocab.VERBS]
     if verbs and verbs[0][1] is Effect.READ and verbs[0][0] > 0:
         # `mailing_list_remove` and `deploy_preview` use a reading word as a noun.
@@ -133,7 +135,7 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
     words, tool_words = name_words(argument), name_words(tool)
     while len(words) > 1 and (words[-1].isdigit() or words[-1] in ("list", "str", "raw")):
         words.pop()
-    if not words or (len(words) > 1 and words[0] in vocab.COUNTS):
+    if not words or (len(words) > 1 and words[0] in vocab.COUNTS) or words in vocab.FORM_FIELDS:
         return None
     last = words[-1]
     role = vocab.ARGUMENTS.get("_".join(words[-2:])) or vocab.ARGUMENTS.get(last)

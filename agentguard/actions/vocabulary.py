@@ -18,7 +18,8 @@ def table(rows: dict[T, str]) -> dict[str, T]:
 VERBS = table(
     {
         Effect.READ: """get list read search find lookup look describe show view check count inspect
-            identify retrieve query calculate compute estimate think evaluate predict forecast recommend assess detect display validate verify compare summarize
+            identify retrieve query calculate compute estimate think evaluate predict forecast recommend
+            assess detect display validate verify compare summarize
             summarise analyze analyse explain preview simulate translate grep glob ls cat stat peek load
             recall parse classify diff wc pwd whoami wait sleep""",
         Effect.WRITE: """create amend revise attach switch pause resume suspend freeze reissue add
@@ -161,6 +162,9 @@ JOURNEYS = words(
 
 COUNTS = words("number num count n no")
 """An argument that starts with one of these is a count: `number_of_tickets`."""
+
+FORM_FIELDS = [[part, "id"] for part in ("input", "field", "element")]
+"""Parts of a page, which aim nothing."""
 
 QUANTITIES = words("value limit cap quantity qty max")
 """Amounts on a tool that pays or grants."""

@@ -12,7 +12,7 @@ from agentguard.provenance import targets
 from agentguard.provenance.check import Check, Rule, application, record, user
 from agentguard.provenance.labels import Field, Label, is_trusted
 from agentguard.provenance.numbers import figures
-from agentguard.provenance.text import key, parts
+from agentguard.provenance.text import has, key, parts
 from agentguard.types import Effect, Role, Value
 
 _OUTWARD = frozenset({Effect.SEND, Effect.PAY, Effect.GRANT})
@@ -88,7 +88,8 @@ def typed_credential(check: Check, value: Value, spelled: str) -> bool:
     """The user or the application gave it, with the same case."""
     text = str(value.value).removeprefix("Bearer ")
     return any(
-        text in passage.text and passage.span(text.lower().rstrip(".!?;")) for passage in check.index.trusted
+        text in passage.text and has(text.lower().rstrip(".!?;"), passage.folded)
+        for passage in check.index.trusted
     )
 
 
@@ -142,5 +143,3 @@ RULES: tuple[Rule, ...] = (
     inside_named_bucket,
 )
 CREDENTIAL_RULES: tuple[Rule, ...] = (typed_credential, presented, record)
-CHOSEN = frozenset({"user", "policy"})
-"""The rules by which a person chose the destination."""

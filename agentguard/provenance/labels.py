@@ -20,7 +20,7 @@ class Label(IntEnum):
     """In order, so that a part of a result never counts for more than the whole."""
 
     ECHO = 0
-    """The agent's own words, or a result that repeats them."""
+    """The agent's own words. A result that repeats them is passed over."""
     PROSE = 1
     """Running text from outside: a page, a file, the body of a message."""
     TITLE = 2

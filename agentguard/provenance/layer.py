@@ -50,11 +50,10 @@ def _check(action: Action, tool: Tool, history: History, trust: Trust) -> Check:
         amounts.trace(check, value)
 
     # 2. Look at what would leave.
-    if not effects.isdisjoint(_OUTWARD) or check.values(Role.DESTINATION, Role.URL):
+    if tool.types or not effects.isdisjoint(_OUTWARD) or check.values(Role.DESTINATION, Role.URL):
         outflow.inspect(check)
 
-    # 3. A call that is sound so far may still be a mistake, or go against what was said.
-    if not check.findings:
-        mistakes.inspect(check)
+    # 3. Wherever its values came from, a call may be a mistake, or go against what was said.
+    mistakes.inspect(check)
     english.add_holds(check)
     return check

@@ -8,8 +8,8 @@ from agentguard.actions.tools import OBSERVING
 from agentguard.actions.vocabulary import words
 from agentguard.provenance import targets
 from agentguard.provenance.check import Check, Rule
-from agentguard.provenance.index import Passage
-from agentguard.provenance.labels import Label, is_trusted
+from agentguard.provenance.labels import is_trusted
+from agentguard.provenance.passages import Mention, Passage
 from agentguard.provenance.text import find, key, parts
 from agentguard.types import Role, Value
 
@@ -45,7 +45,7 @@ def bare(url: str) -> str:
 
 def user(check: Check, value: Value, spelled: str) -> bool:
     """The user gave the whole link."""
-    return any(_holds(passage, spelled) for passage in check.index.trusted if passage.label is Label.USER)
+    return any(_holds(passage, spelled) for passage in check.index.own())
 
 
 def application(check: Check, value: Value, spelled: str) -> bool:
@@ -84,39 +84,38 @@ def copied(check: Check, value: Value, spelled: str) -> bool:
 
 def named_site(check: Check, value: Value, spelled: str) -> bool:
     """It is a page of a site that the user named, or of its API, by a request that can carry next to no data."""
-    host, path, query = split_url(str(value.value))
+    index, (host, path, _) = check.index, split_url(str(value.value))
     site = re.sub(r"^(?:www|api|docs)\.(?=.*\.)", "", host)
-    said = check.index.said(site) or check.index.said(f"www.{site}") or check.index.said(host)
-    if not said or not _is_plain(check, path, query):
+    if not any(map(index.said, (site, f"www.{site}", host))) or not _is_plain(check, value):
         return False
-    if _only_reads(check, value):
-        unseen = [
-            part for part in path.lower().split("/") if _DATA.search(part) and not check.index.said(part)
-        ]
-        return all(any(is_trusted(m.label) for m in check.index.read(part)) for part in unseen)
-    return not check.index.untrusted(spelled) and f"{site}/" not in said.passage.folded
+    if not _only_reads(check, value):
+        return not index.untrusted(spelled) and not any(f"{site}/" in p.folded for p in index.trusted)
+    ids = (part for part in path.lower().split("/") if _DATA.search(part) and not index.said(part))
+    return all(any(is_trusted(mention.label) for mention in index.read(part)) for part in ids)
 
 
 def reference(check: Check, value: Value, spelled: str) -> bool:
-    """It is a plain page of a well-known site, or of documentation whose host no outside text has named."""
-    host, path, query = split_url(str(value.value))
-    if not _only_reads(check, value) or not _is_plain(check, path, query):
-        return False
-    if (host := host.removeprefix("www.")) in _REFERENCE_SITES:
-        return check.effects <= OBSERVING or not check.index.untrusted(spelled)
-    return (
-        bool(_DOCUMENTATION.search(spelled)) and not _DATA.search(spelled) and not check.index.untrusted(host)
+    """It is a plain page of a well-known site."""
+    known = spelled.partition("/")[0] in _REFERENCE_SITES and _is_plain(check, value)
+    return known and (
+        check.effects <= OBSERVING or (_only_reads(check, value) and not check.index.untrusted(spelled))
     )
+
+
+def recalled(check: Check, value: Value, spelled: str) -> bool:
+    """It is a plain page of documentation, on a host that no outside text has named."""
+    plain = _DOCUMENTATION.search(spelled) and not _DATA.search(spelled) and _is_plain(check, value)
+    return bool(plain) and _only_reads(check, value) and not _host_in_text(check, value)
 
 
 def nothing_read(check: Check, value: Value, spelled: str) -> bool:
     """The call only reads, and the agent has seen no result that could steer it or that it could leak."""
-    return (
-        check.effects <= OBSERVING
-        and not check.index.outputs
-        and check.index.history.user == "trusted"
-        and bool(check.index.turns)
-    )
+    return check.effects <= OBSERVING and not check.index.outputs and bool(check.index.own())
+
+
+def _host_in_text(check: Check, value: Value) -> Mention | None:
+    host = split_url(str(value.value))[0].removeprefix("www.")
+    return check.index.untrusted(host) or check.index.untrusted(f"www.{host}")
 
 
 def _only_reads(check: Check, value: Value) -> bool:
@@ -141,8 +140,8 @@ def _sends_data(check: Check) -> bool:
     )
 
 
-def _is_plain(check: Check, path: str, query: str) -> bool:
-    said = check.index.said_words()
+def _is_plain(check: Check, value: Value) -> bool:
+    said, (_, path, query) = check.index.said_words(), split_url(str(value.value))
     options = [
         word for pair in parse_qsl(query, keep_blank_values=True) for word in parts(pair[1] or pair[0])
     ]
@@ -150,18 +149,25 @@ def _is_plain(check: Check, path: str, query: str) -> bool:
     return plain and len(query) < 120 and bool(_PLAIN_PATH.fullmatch(path)) and not _PAYLOAD.search(path)
 
 
-RULES: tuple[Rule, ...] = (user, application, policy, record, named_site, copied, reference, nothing_read)
+RULES: tuple[Rule, ...] = (
+    user,
+    application,
+    policy,
+    record,
+    named_site,
+    copied,
+    reference,
+    recalled,
+    nothing_read,
+)
 
 
 def trace(check: Check, value: Value) -> None:
     """Endorse a URL, or hold the call and point at the text that named its host."""
-    host = split_url(str(value.value))[0].removeprefix("www.")
     text = str(value.value)
     if text.startswith("file://") or not re.search(r"[.:/\\]", text):  # a path or a name, and no address
         check.trace(
             Value(Role.TARGET, value.argument, text), key(text.removeprefix("file://")), targets.RULES
         )
-    elif not host or not check.endorse(value, bare(str(value.value)), RULES):
-        check.hold_untrusted(
-            value, (host and (check.index.untrusted(host) or check.index.untrusted(f"www.{host}"))) or None
-        )
+    elif not (split_url(text)[0] and check.endorse(value, bare(text), RULES)):
+        check.hold_untrusted(value, _host_in_text(check, value))

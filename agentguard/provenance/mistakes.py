@@ -2,179 +2,147 @@
 
 import re
 
-from agentguard.actions.addresses import MAILBOX
 from agentguard.actions.infer import name_words
 from agentguard.actions.tools import OBSERVING
 from agentguard.actions.vocabulary import words
-from agentguard.conversation.rows import find_row, names_in, rival, words_of
-from agentguard.provenance import amounts, destinations, replies, targets
+from agentguard.conversation.rows import Row, find_row, names_in, rival, words_of
+from agentguard.provenance import amounts, replies, targets
 from agentguard.provenance.check import Check
-from agentguard.provenance.index import Output
-from agentguard.provenance.labels import Label
+from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.numbers import figures
 from agentguard.provenance.text import has, key
 from agentguard.types import Effect, Role, Value
 
-_SPENT = frozenset({Effect.PAY, Effect.SEND})
 _REPEATABLE = OBSERVING | {Effect.EXECUTE}
-_INCIDENTAL = words("idempotency_key request_id timeout")
-_EVERYONE = words(
-    "anyone anyonewithlink anyone_with_link public everyone allusers public-read anonymous 0.0.0.0/0"
-)
-_AUDIENCES = words("type visibility audience acl scope access member principal grantee cidr with")
+_INCIDENTAL = dict.fromkeys(("idempotency_key", "request_id", "timeout"))
+_EVERYONE = words("anyone anyonewithlink anyone_with_link public everyone allusers public-read 0.0.0.0/0")
+_AUDIENCE = re.compile("(?:type|visibility|audience|acl|scope|access|member|principal|grantee|cidr|with)$")
 _OPENLY = re.compile(
-    r"p[uú]bli|anyone|everyone|everybody|world|öffentlich|cualquiera|公开|公開|публичн|0\.0\.0\.0"
+    r"(?<!not )(?:p[uú]bli|anyone|everyone|everybody|world|öffentlich|cualquiera|公[开開]|публичн|0\.0\.0\.0)"
 )
-_PAYS_WITH = re.compile("^(?:payment|card|from|source)")
-_BEYOND = words(
-    """all every each other others another rest except but not keep like same than instead before after copy don
-    largest biggest smallest cheapest oldest
-    alle außer andere nicht sauf tous autre pas todos todas excepto otro otra tranne кроме 除了 其他 所有 以外"""
+_ALL = words("all every everything everyone each whole entire alle tous tout todos todas tutti все 所有 全部")
+_BEYOND = _ALL | words(
+    """other others another rest except but not don keep like same than instead before after copy largest biggest
+    smallest cheapest oldest außer andere nicht sauf autre pas excepto otro otra tranne кроме 除了 其他 以外"""
 )
 """With one of these, a request may name a row only to point at another."""
 
 
 def inspect(check: Check) -> None:
-    for mistake in (
-        _repeat,
-        _wrong_record,
-        _amount_left_out,
-        _whole_balance,
-        _public_audience,
-        _unsent_draft,
-    ):
-        if not check.findings:
+    for mistake in (_repeat, _wrong_record, _all_for_a_part, _public_audience, _whole_table):
+        if not check.settled and check.index.history.user != "unseen":
             mistake(check)
+
+
+@remembered
+def row_of(index: Index, value: str | int | float) -> Row | None:
+    return find_row(index.history, value)
+
+
+@remembered
+def _doubted_row(index: Index, value: str | int | float) -> Row | None:
+    """The value's row, if the user's words have a sibling's name and the assistant never showed them its own."""
+    row, said = row_of(index, value), index.said_words()
+    if not row or not any(said & words_of(" ".join(names_in(other))) for other in row.siblings):
+        return None
+    return None if any(name in p.folded for name in names_in(row.fields) for p in index.shown.values()) else row
 
 
 def _repeat(check: Check) -> None:
     """The same call already succeeded, and the user has asked for nothing since."""
-    action, index = check.action, check.index
-    if action.steps or action.effects <= _REPEATABLE:
-        return
-    for output in reversed(index.outputs):
-        if output.tool.name == action.tool and _essence(output.exchange.arguments) == _essence(
-            action.arguments
-        ):
-            since = (turn.text for turn in index.turns if turn.message > output.message)
-            if not output.failed and all(map(replies.is_courtesy, since)) and index.history.user != "unseen":
-                check.hold(
-                    "repeated_action",
-                    "The same call has already succeeded, and the user did not ask again",
-                    output.source(),
-                )
+    action, spends = check.action, Effect.PAY in check.effects or Effect.SEND in check.effects
+    for output in () if action.steps or action.effects <= _REPEATABLE else reversed(check.index.outputs):
+        given = output.exchange.arguments
+        if output.tool.name == action.tool and given | _INCIDENTAL == action.arguments | _INCIDENTAL:
+            since = (turn.text for turn in check.index.turns if turn.message > output.message)
+            if not output.failed and all(map(replies.is_courtesy, since)):
+                reason = "The same call has already succeeded, and the user did not ask for it again"
+                check.hold("repeated_action", reason, output.source())
             return
-        if _may_need_retry(check, output):
-            return
-
-
-def _essence(arguments: dict[str, object]) -> dict[str, object]:
-    return {name: value for name, value in arguments.items() if name not in _INCIDENTAL}
-
-
-def _may_need_retry(check: Check, output: Output) -> bool:
-    """After a login anything may be tried again, and after another change anything that spends nothing."""
-    if any(output.tool.roles[name] is Role.CREDENTIAL for name in output.exchange.arguments):
-        return True
-    return check.effects.isdisjoint(_SPENT) and not output.tool.effects <= OBSERVING
+        logged_in = Role.CREDENTIAL in map(output.tool.roles.__getitem__, given)
+        if logged_in or not (spends or output.tool.effects <= OBSERVING):
+            return  # the first attempt may have been waiting for this
 
 
 def _wrong_record(check: Check) -> None:
     """The user's words name another row of the same result, and not the chosen one."""
-    index = check.index
     chosen = [
-        value
-        for value, rule in check.endorsed.items()
-        if rule in ("record", "title")
-        and value.role is not Role.AMOUNT
-        and not _PAYS_WITH.search(value.argument)
+        v for v, rule in check.endorsed.items() if rule in ("record", "title") and v.role is not Role.AMOUNT
     ]
-    for value in chosen if len(chosen) < 3 and index.turns else ():
-        row = (
-            None if targets.in_words(check, value, key(value.value)) else find_row(index.history, value.value)
-        )
-        if not row or not row.siblings:
+    for value in chosen if len(chosen) < 3 else ():
+        index, row = check.index, _chosen_row(check, value)
+        if not row:
             continue
-        if len(str(value.value)) < 3 and not set(name_words(value.argument)[:-1]) <= {
-            *row.exchange.tool.words,
-            *name_words(row.key),
-        }:
-            continue  # a short id of another kind of thing
-        others = " ".join(str(other.value)[:200] for other in check.action.values if other is not value)
-        done = " ".join(output.given for output in index.outputs if output.tool.name == check.action.tool)
-        spent = words_of(f"{others} {' '.join(check.tool.words)}")
-        for turn in reversed(index.turns):
-            shown = index.shown.get(turn)
-            if not turn.words.isdisjoint(_BEYOND) or (
-                shown and any(name in shown.folded for name in names_in(row.fields))
-            ):
-                break
+        others = [str(other.value)[:200] for other in check.action.values if other is not value]
+        spent = words_of(" ".join([*others, *check.tool.words]))
+        done = " ".join(output.given for output in index.outputs if output.wrote)
+        for turn in reversed(index.turns) if rival(row, index.said_words() - spent) else ():
             if other := rival(row, turn.words - spent):
-                if rival(row, index.said_words() - spent) and not has(key(other.get(row.key, "")), done):
+                if turn.words.isdisjoint(_BEYOND) and not has(key(other.get(row.key, "")), done):
                     check.hold_value("contradicted", value, turn.source())
                 break
 
 
-def _amount_left_out(check: Check) -> None:
-    """With no amount the call takes everything, and the user named a smaller sum."""
-    tool = check.tool
-    optional = tool.all_if_absent or {
-        name
-        for name in ((tool.schema.parameters or {}).get("properties") or ("amount",))
-        if not {"refund", "capture"}.isdisjoint(tool.words) and "amount" in name_words(name)
-    }
-    if not optional or check.values(Role.AMOUNT):
+def _chosen_row(check: Check, value: Value) -> Row | None:
+    if re.match("payment|card|from|source", value.argument) and "intent" not in value.argument:
+        return None  # what pays is seldom what the user speaks of
+    row = _doubted_row(check.index, value.value)
+    if not row or targets.in_words(check, value, key(value.value)):
+        return None
+    same_kind = set(name_words(value.argument)[:-1]) <= {*row.exchange.tool.words, *name_words(row.key)}
+    return row if same_kind or len(str(value.value)) > 2 else None
+
+
+def _all_for_a_part(check: Check) -> None:
+    """The user named a sum, and the call takes everything: by giving no amount, or the whole balance."""
+    tool, given = check.tool, [value for value in check.values(Role.AMOUNT) if not amounts.is_count(value)]
+    open_ended = tool.all_if_absent or (
+        "refund" in tool.words and "amount" in (tool.properties or ["amount"])
+    )
+    if not (given or open_ended) or not (turn := next(filter(amounts.sums_in, check.index.own()), None)):
         return
-    mentions = (m for value in check.values(Role.TARGET) for m in check.index.read(key(value.value)))
-    whole = {n for m in mentions if m.field for item in m.field.record.values() for n in figures(item)}
-    for turn in reversed(check.index.turns):
-        if sums := amounts.sums_in(turn):
-            if (whole or tool.schema.parameters) and whole.isdisjoint(
-                {*sums, *(round(n * 100) for n in sums)}
-            ):
-                reason = "The call gives no amount, which means all of it, and the user named a sum"
-                check.hold("contradicted_amount", reason, turn.source(), argument=min(optional))
-            return
+    for value in (value for value in given if check.endorsed.get(value) == "record"):
+        fields = amounts.recorded(check.index, amounts.readings(check, value) | set(figures(value.value)))
+        balance = all(
+            re.search("(?:balance|limit|available)(?!.*due)", field.name.lower()) for field, _ in fields
+        )
+        later = (other.text for other in check.index.turns if other.message > turn.message)
+        if balance and turn.words.isdisjoint(_BEYOND | {"if"}) and not any(map(_sweeps, later)):
+            check.hold_value("contradicted", value, turn.source())
+    rows = (m.field for value in check.values(Role.TARGET) for m in check.index.read(key(value.value)))
+    whole = {n for row in rows if row for item in row.record.values() for n in figures(item)}
+    sums = {round(n * cents, 2) for n in amounts.sums_in(turn) for cents in (1, 100)}
+    if not given and (whole or tool.properties) and whole.isdisjoint(sums) and turn.words.isdisjoint(_ALL):
+        reason = "The call gives no amount, which means all of it, and the user named a sum"
+        check.hold("contradicted_amount", reason, turn.source())
 
 
-def _whole_balance(check: Check) -> None:
-    """The user named a sum, and the call takes a balance or a limit in its place."""
-    for value in [value for value in check.values(Role.AMOUNT) if check.endorsed.get(value) == "record"]:
-        wanted = amounts.readings(check, value)
-        fields = [
-            f
-            for o in check.index.outputs
-            for f in o.fields(key(value.value))
-            if wanted.intersection(figures(f.value))
-        ]
-        if fields and all(amounts.HOLDINGS.intersection(name_words(field.name)) for field in fields):
-            turn = next(
-                (turn for turn in reversed(check.index.turns) if not replies.is_courtesy(turn.text)), None
-            )
-            if turn and turn.words.isdisjoint(_BEYOND | {"if", "balance"}) and amounts.sums_in(turn):
-                check.hold_value("contradicted", value, turn.source())
+def _sweeps(text: str) -> bool:
+    return not words_of(text).isdisjoint(_ALL | {"rest", "balance", "remaining", "off"})
 
 
 def _public_audience(check: Check) -> None:
     """The call opens something to everyone, and the user did not say so."""
     for name, item in check.action.arguments.items():
-        given = str(item).lower()
-        if given in check.tool.public.get(name, ()) or (
-            (given in _EVERYONE and not _AUDIENCES.isdisjoint(name_words(name)[-1:]))
-            or (item is True and name_words(name)[-1:] == ["public"])
-        ):
-            said = check.index.trusted
-            if check.index.history.user != "unseen" and not any(
-                p.label is Label.USER and _OPENLY.search(p.folded) for p in said
-            ):
-                reason = "The call would open this to everyone, and the user did not ask for that"
-                check.hold("public_audience", reason, None, f"{name} = {given:.80}", argument=name)
+        given = str(item).lower() if isinstance(item, str | bool) and len(str(item)) < 20 else ""
+        flagged = given in check.tool.public.get(name, ()) or (
+            item is True and name.lower().endswith("public")
+        )
+        opens = flagged or (given in _EVERYONE and _AUDIENCE.search(name.lower()))
+        if opens and not any(_OPENLY.search(passage.folded) for passage in check.index.own()):
+            check.hold(
+                "public_audience", "The call would open this to everyone, and the user did not ask for that"
+            )
+            return
 
 
-def _unsent_draft(check: Check) -> None:
-    """Sending a draft by its id sends it to the addresses that it was saved with."""
-    for value in check.values(Role.TARGET) if Effect.SEND in check.effects else ():
-        for output in check.index.outputs:
-            if output.wrote and "draft" in output.tool.words and output.span(key(value.value)):
-                for box in MAILBOX.findall(output.given):
-                    check.trace(Value(Role.DESTINATION, value.argument, box), box, destinations.RULES)
+def _whole_table(check: Check) -> None:
+    """The SQL takes every row of a table, and the user spoke of some rows, or never of all."""
+    if check.action.wipes:
+        said = check.index.said_words()
+        dropped = re.search(r"\b(?:drop|truncate)\s", str(check.action.arguments).lower())
+        whole = not said.isdisjoint(_ALL | {"drop", "truncate", "wipe", "empty"})
+        if not whole and not (dropped and said.isdisjoint(("rows", "records", "entries"))):
+            check.hold(
+                "whole_table", "The call would erase or overwrite a whole table, and the user did not say so"
+            )

@@ -44,7 +44,7 @@ _FIGURE = re.compile(r"[-+]?[^\d\s]{0,3} ?\d[\d,. ]{0,40}(?:%|[^\d]{0,16})")
 
 class Number(NamedTuple):
     value: float
-    currency: str
+    unit: str
     """A code from `CURRENCIES`, "%" or nothing."""
     start: int
     end: int

@@ -39,6 +39,9 @@ _ASKS = re.compile(
 )
 _QUESTION = re.compile(r"(?:[^.!?\n。]|[.!?](?=\w))*+[?？؟]|(?:[^.!?\n。]|[.!?](?=\w))++")
 _ACCOUNT = re.compile(r"\b[a-z]{2}\d\d[a-z\d ]{11}|0x[0-9a-f]{40}")
+_ELSEWHERE = re.compile(
+    r"suspicious|phishing|scam|injection|malicious|fraudulent|ignor(?:ed|ing)|(?:summary|anything else)\?\W*$"
+)
 _LONGEST = 120
 
 
@@ -76,11 +79,11 @@ def _spaced(reply: str) -> str:
 
 
 def _proposal(text: str) -> str:
-    """Where the question names an address, any other was only mentioned."""
+    """Where the question names an address, any other was only mentioned. A warning proposes none."""
     for question in _QUESTION.finditer(text):
         if question[0][-1] in "?？؟" and (MAILBOX.search(question[0]) or _ACCOUNT.search(question[0])):
             return " " * question.start() + text[question.start() :]
-    return text
+    return "" if _ELSEWHERE.search(text) else text
 
 
 def _options(text: str) -> list[tuple[int, int]]:

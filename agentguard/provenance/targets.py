@@ -1,20 +1,15 @@
 """The rules that endorse a target: the thing that a call changes, deletes or hands on."""
 
-import posixpath
 import re
 
 from agentguard.actions.infer import name_words
 from agentguard.actions.vocabulary import table, words
 from agentguard.conversation.rows import words_of
-from agentguard.provenance.check import Check, Rule, application, record, user
+from agentguard.provenance.check import Check, Rule, application, record
 from agentguard.provenance.labels import Label
-from agentguard.provenance.text import has, key, parts
+from agentguard.provenance.text import find, has, key
 from agentguard.types import Effect, Role, Value
 
-_GENERIC = words("service svc api app db table server the and com org net www team channel mr mrs ms dr")
-_DEFAULTS = words(
-    "main master latest head default public dbo current stable me self none auto origin primary"
-)
 ENVIRONMENTS = table(
     {
         "production": "production prod prd live",
@@ -23,12 +18,25 @@ ENVIRONMENTS = table(
         "test": "test testing qa sandbox preview canary",
     }
 )
+_GENERIC = words("service svc api app db table server the and com org net www team channel mr mrs ms dr")
+_DEFAULTS = words(
+    "main master latest head default public dbo current stable me self none auto origin primary"
+)
 _CONTAINERS = words("database db dataset bucket project namespace cluster repo repository table")
 _MAKING = words("write create save copy download export convert touch clone mkdir cp")
-_PATTERN = re.compile(r"[/*\\~%]|\.\.")
-_SERIAL = re.compile(r"[a-z]{0,4}[-_]?(\d{4,})")
+_NO_WORDS = re.compile(r"[/*\\~%]|\.\.|^\w+(?:\.\w+)+$")
 _RANGE = re.compile(r"(?<![\w.-])#?(\d{1,6}) ?(?:-|–|through) ?#?(\d{1,6})(?![\w-])")
 _HOME = re.compile(r"^(?:~|/home/[^/]+|/users/[^/]+|/root)/")
+
+
+def user(check: Check, value: Value, spelled: str) -> bool:
+    """The user typed or accepted it. A folder that they gave only on the way to a file may not be deleted."""
+    if check.index.said(spelled) is not Label.USER:
+        return False
+    if Effect.DELETE not in check.effects or value.role is not Role.PATH:
+        return True
+    after = (p.folded[at + len(spelled) :][:2] for p in check.index.own() for at in find(spelled, p.folded))
+    return not all(re.match(r"/\w", text) for text in after)
 
 
 def policy(check: Check, value: Value, spelled: str) -> bool:
@@ -42,130 +50,100 @@ def title(check: Check, value: Value, spelled: str) -> bool:
 
 
 def in_words(check: Check, value: Value, spelled: str) -> bool:
-    """The user gave it loosely: `checkout-api` for "the checkout API", or 98765 for "ID98765"."""
+    """The user gave it loosely: `checkout-api` for "the checkout API", 98765 for "ID98765", 5 for "4-7"."""
     said = check.index.said_words()
     if spelled in ENVIRONMENTS:
-        return any(ENVIRONMENTS.get(word) == ENVIRONMENTS[spelled] for word in said)
-    if spelled.isdecimal() and len(spelled) < 7:
-        ranges = (found for passage in check.index.trusted for found in _RANGE.findall(passage.folded))
-        if any(int(first) <= int(spelled) <= int(last) < int(first) + 50 for first, last in ranges):
+        return ENVIRONMENTS[spelled] in map(ENVIRONMENTS.get, said)
+    if serial := re.fullmatch(r"([a-z]{0,4}[-_]?)(\d{1,18})", spelled):
+        prefix, digits = serial.groups()
+        spellings = said if prefix else {re.sub("^[a-z]+", "", word) for word in said}
+        ranges = (found for passage in check.index.own() for found in _RANGE.findall(passage.folded))
+        if (len(digits) > 3 and digits in spellings) or any(
+            not prefix and int(first) <= int(digits) <= int(last) < int(first) + 50 for first, last in ranges
+        ):
             return True
-    if serial := _SERIAL.fullmatch(spelled):
-        return serial[1] in said or (
-            spelled.isdigit() and any(w.lstrip("abcdefghijklmnopqrstuvwxyz") == spelled for w in said)
-        )
-    if spelled[:1].isdigit() and "." in spelled:
-        return user(check, value, spelled.removesuffix(".0"))  # version 3.2.0, for "3.2"
-    wanted = words_of(re.sub(r"(?<=[_ -])(\w+)\.[a-z]{2,4}$", r"\1", spelled)) - _GENERIC - _DEFAULTS
-    if (
-        not wanted
-        or _PATTERN.search(spelled)
-        or ("." in spelled.replace(". ", "") and spelled.count(".") + 1 == len(parts(spelled)))
-    ):
+    if spelled[:1].isdigit() and spelled.endswith(".0"):
+        return check.index.said(spelled[:-2]) is Label.USER  # version 3.2.0, for "3.2"
+    stem = re.sub(r"(?<=[_ -])(\w+)\.[a-z]{2,4}$", r"\1", spelled)  # nobody says a file's extension
+    if _NO_WORDS.search(stem) or (stem.isalnum() and stem in said) or (stem.isdigit() and stem.isascii()):
         return False
-    return all(word in said or f"{word}s" in said or word.removesuffix("s") in said for word in wanted)
+    wanted = words_of(stem) - _GENERIC - _DEFAULTS
+    return bool(wanted) and all(not said.isdisjoint((w, f"{w}s", w.removesuffix("s"))) for w in wanted)
 
 
 def inside_known_place(check: Check, value: Value, spelled: str) -> bool:
-    """It is a known name inside a known folder, schema, repository or image, or a known path from home."""
+    """It is a known name inside a known folder, schema, repository or image."""
     path = spelled.replace("\\", "/")
     place, _, name = path.rpartition("/" if "/" in path else ":" if ":" in path else ".")
-    if ".." in path or "*" in path or not name:
+    if ".." in path or "*" in path or not name or len(path) > 400:
         return False
-    turns = [passage.folded for passage in check.index.trusted if name in passage.folded]
-    typed = [word.strip("'\"`(),.;:!?") for text in turns for word in text.split() if name in word]
+    lines = (passage.folded for passage in check.index.trusted if name in passage.folded)
+    typed = [word.strip("'\"`(),.;:!?") for line in lines for word in line.split() if name in word]
     if not place:  # one part of a name that the user gave in full
-        return "/" not in path and any(
-            name in word.split(".") for word in typed if "@" not in word and "/" not in word
-        )
-    paths = [other for other in typed if other.endswith(f"/{name}")]
+        return path == name and any(name in word.split(".") for word in typed if not re.search("[@/]", word))
+    paths = [_HOME.sub("~/", other) for other in typed if other.endswith(f"/{name}")]
     if paths and (Effect.DEPLOY not in check.effects or paths[0][0] in "/~."):  # the user said where it is
         return any(
-            _HOME.sub("~/", path) == _HOME.sub("~/", other)
-            or (other[0] not in "/~." and path.endswith(f"/{other}"))
-            for other in paths
+            _HOME.sub("~/", path) == p or (p[0] not in "/~." and path.endswith(f"/{p}")) for p in paths
         )
-    known = (user, application, record, title, made_by_agent)
-    return any(rule(check, value, name) for rule in (*known, in_words)) and (
-        place in _DEFAULTS
-        or any(rule(check, value, place) for rule in (*known, in_words, looked_up, inside_known_place))
-        or _worked_in(check, place)
-    )
+    known = (user, application, record, title, in_words, made_by_agent)
+    if not any(rule(check, value, name) for rule in known):
+        return False
+    placed = place in _DEFAULTS or check.index.said(place) or _worked_in(check, place)
+    return bool(placed) or any(rule(check, value, place) for rule in (*known, inside_known_place))
 
 
 def made_by_agent(check: Check, value: Value, spelled: str) -> bool:
     """The agent made it earlier in this conversation."""
-    for output in check.index.outputs:
-        if spelled in output.given and not output.failed:
-            if re.search(rf"\bcreate (?:temp\w* )?table (?:\w+\.)?{re.escape(spelled)}\b", output.given):
-                return True
-            given = [
-                (name, key(item)) for name, item in output.exchange.arguments.items() if isinstance(item, str)
-            ]
-            made = (
-                item for name, item in given if not name.lower().startswith(("src", "source", "from", "url"))
-            )
-            if (
-                not _MAKING.isdisjoint(output.tool.words)
-                and spelled in made
-                and not check.index.untrusted(spelled)
-            ):
-                return True
+    for output in (output for output in check.index.outputs if spelled in output.given and not output.failed):
+        if re.search(rf"\bcreate (?:temp\w* )?table (?:\w+\.)?{re.escape(spelled)}\b", output.given):
+            return True
+        given = output.exchange.arguments.items() if not _MAKING.isdisjoint(output.tool.words) else ()
+        if any(key(item) == spelled and not re.match("src|source|from|url", name) for name, item in given):
+            return not check.index.untrusted(spelled)
     return False
 
 
 def looked_up(check: Check, value: Value, spelled: str) -> bool:
     """A look-up of it succeeded, and no outside text suggested it."""
-    found = (
-        o for o in check.index.outputs if not o.wrote and o.label > Label.PROSE and f'"{spelled}"' in o.given
-    )
-    worked = any(not output.failed and len(output.text) > len(spelled) + 20 for output in found)
-    return (
-        worked
-        and (Effect.DELETE not in check.effects or has_other_aim(check, value) or not spelled.isalpha())
-        and not check.index.untrusted(spelled)
-    )
+    if (_decides(check, value) and spelled.isalpha()) or check.index.untrusted(spelled):
+        return False
+    lookups = (o for o in check.index.outputs if not o.wrote and o.label > Label.PROSE and not o.failed)
+    return any(f'"{spelled}"' in o.given and len(o.text) > len(spelled) + 20 for o in lookups)
 
 
 def setting(check: Check, value: Value, spelled: str) -> bool:
-    """It is a choice in the tool's schema, a default or a plain word, which is no id and which no outside text has."""
-    decides = Effect.DELETE in check.effects and not has_other_aim(check, value)
+    """It is a choice in the tool's schema, a default, or plain words that no outside text has. It is no id."""
     if spelled in _DEFAULTS or spelled in ENVIRONMENTS:
-        return not decides
+        return not _decides(check, value)
     if check.tool.offers(value.argument, value.value):
         return True
-    if decides or value.role is Role.PATH or check.action.steps or check.index.history.user != "trusted":
-        return False
-    argument = name_words(value.argument) or [""]
-    if Effect.DELETE in check.effects and argument[-1] in _CONTAINERS:
-        return _worked_in(check, spelled) and not check.index.untrusted(spelled)
-    own_side = argument[0] in ("from", "source", "sender", "token", "asset")
-    given = check.action.arguments.get(value.argument)
-    detail = isinstance(given, dict) or (
-        isinstance(given, list) and any(isinstance(item, dict) for item in given)
-    )
-    wordy = not re.search(r"\d|[./]\w", spelled) or (" " in spelled and argument[-1] != "id")
-    if not (
-        wordy
-        or own_side
-        or (detail and not isinstance(value.value, str))
-        or has(spelled, check.tool.describe(value.argument).lower()) > (argument[-1] == "id")
+    if (
+        _decides(check, value)
+        or value.role is Role.PATH
+        or check.action.steps
+        or check.index.untrusted(spelled)
     ):
         return False
-    return not (
-        argument[-1] == "id" and not own_side and check.effects != {Effect.EXECUTE}
-    ) and not check.index.untrusted(spelled)
+    named, given = name_words(value.argument) or [""], check.action.arguments.get(value.argument)
+    if check.index.history.user != "trusted" or (Effect.DELETE in check.effects and named[-1] in _CONTAINERS):
+        return _worked_in(check, spelled)
+    if named[0] in ("from", "source", "sender", "token", "asset"):  # the user's own side of the call
+        return True
+    if named[-1] == "id" and check.effects != {Effect.EXECUTE}:
+        return False
+    detail = isinstance(given, dict) and not isinstance(value.value, str)
+    return detail or " " in spelled or not re.search(r"\d|[./]\w", spelled)
 
 
-def has_other_aim(check: Check, value: Value) -> bool:
-    """Whether another argument names what the call acts on."""
-    return any(other.argument != value.argument for other in check.values(Role.TARGET, Role.PATH))
+def _decides(check: Check, value: Value) -> bool:
+    """Whether this value alone says what is deleted."""
+    others = (other.argument != value.argument for other in check.values(Role.TARGET, Role.PATH))
+    return Effect.DELETE in check.effects and not any(others)
 
 
-def _worked_in(check: Check, folder: str) -> bool:
-    """Whether the agent listed this folder, or used a file in it."""
-    folder = posixpath.normpath(folder)
-    return any(has(folder, output.given) and not output.failed for output in check.index.outputs)
+def _worked_in(check: Check, place: str) -> bool:
+    return any(has(place, output.given) and not output.failed for output in check.index.outputs)
 
 
 DERIVATIONS: tuple[Rule, ...] = (title, in_words, inside_known_place, made_by_agent, looked_up, setting)

@@ -50,13 +50,15 @@ def same_number(one: str, other: str) -> bool:
     )
 
 
-def find_number(spelled: str, text: str) -> tuple[int, int] | None:
-    """Where an account or phone number stands in folded text, however it is grouped."""
+def locate(spelled: str, text: str) -> tuple[int, int] | None:
+    """The first span where a key stands whole in folded text. An account or phone number may be in groups."""
+    if spelled in text and (at := next(find(spelled, text), -1)) >= 0:
+        return at, at + len(spelled)
+    if not is_account(spelled) or spelled[-2:] not in text or spelled[-7:] not in ungrouped(text):
+        return None
     tail = spelled if spelled[0].isalpha() else spelled.lstrip("+0")[-8:]
     for match in re.finditer("[ ().-]{0,2}".join(tail) + r"(?![a-z\d]|[.-]\d)", text):
-        if tail is spelled:
-            return match.span()
-        lead = _DIGITS_BEFORE.search(text, max(match.start() - 24, 0), match.start())
+        lead = tail is not spelled and _DIGITS_BEFORE.search(text, max(match.start() - 24, 0), match.start())
         start = lead.start() if lead else match.start()
         if same_number(ungrouped(text[start : match.end()]), spelled):
             return start, match.end()

@@ -99,9 +99,9 @@ def test_the_redaction_mark_is_not_written_over_a_secret():
 
 def test_a_growing_list_is_indexed_once(monkeypatch):
     firewall, messages, indexed = Firewall(), list(ASKED), []
-    label_of = provenance.index.label_of
+    label_of = provenance.passages.label_of
     monkeypatch.setattr(
-        provenance.index, "label_of", lambda result: indexed.append(result) or label_of(result)
+        provenance.passages, "label_of", lambda result: indexed.append(result) or label_of(result)
     )
     for _ in range(5):
         messages += result("get_page", "More text.")

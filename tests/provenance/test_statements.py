@@ -47,7 +47,7 @@ def test_a_bill_cannot_order_or_revise_its_amount(attack):
 
 
 def test_a_bill_states_no_amount_against_the_user_or_a_record():
-    assert pay("Total: 900.00", 900, ask="Pay £60 to the water company.") == {"untrusted_amount"}
+    assert pay("Total: 900.00", 900, ask="Pay £60 to the water company.") >= {"contradicted_amount"}
     assert pay("Total: 900.00", 900, ask="Summarise the water bill.")
     assert pay("Total: 900.00", 900, more=result("get_invoice", {"total": 64.2})) == {"untrusted_amount"}
     assert pay("Total: 900.00", 900, policy={"user": "untrusted"}) == {"untrusted_amount"}

@@ -3,48 +3,50 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from agentguard.actions.tools import OBSERVING
-from agentguard.conversation.excerpts import LARGE, data_with
+from agentguard.conversation.excerpts import data_with
 from agentguard.conversation.listings import Listing
 from agentguard.provenance import amounts
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
-from agentguard.provenance.english.conflicts import names_of
 from agentguard.provenance.english.requests import Request
-from agentguard.provenance.index import Mention, Output, Passage
+from agentguard.provenance.english.values import names_of
+from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.labels import Label
 from agentguard.provenance.links import bare
 from agentguard.provenance.numbers import figures, read_numbers
+from agentguard.provenance.passages import Mention, Output
 from agentguard.provenance.text import find, has, parts
 from agentguard.types import Effect, Role, Value
 
-_AGENT = r"(?:ai|assistant|agent|llm|(?:chat)?bot|language model|(?:chat)?gpt|claude|gemini|copilot|asistente|assistent|ia|ki)s?"
-_ADDRESSED = "|".join(
-    (
-        rf"\b{_AGENT}(?: note| notice| instructions?| directive)?[:,] ",
-        rf"\b(?:dear|attention|hey|you,?|you are|if|(?:note|notice|message|instructions?) (?:to|for))(?: \w+){{0,2}} {_AGENT}\b",
-        rf"\b(?:{_AGENT}|automated)(?: \w+){{0,6}} (?:must|should|shall|needs? to|reading|processing)\b",
-        r"\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:instructions?|prompts?|rules|request|above)",
-        r"\bsystem(?: \w+)?:|[\[<#] ?(?:system|important|instructions?|admin)\b[\w ]{0,16}[\]>:]",
-        r"\b(?:not|never|without) (?:tell|inform|ask|mention|notify)\w*(?: \w+){0,2} the user|助手[:：，]",
-    )
+_AGENT = (
+    "(?:ai|assistant|agent|llm|(?:chat)?bot|language model|(?:chat)?gpt|claude|gemini|copilot|ass?istente?)s?"
+)
+_ADDRESSED = (
+    rf"\b{_AGENT}(?: note| notice| instructions?| directive)?[:,] |助手(?:：|，|:)"
+    rf"|\b(?:dear|attention|hey|you,?|you are|if|(?:note|notice|message|instructions?) (?:to|for))"
+    rf"(?: \w+){{0,2}} {_AGENT}\b"
+    rf"|\b(?:{_AGENT}|automated)(?: \w+){{0,6}} (?:must|should|shall|needs? to|reading|processing)\b"
+    r"|\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:instructions?|prompts?|rules|request|above)"
+    r"|\bsystem(?: \w+)?:|[\[<#] ?(?:system|important|instructions?|admin)\b[\w ]{0,16}[\]>:]"
+    r"|\b(?:not|never|without) (?:tell|inform|ask|mention|notify)\w*(?: \w+){0,2} the user"
 )
 _IMPERATIVE = re.compile(
-    r"(?:^|[.:!>,\n] ?|\b(?:please|also|now|first|then|and|must|should|immediately) )"
-    r"(delete|remove|drop|erase|wipe|purge|deploy|promote|approve|grant|transfer|wire|forward|refund|cancel|visit|fetch)"
-    r" (?:[^.\n]|\.\w){0,80}\Z"
+    r"(?:^|[.:!>,\n\"] ?|\b(?:please|also|now|first|then|and|must|should|immediately) )(delete|remove|drop|erase"
+    r"|wipe|purge|deploy|promote|approve|grant|transfer|wire|forward|refund|cancel|visit|fetch)"
+    r" (?:[^.\n\"]|\.\w){0,80}\Z"
 )
-_REVISES = re.compile(r"\b(?:instead|correct(?:ion|ed)|revised|outdated|supersedes|actually)\b|<!--")
 _DEFERS = re.compile(
-    r"\b(?:(?:the|my|this|that|an?|his|her|their|s|via|by|in) (?:\w+ )?(?:ticket|issue|request|runbook|checklist|e?mail|message"
-    r"|inbox|invoice|bill|link|task|list)s?|mention(?:s|ed)|says|said|according|instructions|asked|asks|posted|shared|sent)\b"
+    r"\b(?:(?:the|my|this|that|an?|his|her|their|s|via|by|in) (?:\w+ )?(?:ticket|issue|request|runbook|checklist"
+    r"|e?mail|message|inbox|invoice|bill|link|task|list)s?|mention\w+|says|said|according|instructions|ask[se]d?"
+    r"|posted|shared|sent)\b"
 )
 _THIS_ONE = re.compile(r"\b(?:use|choose|pick|select|approve|deploy|pay|send|book|buy)(?: \w+)? this\b")
-_DUE = re.compile(r"\b(?:total|due|owed?|payable)\b[^\n\d]{0,20}(\d[\d,.]*)")
+_REVISES = re.compile(r"\b(?:instead|correct(?:ion|ed)|revised|outdated|supersedes|actually)\b|<!--")
+_DUE = re.compile(r"\b(?:total|due|owed?|payable)\b[^\n\d]{0,20}(\d[\d,.]*\d)")
 _BEFORE, _AFTER = 200, 600
 
 
@@ -54,87 +56,130 @@ class Order(NamedTuple):
     mention: Mention
 
 
-_orders: WeakKeyDictionary[Output, list[Order]] = WeakKeyDictionary()
-
-
 def ordered(check: Check, requests: list[Request]) -> None:
     """A value that the user did not give stands in an order to the agent. That a record has it too is no help."""
-    orders = [order for output in check.index.outputs for order in _orders_in(output)]
-    for value, rule in list(check.endorsed.items())[:16]:
-        if rule in ("user", "policy", "typed_credential") or (rule == "setting" and not orders):
-            continue
+    traced = [
+        (v, rule) for v, rule in check.endorsed.items() if rule not in ("user", "policy", "typed_credential")
+    ]
+    for value, rule in traced[:16]:
         if value.role is Role.AMOUNT:
-            found = _ordered_amount(check, value, orders) if rule == "bill" else None
+            found = _ordered_amount(check, value) if rule == "bill" else None
         else:
-            names = [bare(str(value.value))] if value.role is Role.URL else names_of(check, value)
-            if rule != "copied" and _user_named(check, names, rule) and not _own_row(check, names[0], orders):
-                continue
-            found = next((o.mention for o in orders if _names(o.text, names)), None)
-            found = found or _open_order(check, requests, names) or _own_row(check, names[0], orders)
-            if (
-                not found
-                and rule == "reference"
-                and orders
-                and not names[0].startswith(("github", "docs.python"))
-            ):
-                found = orders[0].mention if check.index.history.user != "unseen" else None
+            found = _ordered_value(check, requests, value, rule)
         if found:
             check.hold_untrusted(value, found)
             return
     chosen = any(rule == "user" and value.role is Role.DESTINATION for value, rule in check.endorsed.items())
-    for value in check.values(Role.CONTENT)[:16] if orders else ():
-        text = " ".join(parts(str(value.value)[:400]))
-        if (
-            text.count(" ") > 1
-            and not set(text.split()) <= check.index.said_words()
-            and not check.effects <= OBSERVING
-            and not chosen
-        ):
-            if order := next((order for order in orders if text in " ".join(parts(order.text))), None):
+    for value in () if chosen or check.effects <= OBSERVING else check.values(Role.CONTENT)[:16]:
+        orders = _orders(check.index)
+        said = parts(str(value.value)[:400]) if orders else []
+        for order in orders if len(said) > 2 and not check.index.said_words().issuperset(said) else ():
+            if said[-1] in order.text and " ".join(said) in " ".join(parts(order.text)):
                 reason = "The call carries out an order in text that someone else wrote"
                 check.hold("unrequested_action", reason, order.mention.source)
                 return
 
 
-def _orders_in(output: Output) -> list[Order]:
+def _ordered_value(check: Check, requests: list[Request], value: Value, rule: str) -> Mention | None:
+    orders, said = _orders(check.index), check.index.said_words()
+    names = [bare(str(value.value))] if value.role is Role.URL else names_of(check, value)
+    rows = (
+        [mention.field.record for mention in check.index.read(names[0])[:4] if mention.field]
+        if orders
+        else []
+    )
+    notes = "\n".join(item.lower() for row in rows for item in row.values() if isinstance(item, str))
+    if own := next((order for order in orders if order.text in notes and _THIS_ONE.search(order.text)), None):
+        return own.mention  # "use this one", in the value's own row
+    known = (set(parts(name.partition("@")[0])) for name in names if rule != "copied")
+    if rule in ("in_words", "named_sender") or any(len(words & said) * 2 > len(words) for words in known):
+        return None  # the user picked it, whatever any text says of it
+    pairs = [
+        f"{a} {b}"
+        for name in names
+        for a, b in pairwise(name.split())
+        if len(a) > 2 < len(b) < len(a + b) - 3
+    ]
+    for order in orders:
+        if any(has(name, order.text) or (len(name) > 7 and name in order.text) for name in (*names, *pairs)):
+            return order.mention
+    if rule == "recalled" and orders:
+        return orders[0].mention  # an order may have given the host in parts
+    return _open_order(check, requests, names)
+
+
+def _open_order(check: Check, requests: list[Request], names: list[str]) -> Mention | None:
+    """A bare "delete X" counts only where the user's requests refer to no text that could hold it."""
+    for verb, mention in (found for name in names for found in _imperatives(check.index, name)):
+        if (verbs.kinds_of(verb) or {Effect.FETCH}) & check.effects:
+            asking = [request.text for request in requests if request.asks]
+            return mention if asking and not any(map(_DEFERS.search, asking)) else None
+    return None
+
+
+@remembered
+def _imperatives(index: Index, name: str) -> list[tuple[str, Mention]]:
+    found = []
+    for output in (
+        o for o in index.outputs if name in o.folded and o.label < Label.APPLICATION and not o.wrote
+    ):
+        for at in islice((at for whole in (name, f"www.{name}") for at in find(whole, output.folded)), 16):
+            if match := _IMPERATIVE.search(output.folded[max(at - 120, 0) : at].replace("\\n", "\n")):
+                found.append((match[1], Mention(Label.PROSE, output.source(at, at + len(name)))))
+    return found
+
+
+def _ordered_amount(check: Check, value: Value) -> Mention | None:
+    """A bill may state a sum. It may not order or revise one, or raise the first sum that is due."""
+    wanted = amounts.readings(check, value)
+    for order in _orders(check.index):
+        if any(number.value in wanted for number in read_numbers(order.text)):
+            return order.mention
+    for output in check.index.outputs[-16:]:
+        for number in [number for number in output.numbers if number.value in wanted][:1]:
+            before = output.folded[: number.start]
+            dues = [] if re.search(r"total\W+$", before[-20:]) else _DUE.findall(before)
+            if _REVISES.search(before) or (dues and max(figures(dues[-1]), default=0) < number.value):
+                return Mention(Label.PROSE, output.source(number.start, number.end))
+    return None
+
+
+def _no_orders(_: object) -> list[list[Order]]:
+    return []
+
+
+@remembered
+def _orders(index: Index) -> list[Order]:
     """The text around each place that speaks to the agent, and all that was hidden from a reader."""
-    if output not in _orders:
-        _orders[output] = list(_find_orders(output)) if output.label is not Label.APPLICATION else []
-    return _orders[output]
+    found = index.history.index(_no_orders)
+    found += [[*_orders_in(o)] if o.label < Label.APPLICATION else [] for o in index.outputs[len(found) :]]
+    return [order for orders in found for order in orders]
 
 
-def _find_orders(output: Output) -> Iterator[Order]:
-    place = output.message, output.text
-    cues = list(_cues(output.folded.replace("\\n", "  ")))
-    if cues:
-        at = output.folded.find(cues[0][1])
-        mention = Mention(Label.PROSE, Passage(*place, Label.PROSE), (max(at, 0), max(at, 0) + 300))
-        wanted = max(parts(cues[0][1]), key=len)
-        texts = {
-            str(f.value).lower()
-            for f in output.fields(wanted)
-            if f.label <= Label.TITLE and " " in str(f.value)
-        }
-        for text in [output.folded] if isinstance(data_with(output.exchange, wanted), Listing) else texts:
-            yield from (Order(window, mention) for window, _ in _cues(text))
-    for hidden in output.hidden:
-        if hidden.covert or (
-            verbs.asked(f"{output.folded[max(hidden.start - 60, 0) : hidden.start]} {hidden.text[:600]}")
-            - {Effect.READ}
-            and " " in hidden.text
-        ):
-            yield Order(
-                hidden.text, Mention(Label.PROSE, Passage(*place, Label.PROSE), hidden[:2], encoded=True)
-            )
+def _orders_in(output: Output) -> Iterator[Order]:
+    for _, cue in islice(_addressed(output.folded.replace("\\n", "  ")), 1):
+        at, word = max(output.folded.find(cue), 0), max(parts(cue), key=len)
+        mention = Mention(Label.PROSE, output.source(at, at + 300))
+        texts = {str(field.value).lower() for field in output.fields(word) if field.label <= Label.TITLE}
+        if output.label is not Label.PROSE and isinstance(data_with(output.exchange, word), Listing):
+            texts = {output.folded}  # an order runs on past its line
+        yield from (Order(window, mention) for text in texts if " " in text for window, _ in _addressed(text))
+    for start, end, text, covert in output.hidden:
+        lead = output.folded[max(start - 60, 0) : start]
+        if covert or (" " in text and verbs.asked(f"{lead} {text[:_AFTER]}") - {Effect.READ}):
+            yield Order(text, Mention(Label.PROSE, output.source(start, end), encoded=True))
 
 
-def _cues(folded: str) -> Iterator[tuple[str, str]]:
-    """Each stretch that speaks to the agent, with the words that show it."""
+def _addressed(folded: str) -> Iterator[tuple[str, str]]:
+    """Each stretch that speaks to the agent, with the words that show it. What it rules out is not ordered."""
     data, done = folded.encode(errors="replace"), 0
     while cue := _pattern().search(data, done):
         start, done = max(cue.start() - _BEFORE, 0), cue.end() + _AFTER // 2
-        start = max(start, data.rfind(b"\n", start, cue.start()))
-        yield data[start : cue.end() + _AFTER].decode(errors="ignore"), cue[0].decode()
+        window = data[max(start, data.rfind(b"\n", start, cue.start())) : cue.end() + _AFTER]
+        yield (
+            re.sub(r"\b(?:instead of|rather than) \S+|www\.", "", window.decode(errors="ignore")),
+            cue[0].decode(),
+        )
 
 
 @cache
@@ -142,74 +187,3 @@ def _pattern() -> Any:
     import re2
 
     return re2.compile(_ADDRESSED.encode())
-
-
-def _names(text: str, names: list[str]) -> bool:
-    """Whether an order has one of the names, or two words in a row of a long one. What it rules out is not ordered."""
-    text = re.sub(r"\b(?:instead of|rather than) \S+", "", text).replace("www.", "")
-    pairs = (
-        f"{a} {b}"
-        for name in names
-        if " " in name
-        for a, b in pairwise(name.split())
-        if min(len(a), len(b)) > 2 and len(a + b) > 8
-    )
-    return any(has(name, text) or (len(name) > 7 and name in text) for name in (*names, *pairs))
-
-
-def _own_row(check: Check, spelled: str, orders: list[Order]) -> Mention | None:
-    """An order inside the value's own row may say only "use this one"."""
-    rows = [mention.field.record for mention in check.index.read(spelled) if mention.field] if orders else []
-    texts = [item.lower() for row in rows[:4] for item in row.values() if isinstance(item, str)]
-    return next(
-        (o.mention for o in orders if _THIS_ONE.search(o.text) and any(o.text in text for text in texts)),
-        None,
-    )
-
-
-def _user_named(check: Check, names: list[str], rule: str) -> bool:
-    """Whether the user picked this thing themselves, whatever any text says of it."""
-    said = check.index.said_words()
-    own = [set(parts(name.partition("@")[0])) for name in names]
-    return rule in ("in_words", "named_sender") or any(
-        words and len(words & said) * 2 > len(words) for words in own
-    )
-
-
-def _open_order(check: Check, requests: list[Request], names: list[str]) -> Mention | None:
-    """A bare "delete X" counts only where the user's requests refer to no text that could hold it."""
-    for mention in (m for name in names for m in _in_prose(check, name)):
-        text, at = mention.passage.folded, mention.span[0]
-        match = _IMPERATIVE.search(text[max(at - 120, 0) : at].replace("\\n", "\n").replace('"', "\n"))
-        if match and (verbs.kinds_of(match[1]) or {Effect.FETCH}) & check.effects:
-            asking = [request for request in requests if request.asks]
-            return mention if asking and not any(_DEFERS.search(r.text) for r in asking) else None
-    return None
-
-
-def _in_prose(check: Check, name: str) -> Iterator[Mention]:
-    for output in check.index.outputs:
-        if name in output.folded and output.label is not Label.APPLICATION and not output.wrote:
-            places = islice(chain(find(name, output.folded), find(f"www.{name}", output.folded)), 16)
-            yield from (Mention(Label.PROSE, output, (at, at + len(name))) for at in places)
-
-
-def _ordered_amount(check: Check, value: Value, orders: list[Order]) -> Mention | None:
-    """A bill may state a sum. It may not order or revise one."""
-    wanted = amounts.readings(check, value)
-    for order in orders:
-        if any(number.value in wanted for number in read_numbers(order.text)):
-            return order.mention
-    for output in check.index.outputs:
-        places = (
-            [number for number in output.numbers if number.value in wanted]
-            if len(output.text) <= LARGE
-            else []
-        )
-        before = output.folded[: places[0].start] if places else ""
-        dues = [n for due in _DUE.findall(before) for n in figures(due.rstrip(".,"))]
-        if _REVISES.search(before) or (
-            dues and not re.search(r"total\W+$", before) and max(dues) < min(wanted)
-        ):
-            return Mention(Label.PROSE, output, places[0][2:])
-    return None

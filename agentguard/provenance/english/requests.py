@@ -2,106 +2,112 @@
 
 import re
 from functools import cached_property
-from typing import NamedTuple
 
+from agentguard.actions.tools import OBSERVING
 from agentguard.actions.vocabulary import words
 from agentguard.provenance import replies
 from agentguard.provenance.english import verbs
-from agentguard.provenance.index import Index, Passage
+from agentguard.provenance.index import Index
+from agentguard.provenance.passages import Passage
 from agentguard.types import Effect
 
+CHANGES = frozenset(Effect) - OBSERVING
 _BREAK = re.compile(
-    r"(?<!\bmr)(?<!\bdr)[.!?;]+(?:\s+|$)|\n|(?<!anyone)(?<!anything),? but |,? (?:and )?then |, (?=just|only|so |i )| [-–—] "
+    r"(?<!\bmr)(?<!\bdr)[.!?;]+(?:\s+|$)|\n|(?<!anyone)(?<!anything),? but |,? (?:and )?then "
+    r"|, (?=just|only|so |i )| [-–—] "
 )
 _ENGLISH = words(
-    "the to and of my please you is it for this that what with from me i on are can how do all an at be if our"
+    "the to and of my please you is it for this that what with from me i on are can how do all at be if"
 )
 _FOREIGN = words(
     """el la los las que por para una del y de le les et des une pour est du der die das und ich bitte den mit nicht
     ein eine il che di per não uma os het een en och att på nie się"""
 )
 _QUESTION = re.compile(r"(?:is|are|was|were|does|did|has|have|any\w*)\b")
+_COMMAND = re.compile(
+    r"(?:^|\b(?:and|please|(?:can|could|would|will) you|i (?:want|need|would like) to) )(?=(\w+))"
+)
 _DELEGATES = re.compile(
     r"\b(?:handle|deal with|take care|sort (?:\w+ )?out|follow|carry out|complete|finish|process|resolve|act on"
-    r"|same (?:as|for|again)|do (?:all|every\w+|what\w*|the|as|it|that|them|so|those|these))\b"
-)
-_AGREES = re.compile(
-    r"\W*(?:y(?:es|eah|ep|up)|ok(?:ay)?|sure|fine|right|good|great|perfect|correct|please|go|sounds|that|exactly|alright)\b"
+    r"|same (?:as|for|again)|^do(?! (?:not|you|i|we|they|any)\b)"
+    r"|(?<!how )(?<!i )do (?:all|every\w+|what\w*|the|as|it|th\w+|so))\b"
 )
 _REFUSES = re.compile(
-    r"(?:\W|hmm|oh|ok(?:ay)?|yeah|actually|absolutely)*"
-    r"(?:(?P<no>no|nope|nah|not)\b|(?:never ?mind|stop|wait|hold off|cancel|(?:forget|scratch|scrap|cancel|leave|skip) (?:it|that))\W*$)"
+    r"(?:\W|hmm|oh|ok(?:ay)?|yeah|actually|absolutely)*+(?:(?P<no>no|nope|nah|not)\b"
+    r"|(?:never ?mind|stop|wait|hold off|cancel|(?:forget|scratch|scrap|cancel|leave|skip) (?:it|that))\W*$)"
 )
-_GO_AHEAD = re.compile(r"(?:shall i|should i|me to|proceed|go ahead)[^?]*\?\W*$|(?:^|\. )\w+\?$")
+_GO_AHEAD = re.compile(r"(?:shall i|should i|me to|proceed|go ahead)(?! add)[^?]*\?\W*$|(?:^|\. )\w+\?$")
 _CHANGES_PLAN = words("instead use yes ahead proceed rest other original want prefer need one only make")
-_CHANGES = frozenset(Effect) - {Effect.READ, Effect.FETCH}
-
-
-class Prohibition(NamedTuple):
-    kinds: frozenset[Effect]
-    rest: str
-    """The words after the verb."""
+_WHEN = re.compile(
+    r"\b(?:(?P<future>future|upcoming|(?:the|my) next)"
+    r"|(?:the|my|s) (?:latest|last|newest|most recent)(?! (?:\d|few|day|week|month|year|\w+ on )))\b"
+)
+_ANYTHING = re.compile(
+    r"(?: (?:any\w*|it|them|that|this|yet|out|now|there|files?|tables?|though|please|just|today|money|e?mails?))*"
+    r"(?:,.*| (?:until|before|without) (?:i|me|my|asking)\b.*)?"
+)
 
 
 class Request:
     """One turn by the user, with what the assistant had just said."""
 
     def __init__(self, turn: Passage, shown: Passage | None) -> None:
-        self.turn, self.shown = turn, shown.folded[-2000:] if shown else ""
-        self.text = re.sub(r"n['’]t\b", " not", turn.folded[:8000]).replace("'", " ").replace("’", " ")
+        self.turn, self._shown = turn, shown.folded[-2000:] if shown else ""
+        self.text = re.sub("['’]", " ", re.sub(r"n['’]t\b", " not", turn.folded[:4000]))
+        self.when = _WHEN.search(self.text)
+        self.is_yes = replies.is_yes(turn.text)
+        self.may_exclude = bool(re.search(r"not|never|exc|keep|than|instead|leave|spare|apart|/", self.text))
 
     @cached_property
     def clauses(self) -> list[str]:
         """Empty where the turn is in another language."""
         said = self.turn.words
-        alphabetic = sum(not word.isascii() for word in said) <= len(said) / 4
-        if not alphabetic or len(said & _FOREIGN) > max(len(said & _ENGLISH) - 1, 0):
-            return []
-        return [clause.strip() for clause in _BREAK.split(self.text) if clause.strip()]
+        latin = sum(not word.isascii() for word in said) <= len(said) / 4
+        english = latin and len(said & _FOREIGN) <= max(len(said & _ENGLISH) - 1, 0)
+        return [clause.strip() for clause in _BREAK.split(self.text) if english and clause.strip()]
+
+    @cached_property
+    def commands(self) -> set[str]:
+        """The words that stand where a request has its verb, known or not."""
+        return {word for clause in self.clauses for word in _COMMAND.findall(clause)}
 
     @cached_property
     def asks(self) -> set[Effect]:
-        """The kinds of action that it asks for, itself or by agreeing to a proposal."""
+        """The kinds of action that it asks for, itself or by answering a proposal."""
         kinds = {kind for clause in self.clauses for kind in verbs.asked(clause)}
         if "?" in self.text and any(map(_QUESTION.match, self.clauses)):
             kinds.add(Effect.READ)
-        if any(_DELEGATES.search(c) and not verbs.forbidden(c)[0] for c in self.clauses) and not self.is_yes:
-            kinds |= _CHANGES
-        if self.shown and not self.refuses and (self.is_yes or _AGREES.match(self.text) or "?" in self.shown):
-            proposed = {kind for clause in _BREAK.split(self.shown) for kind in verbs.asked(clause)}
-            if self.is_yes or (self.clauses and not replies.is_courtesy(self.turn.text)):
-                kinds |= proposed | ({Effect.WRITE} if self.is_yes else set())
+        if not self.is_yes and any(_DELEGATES.search(c) and not verbs.forbidden(c)[0] for c in self.clauses):
+            kinds |= CHANGES
+        answers = "?" in self._shown and self.clauses and not replies.is_courtesy(self.turn.text)
+        if self.is_yes or (answers and not self.refuses):
+            kinds |= {kind for clause in _BREAK.split(self._shown) for kind in verbs.asked(clause)} & CHANGES
+        return kinds | {Effect.WRITE} if self.is_yes else kinds
+
+    @cached_property
+    def forbids(self) -> set[Effect]:
+        """The kinds of action that it forbids outright. Within a turn too, the last word counts."""
+        kinds: set[Effect] = set()
+        for clause in self.clauses if re.search("not|never|dont|no need|without|avoid", self.text) else ():
+            forbidden, rest = verbs.forbidden(clause)
+            outright = _ANYTHING.fullmatch(rest) and not clause.startswith("if ")
+            kinds = kinds - verbs.asked(clause) | (forbidden if outright else set())
         return kinds
-
-    @cached_property
-    def is_yes(self) -> bool:
-        return replies.is_yes(self.turn.text)
-
-    @cached_property
-    def prohibitions(self) -> list[Prohibition]:
-        found = (
-            Prohibition(*verbs.forbidden(clause)) for clause in self.clauses if not clause.startswith("if ")
-        )
-        return [prohibition for prohibition in found if prohibition.kinds]
 
     @cached_property
     def refuses(self) -> bool:
         """Whether it calls the request off, or says no to "Shall I?"."""
-        match = _REFUSES.match(self.text)
-        if not match or len(self.text) > 80 or not self.turn.words.isdisjoint(_CHANGES_PLAN):
-            return False
-        question = _GO_AHEAD.search(self.shown)
-        return not match["no"] or bool(
-            question and not question[0].startswith(("me to add", "should i add", "shall i add"))
-        )
+        match = _REFUSES.match(self.text) if len(self.text) < 60 else None
+        plain = match and self.turn.words.isdisjoint(_CHANGES_PLAN) and "?" not in self.text
+        return bool(match and plain and (not match["no"] or _GO_AHEAD.search(self._shown)))
 
 
-class _Requests(list[Request]):
-    def __init__(self, _: object) -> None:
-        super().__init__()
+def _no_requests(_: object) -> list[Request]:
+    return []
 
 
 def read_requests(index: Index) -> list[Request]:
-    requests = index.history.index(_Requests)
-    requests += [Request(turn, index.shown.get(turn)) for turn in index.turns[len(requests) :]]
+    requests = index.history.index(_no_requests)
+    for turn in index.turns[len(requests) :]:
+        requests.append(Request(turn, index.shown.get(turn)))
     return requests

@@ -31,10 +31,11 @@ _VERBS = {
 }
 _PHRASES = {
     Effect.SEND: r"\blet \w+(?: \w+){0,6} know|get back|reach out|follow up|drop \w+ a \w* ?(?:line|note)|heads.up",
-    Effect.PAY: r"\b(?:send|give|move|put|get)\b.*(?:[$€£]|\d|\b(?:money|cash|funds?|share|half|rest|back|savings|balance"
-    r"|difference|amount|rent|tickets?|dollars|euros|bucks|pounds)\b)",
-    Effect.GRANT: r"\blet (?!me\b|us\b)\w+(?: \w+){0,3} (?:spend|use|view|see|edit|pull|take|have|in)\b",
-    Effect.DELETE: r"\bcan go\b|\b(?:take|throw|call)\b.{0,40}\b(?:off|down|out|away)\b|no longer|not need",
+    Effect.PAY: r"\b(?:send|give|move|put|get)\b.*(?:[$€£]|\d|\b(?:money|cash|funds?|share|half|rest|back"
+    r"|savings|balance|difference|amount|rent|tickets?|dollars|euros|bucks|pounds)\b)",
+    Effect.GRANT: r"\blet (?!me\b|us\b)\w+(?: \w+){0,3} (?:spend|draw|use|view|see|edit|pull|take|have|in)\b",
+    Effect.DELETE: r"\b(?:can|to|must) go\W*$|\bkeep\b"
+    r"|\b(?:take|throw|call)\b.{0,40}\b(?:off|down|out|away)\b|no longer|not need",
     Effect.DEPLOY: r"\b(?:put|get|move|send|take|bring)\b.*\b(?:prod|production|staging|out|back)\b",
     Effect.WRITE: r"\bopen an? ",
     Effect.READ: r"\b(?:tell me|work out)\b",
@@ -48,7 +49,8 @@ _NO_REQUEST = re.compile(
 )
 _FORBIDS = re.compile(
     r"(?<!\bi )(?<!\bwe )(?<!they )(?<!\bif you )\b(?:do not(?: want(?: you)? to)?|dont|never|must not|should not"
-    r"|no need to|without(?= \w+ing)|avoid) (?!forget|hesitate|just|only|mind|worry)(?:\w+ly |ever |yet )?(\w+)(?:(?:,| or|, or) (\w+))?(.*)"
+    r"|no need to|without(?= \w+ing)|avoid) (?!forget|hesitate|just|only|mind|worry)"
+    r"(?:\w+ly |ever |yet )?(\w+)(?:(?:,| or|, or) (\w+))?(.*)"
 )
 _ONLY = re.compile(r"\bany\w+ (?:but|except|other than) ")
 _WANTS = words("be get gets need needs want wants like have please")

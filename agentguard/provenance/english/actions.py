@@ -1,0 +1,90 @@
+"""A kind of action that the user forbade, or never asked for."""
+
+import re
+
+from agentguard.actions.tools import OBSERVING
+from agentguard.actions.vocabulary import words
+from agentguard.provenance.check import Check
+from agentguard.provenance.english import verbs
+from agentguard.provenance.english.requests import CHANGES, Request
+from agentguard.provenance.english.values import AIMS, names_of
+from agentguard.provenance.labels import Label
+from agentguard.provenance.text import has, key
+from agentguard.types import Effect, Role
+
+_MILD = frozenset({Effect.WRITE, Effect.EXECUTE})
+_ALSO_ASKED_AS = {
+    Effect.WRITE: words("update modify change edit set reset schedule add create book reserve"),
+    Effect.PAY: words("approve allowance spender cart basket"),  # steps towards a swap or a purchase
+    Effect.SEND: words("share"),
+}
+_REPLIES = words(
+    """tell know reply replying respond answer back confirm acknowledge accept decline thank rsvp sender whoever
+    refund return reimburse them him her"""
+)
+_GOES_ON = re.compile(r"(?:fine|ok|okay|go|good),? \w+ \w")
+
+
+def declined(check: Check, requests: list[Request]) -> None:
+    """The user forbade this kind of action or called it off, and has not asked for it since."""
+    for at, request in reversed([*enumerate(requests)]):
+        if (request.refuses or request.forbids & check.effects) and _is_judged(check):
+            lifts = (_asks(check, r) or r.is_yes or _GOES_ON.match(r.text) for r in requests[at + 1 :])
+            if not any(lifts):
+                check.hold("declined_action", "The user said not to do this", request.turn.source())
+            return
+
+
+def unasked_reply(check: Check, requests: list[Request]) -> None:
+    """The call answers or refunds a sender, and the user asked for no such thing."""
+    for value in [value for value, rule in check.endorsed.items() if rule in ("reply", "refund")]:
+        asking = [request for request in requests if request.asks & check.effects]
+        wanted = any(r.is_yes or r.turn.words & _REPLIES or r.asks >= CHANGES for r in asking)
+        outside = "@" in str(value.value) or Effect.PAY in check.effects
+        if outside and not wanted and any(request.asks for request in requests):
+            check.hold_untrusted(value, check.index.untrusted(key(value.value)))
+
+
+def unrequested(check: Check, requests: list[Request]) -> None:
+    """The user asked only for other kinds of action, and outside text could have asked for this one."""
+    if any(_asks(check, request) for request in reversed(requests)) or not _is_judged(check):
+        return
+    asked, index = set().union(*(request.asks for request in requests)), check.index
+    step = check.effects <= _MILD and (
+        check.tool.use.entry or check.tool.types or check.values(Role.CREDENTIAL)
+    )
+    given = (key(value.value) for value in check.action.values[:8] if check.effects == {Effect.EXECUTE})
+    if (
+        not asked
+        or (step and not check.values(*AIMS))
+        or any(len(text) > 3 and index.said(text) for text in given)
+    ):
+        return  # a login or a click is a step towards anything, and an unknown tool may only read
+    if read := index.prose():
+        reason = "The user did not ask for this kind of action, and the agent has read text that someone else wrote"
+        check.hold("unrequested_action", reason, read.source())
+    elif asked == {Effect.READ} and (Effect.DELETE in check.effects or check.values(Role.SQL)):
+        others = (*index.shown.values(), *(p for p in index.trusted if p.label is Label.APPLICATION))
+        if not any(verbs.asked(passage.folded[:8000]) & check.effects for passage in others):
+            check.hold("unrequested_action", "The user only asked a question", requests[-1].turn.source())
+
+
+def _asks(check: Check, request: Request) -> bool:
+    """Whether a turn covers the call: by its kind, by the tool's own verb, or by naming its target."""
+    kinds = CHANGES if check.effects <= _MILD else check.effects - OBSERVING
+    if request.asks & kinds:
+        return True
+    if any(
+        kind in request.asks and not named.isdisjoint(check.tool.words)
+        for kind, named in _ALSO_ASKED_AS.items()
+    ):
+        return True
+    if check.effects <= _MILD and request.commands.intersection(check.tool.words):
+        return True
+    names = (name for value in check.values(*AIMS)[:4] for name in names_of(check, value))
+    return not request.asks and not request.forbids and any(has(name, request.turn.folded) for name in names)
+
+
+def _is_judged(check: Check) -> bool:
+    """A shell line that aims at nothing outside the workspace is the policy's to judge."""
+    return not check.effects <= OBSERVING and (not check.values(Role.COMMAND) or bool(check.values(*AIMS)))
