@@ -78,6 +78,8 @@ class Approvals:
             approval = find(alike, id)
             if (approval.status, approval.epoch) == (status, epoch) and not kept:
                 return approval
+            if approval.status == "used" and kept:  # it has run, and only the remembering is new
+                return replace(approval, remember=answer.remember, **said)
             if approval.status not in ("pending", "approved", status):
                 raise ApprovalError(f"Approval {id} was {approval.status} already. Let the agent ask again.")
             expires, remember = time() + approval.ttl, answer.remember if kept else None

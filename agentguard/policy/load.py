@@ -57,10 +57,15 @@ def load_policy(source: PolicySource, mode: Mode | None = None) -> Policy:
         return _convert(source, "policy", None)
     path = Path(source)
     try:
-        text = path.read_bytes()  # the parser reads UTF-8, and UTF-16 by its byte-order mark
-        data = yaml.load(text, _Loader)
+        return parse_policy(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
+
+
+def parse_policy(text: bytes, path: Path) -> Policy:
+    """From a file's bytes, in UTF-8 or, with a byte-order mark, UTF-16. Its own paths start beside `path`."""
+    try:
+        data = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         fix = "" if isinstance(error, _Refused) else " Check the YAML there, and indent with spaces."

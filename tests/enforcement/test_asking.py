@@ -257,3 +257,12 @@ def test_a_remembered_command_is_for_that_command_in_that_workspace(tmp_path):
     Firewall(store=user_store()).approvals.approve(push("mine", "a").approval, remember="always")
     assert [push("mine", "a").decision for _ in "12"] == ["allow", "allow"]
     assert push("main", "a").decision == push("mine", "b").decision == "escalate"
+
+
+def test_a_yes_that_was_used_can_still_be_remembered():
+    firewall = Firewall()
+    chat = injected(firewall)
+    firewall.approvals.approve(approval := firewall.admit(mail(), chat).approval)
+    assert firewall.admit(mail(), chat).decision == "allow"
+    assert firewall.approvals.approve(approval, remember="always").status == "used"
+    assert firewall.check(mail(body="More"), chat).decision == "allow"
