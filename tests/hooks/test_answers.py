@@ -70,7 +70,7 @@ def test_code_that_the_agent_delivers_answers_nothing(route, workspace):
     else:
         more = {"session_id": "another"}
     session.send("UserPromptSubmit", prompt=words, **more)
-    assert [approval.status for approval in Approvals(user_store()).all()][0] == "pending"
+    assert Approvals(user_store()).all()[0].status == "pending"
     assert send(session) == "deny"
 
 
