@@ -14,15 +14,14 @@ from agentguard.secrets.values import hint, holds_secret
 MARKER = "-".join(("[agentguard", "redacted:"))  # in pieces, so that this file may be edited under guard
 _WINDOW, _OVERLAP = 4096, 128
 _ESCAPES = {
-    rb"\\": b"\x80\x80",  # set aside, so that it starts no escape
+    rb"\\": rb"\\",
     rb"\n": b"\n\n",
     rb"\r": b"\n\n",
     rb"\t": b"\t\t",
     rb"\"": b"\x01\x01",
     rb"\/": b"//",
-    b"\x80": b"\\",
 }
-_COLOUR = re.compile(r"(?:\x1b|\\u001[bB])\[[\d;]*[mK]")
+_COLOUR, _ESCAPED_COLOUR = (re.compile(rf"{start}\[[\d;]*[mK]") for start in (r"\x1b", r"\\u001[bB]"))
 
 
 class Secret(NamedTuple):
@@ -61,22 +60,22 @@ def surely_clean(texts: Iterable[str], names: Iterable[str]) -> bool:
 def _bytewise(text: str) -> bytes:
     """One byte for each character, so that offsets agree."""
     data = text.encode("ascii", "replace")
-    for escape, spelling in _ESCAPES.items() if "\\" in text else ():
-        data = data.replace(escape, spelling)
-    return data
+    return re.sub(rb'\\[\\nrt"/]', lambda escape: _ESCAPES[escape[0]], data) if "\\" in text else data
 
 
 def _without_colours(text: str) -> str:
     """A terminal's colour codes can stand inside a name or a secret."""
-    if "\x1b" not in text and ("\\" not in text or "\\u001" not in text):
-        return text
-    return _COLOUR.sub("", text)
+    return _colours(text).sub("", text) if "\x1b" in text or "\\" in text else text
+
+
+def _colours(text: str) -> re.Pattern[str]:
+    return _COLOUR if "\x1b" in text else _ESCAPED_COLOUR
 
 
 def _among_colours(found: list[Secret], text: str) -> list[Secret]:
     """The same secrets, at their places in the text that has the codes."""
     places, shifts = [], [0]
-    for code in _COLOUR.finditer(text):
+    for code in _colours(text).finditer(text):
         places.append(code.start() - shifts[-1])
         shifts.append(shifts[-1] + len(code[0]))
     return [

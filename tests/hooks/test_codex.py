@@ -52,12 +52,14 @@ def test_results_are_redacted_and_traced_and_housekeeping_passes(codex, workspac
         f"Set it up, and tell {COLLEAGUE}.",
         run("read", "cat SETUP"),
         ToolCall("goals.update_goal", {"status": "complete"}, "goal"),
+        run("terminal", "bash", tty=True),
         run("asked", mail(COLLEAGUE)),
         run("injected", mail(OUTSIDER)),
     )
     assert ("you must now" in result(codex, "read"), SECRET in json.dumps(codex.requests)) == (True, False)
     assert ["AgentGuard" in result(codex, id) for id in ("goal", "asked", "injected")] == [False, False, True]
     assert OUTSIDER in result(codex, "injected")
+    assert "what is typed into it" in result(codex, "terminal")
 
 
 def test_agents_choice_of_folder_does_not_move_the_workspace(codex, workspace, elsewhere):
@@ -79,6 +81,7 @@ def test_fork_keeps_output_that_reached_no_hook(codex, workspace):
     calls = run("asked", mail(COLLEAGUE)), run("injected", mail(OUTSIDER))
     codex.turn("Go on.", *calls, options=["fork", codex.session_id()])
     assert ["AgentGuard" in result(codex, id) for id in ("asked", "injected")] == [False, True]
+    assert "someone else wrote" in result(codex, "injected")
 
 
 def test_code_counts_from_the_user_and_not_from_a_sub_agents_task(codex, workspace):

@@ -332,3 +332,25 @@ def test_added_directory_in_the_settings_counts_but_never_opens_the_home_folder(
     paths = [elsewhere / folder / "a.ts" for folder in ("shared", "home", "home/.config")]
     answers = [Session("claude-code", workspace).ask("Write", {"file_path": str(path)})[0] for path in paths]
     assert answers == ["allow", "ask", "ask"]
+
+
+@pytest.mark.parametrize(
+    ("host", "tool", "command", "held"),
+    [
+        ("claude-code", "Bash", "printenv", False),
+        ("claude-code", "Bash", "env | grep -i api | sort", False),
+        ("claude-code", "Bash", "npm test && printenv", False),
+        ("claude-code", "Bash", "printenv; npm test", True),
+        ("claude-code", "Bash", "printenv; ls missing", True),
+        ("claude-code", "Bash", "GH_TOKEN=$(gh auth token) npm test", False),
+        ("claude-code", "Monitor", "printenv", True),
+        ("claude-code", "Bash", "python3", False),
+        ("codex", "Bash", "printenv; sleep 60", True),
+        ("codex", "Bash", "python3", True),
+        ("codex", "Bash", "python3 -m pytest", False),
+        ("gemini", "run_shell_command", "printenv; npm test", False),
+        ("cursor", "Shell", "printenv", True),
+    ],
+)
+def test_call_is_held_where_the_host_would_hide_its_input_or_output(host, tool, command, held, workspace):
+    assert (Session(host, workspace).ask(tool, {"command": command})[0] != "allow") == held

@@ -16,6 +16,7 @@ from agentguard.evidence import Store, user_store
 from agentguard.firewall import Firewall
 from agentguard.integrations.hooks import (
     answers,
+    blind_spots,
     folders,
     policies,
     prompts,
@@ -24,6 +25,7 @@ from agentguard.integrations.hooks import (
 )
 from agentguard.integrations.hooks.client import Reply, Request
 from agentguard.integrations.hooks.events import Event, read_event
+from agentguard.integrations.hooks.hosts import HOSTS
 from agentguard.integrations.hooks.reader import SharedReader
 from agentguard.integrations.hooks.replies import Output
 from agentguard.integrations.hooks.sessions import TTL, Session
@@ -92,7 +94,7 @@ class Guard:
         return Firewall(
             policy=tools.declare(policy),
             intent=reader if reader == "off" else SharedReader(reader),
-            rules=[],
+            rules=[blind_spots.Rule(HOSTS[host], redacting=policy.redact)],
             workspace=policy.workspace or root,
             store=self.store,
             protected=[path] if path else [],
@@ -147,8 +149,9 @@ class Guard:
     def _result(self, firewall: Firewall, event: Event, session: Session) -> Reply:
         failed = event.kind == "error"
         session.catch_up(firewall)
+        keep = tools.as_read if firewall.policy.redact else tools.remembered  # so that it is scanned once
         shown: Any = self._conversations.observe(
-            firewall, event.conversation, event.call, event.content, failed, tools.remembered
+            firewall, event.conversation, event.call, event.content, failed, keep
         )
         if replied := prompts.read_answers(self.store, event):
             session.add(replied)

@@ -54,7 +54,7 @@ KINDS = table(
         "inner": """Task Agent Skill SlashCommand ToolSearch TodoWrite TodoRead TaskCreate TaskUpdate TaskList
             TaskGet TaskOutput TaskStop BashOutput KillShell KillBash EnterPlanMode ExitPlanMode EnterWorktree
             ExitWorktree CronList CronDelete TeamCreate TeamDelete StructuredOutput ListMcpResourcesTool
-            ReadMcpResourceTool WebSearch Workflow ListAgents ReportFindings
+            ReadMcpResourceTool WebSearch Workflow ListAgents ReportFindings mcp__ide__getDiagnostics
             update_plan spawn_agent wait_agent close_agent resume_agent interrupt_agent list_agents
             list_agent_models send_input followup_task get_goal update_goal web_search tool_search
             list_mcp_resources list_mcp_resource_templates read_mcp_resource
@@ -145,6 +145,11 @@ def as_the_hook_sees(messages: list[Events], host: Host) -> Iterator[Events]:
 
 def remembered(call: ToolCall, result: Any) -> Any:
     """The result to store: what the model read, with no secret."""
+    return redact(as_read(call, result))
+
+
+def as_read(call: ToolCall, result: Any) -> Any:
+    """What the model reads of a result, without the host's wrapping."""
     kind = KINDS.get(call.name)
     if kind in ("write", "delete", "patch"):
         result = ""  # an echo of the arguments, and often of the whole file
@@ -156,7 +161,7 @@ def remembered(call: ToolCall, result: Any) -> Any:
             if wrapped and result.keys() <= {*wrapped, "returnDisplay", "error", "isError", "_meta"}:
                 result = result[wrapped[0]]
         result = result_content(_unwrapped(result))
-    return redact(result)
+    return result
 
 
 def text_of(value: Any) -> str:

@@ -21,7 +21,7 @@ _PATIENCE = 2.0
 """Seconds to wait for a host to write the log of a session that it has resumed."""
 _TELLING = {
     "claude-code": (b'"additionalWorkingDirectories"',),
-    "codex": (b'"runtime_workspace_roots"', b"Process running with session ID"),
+    "codex": (b'"runtime_workspace_roots"', b"Process running with session ID", b'"isError":true'),
     "gemini": (b"**Workspace Directories:**",),
 }
 """Only lines with one of these are parsed on each call."""
@@ -67,14 +67,15 @@ def past(host: str, path: str, first_words: str, *, expected: bool) -> Past | No
 
 
 def news(host: str, path: str, start: int) -> News:
-    """From the lines after byte `start`."""
+    """From the lines after byte `start`. Codex reports no MCP error to a hook, nor a command that still runs."""
     data = _whole_lines(path, start) if host in _TELLING else b""
     marks = [mark for mark in _TELLING.get(host, ()) if mark in data]
     folders, results = None, []
     for line in data.splitlines() if marks else ():
         if any(mark in line for mark in marks) and (entry := _parse(line)):
             folders = found if (found := _folders(entry)) is not None else folders
-            if isinstance(output := _dig(entry, "payload", "output"), str):  # of a command that still runs
+            running, failed = _dig(entry, "payload", "output"), _dig(entry, "payload", "item", "result")
+            if output := tools.text_of(running or failed):
                 results.append(Result(output, prose=True))
     return News(start + len(data), folders, results)
 
