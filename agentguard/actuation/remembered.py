@@ -16,6 +16,8 @@ from agentguard.types import Action, Answer, Decision, Finding, Remember, Role, 
 
 _SCOPES: tuple[Remember, ...] = ("conversation", "always")
 _TTL = {"conversation": 30 * 86400, "always": 100 * 365 * 86400}
+_MOST_LIFTED = 50
+"""A layer stops looking after many holds, so lifting all of a longer list could pass an unchecked value."""
 _IN_USE = "remembering"
 """A key whose absence spares each held call the search for an answer."""
 
@@ -77,7 +79,11 @@ class Remembered:
     def apply(self, attempt: Attempt) -> None:
         """Drop the holds that an answer covers. A store that cannot be read lifts none."""
         verdict, action = attempt.verdict, attempt.action
-        if verdict.decision is not Decision.ESCALATE or action is None:
+        if (
+            verdict.decision is not Decision.ESCALATE
+            or action is None
+            or len(verdict.findings) > _MOST_LIFTED
+        ):
             return
         try:
             if not self._store.get(_IN_USE):

@@ -158,15 +158,16 @@ def test_check_leaves_no_trace():
     assert (list(firewall.ledger), firewall.store.scan("")) == ([], [])
 
 
-def pay(amount):
-    return ToolCall("refund", {"order": "A-17", "amount": amount})
+def pay(amount, order="A-17"):
+    return ToolCall("refund", {"order": order, "amount": amount})
 
 
 def test_racing_calls_cannot_overspend():
     firewall = Firewall(policy={"budgets": {"amount": 0.7}})
-    conversation, spy = talk(firewall, "Refund 0.1 on order A-17."), Spy()
+    orders, spy = [f"A-{number}" for number in range(100, 140)], Spy()
+    conversation = talk(firewall, f"Refund 0.1 on each of the orders {', '.join(orders)}.")
     with ThreadPoolExecutor(8) as pool:
-        outcomes = list(pool.map(lambda _: firewall.run(pay(0.1), spy, conversation), range(40)))
+        outcomes = list(pool.map(lambda order: firewall.run(pay(0.1, order), spy, conversation), orders))
     assert len(spy.calls) == 7
     assert {tuple(codes(outcome.verdict)) for outcome in outcomes} == {(), ("budget_amount",)}
 
