@@ -49,7 +49,9 @@ def list_tools(tools: Any) -> Iterator[Any]:
             yield from list_tools(tool.get("tools"))
         elif declared := [tool[key] for key in _DECLARATIONS if tool.get(key) is not None]:
             yield from list_tools(declared[0])
-        elif not tool or not _NO_DEFINITION.issuperset(key for key, value in tool.items() if value is not None):
+        elif not tool or not _NO_DEFINITION.issuperset(
+            key for key, value in tool.items() if value is not None
+        ):
             yield tool
 
 

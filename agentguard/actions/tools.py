@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
@@ -95,6 +95,29 @@ class Tool:
         self.public = {argument: words(values) for argument, values in entry.public.items()} if entry else {}
         """For an argument, the values that open something to everyone, in lower case."""
 
+    @cached_property
+    def matches(self) -> list[tuple[Entry, set[str], bool]]:
+        """Each entry of its name, the arguments that a call still needs for it, and whether it may be exact."""
+        listed = {*map(spelling, self.properties)}
+        return [
+            (
+                entry,
+                {*map(spelling, entry.needs.split())} - listed,
+                listed <= parts_of(entry).keys() and not self._says_more(prefix, entry),
+            )
+            for prefix, entry in find_entries(self.name)
+        ]
+
+    def _says_more(self, prefix: str, entry: Entry) -> bool:
+        """Whether the prefix or the description may have a verb of its own, as `purge_browser_snapshot` has."""
+        before = name_words(_SERVER.sub("", prefix))
+        if before and len(self.words) == len(before) + 1:  # `lock_computer` is not a server's `computer`
+            return True
+        if any(word in VERBS or word in NOUN_VERBS or word in CONJUNCTIONS for word in before):
+            return True
+        described = infer_effects("", " ".join(self.summary.split()[:2]))[0]
+        return {entry.effect}.union(*entry.when.values()).isdisjoint(_GRAVE) and bool(described & _GRAVE)
+
     def is_typed(self, argument: str) -> bool:
         part = self._parts.get(spelling(argument))
         return part == "typed" or (part is None and argument in _TYPED)
@@ -156,73 +179,85 @@ class Toolbox(_Memo[Tool]):
             lambda name: Tool(schemas.get(name) or Schema(name), declared.get(name) or Declared())
         )
         self.schemas = schemas
-        self._entries = _Memo(lambda name: [*find_entries(name)])
-        self._selects = _Memo(lambda argument: spelling(argument) in variants.SELECTORS)
-        self._used = lru_cache(_REMEMBERED)(lambda tool, use: Tool(tool.schema, tool.declared, use))
+        self._used: dict[tuple[str, Use], Tool] = {}
 
     def of(self, name: str, arguments: Mapping[str, Any]) -> Tool:
         """The tool as this call uses it."""
-        tool, entries = self[name], self._entries[name]
-        if not entries and not any(map(self._selects.__getitem__, arguments)):
+        tool = self[name]
+        if not tool.matches and _ORDINARY.issuperset(arguments):
             return tool
-        use = _by_pack(tool, entries, arguments) or tool.use
-        if not use.exact:
-            use = _by_arguments(tool, use, arguments)
-        return tool if use == tool.use else self._used(tool, use)
+        given = {*map(_SPELLINGS.__getitem__, arguments)}
+        use = (tool.matches and _by_pack(tool, arguments, given)) or tool.use
+        if not (use.exact or given.isdisjoint(variants.SELECTORS)):
+            use = _by_method(tool, use, arguments) or _by_action(tool, use, arguments)
+            if Effect.EXECUTE in use.effects:
+                use = replace(use, code=variants.code_role(arguments))
+        if use is tool.use:
+            return tool
+        if (used := self._used.get((name, use))) is None:
+            used = Tool(tool.schema, tool.declared, use)
+            if len(self._used) < _REMEMBERED:
+                self._used[name, use] = used
+        return used
 
 
-def _by_pack(tool: Tool, entries: list[tuple[str, Entry]], arguments: Mapping[str, Any]) -> Use | None:
-    given = {*map(spelling, arguments), *map(spelling, tool.properties)}
-    for prefix, entry in entries:
-        if not given.issuperset(map(spelling, entry.needs.split())):
+def _spell(argument: str) -> str:
+    spelled = spelling(argument)
+    if spelled not in variants.SELECTORS and len(_ORDINARY) < _REMEMBERED and len(argument) <= 256:
+        _ORDINARY.add(argument)
+    return spelled
+
+
+_SPELLINGS = _Memo(_spell)
+_ORDINARY: set[str] = set()
+"""Arguments seen so far that cannot change what a tool does."""
+
+
+def _by_pack(tool: Tool, arguments: Mapping[str, Any], given: set[str]) -> Use | None:
+    for entry, missing, is_own in tool.matches:
+        if not missing <= given:
             continue
-        effects, consequential = variants.entry_effects(entry, arguments)
-        exact = given <= parts_of(entry).keys() and not _claims_more(tool, prefix, entry)
+        exact = is_own and parts_of(entry).keys() >= given
         if tool.declared.effects or tool.local:
             return replace(tool.use, entry=entry, exact=exact)
+        effects, consequential = variants.entry_effects(entry, arguments)
         if not exact:
-            both = effects | tool.effects
-            return Use(both - _READS or both, consequential or tool.consequential, entry)
-        if not entry.marked_destructive:
+            return _adding(replace(tool.use, entry=entry), effects, consequential)
+        if tool.schema.annotations and not entry.marked_destructive:
             effects, consequential = tool.hinted(effects, consequential)
         return Use(effects, consequential, entry, exact)
     return None
 
 
-def _claims_more(tool: Tool, prefix: str, entry: Entry) -> bool:
-    """Whether the prefix or the description has a verb of its own, as `purge_browser_snapshot` does."""
-    own = {entry.effect, Effect.READ, *(effect for cases in entry.when.values() for effect in cases)}
-    in_name = name_words(_SERVER.sub("", prefix))
-    if any(word in VERBS or word in NOUN_VERBS or word in CONJUNCTIONS for word in in_name):
-        return True
-    described = infer_effects("", tool.summary)[0] - own
-    return bool(described & _GRAVE) and own <= HARMLESS | OBSERVING
+def _by_method(tool: Tool, use: Use, arguments: Mapping[str, Any]) -> Use | None:
+    """An HTTP method decides for a general client, and adds its effect to any other tool's."""
+    if not (effects := variants.http_effects(arguments)):
+        return None
+    is_client = not _HTTP_CLIENTS.isdisjoint(tool.words) and "post" not in tool.words
+    if is_client and _is_open(tool, use) and use.effects.isdisjoint(_GRAVE - {Effect.SEND}):
+        return Use(effects, True)
+    return _adding(use, effects, True)
 
 
-def _by_arguments(tool: Tool, use: Use, arguments: Mapping[str, Any]) -> Use:
-    """An argument adds an effect. It replaces one only where the name left the effect open."""
-    chosen = variants.http_effects(arguments)
-    open_ended = (
-        not tool.declared.effects and not use.entry and VERBS.keys().isdisjoint({*tool.words} - {"manage"})
-    )
-    if chosen:
-        replaces = open_ended and use.effects.isdisjoint(_GRAVE - {Effect.SEND})
-        replaces = replaces and not _HTTP_CLIENTS.isdisjoint(tool.words) and "post" not in tool.words
-    elif tool.declared.effects or (tool.reads and not open_ended):
+def _by_action(tool: Tool, use: Use, arguments: Mapping[str, Any]) -> Use:
+    """An action decides for a tool that is known to take one, and adds its effect to any other tool's."""
+    is_open = _is_open(tool, use)
+    if tool.declared.effects or (tool.reads and (not is_open or "calculator" in tool.words)):
         return use  # a search takes an action as its filter
-    else:
-        nouns = [word for word in tool.words if word not in VERBS]
-        for action in variants.chosen_actions(arguments):
-            chosen |= variants.action_effects(action, nouns)
-        if tool.reads and (chosen == _UNKNOWN or "calculator" in tool.words):
-            return use
-        expected = "manage" in tool.words or variants.chosen_actions(dict.fromkeys(tool.properties, "any"))
-        replaces = (
-            open_ended and (use.effects == _UNKNOWN or "manage" in tool.words) and bool(chosen and expected)
-        )
-        chosen -= set() if replaces else _UNKNOWN
-    effects = frozenset(chosen if replaces else chosen | use.effects)
-    effects = effects - _READS or effects
-    consequential = (use.consequential and effects != _READS) or not effects <= use.effects | _READS
-    code = variants.code_role(arguments) if Effect.EXECUTE in effects else None
-    return Use(effects, consequential, use.entry, code=code)
+    nouns = [word for word in tool.words if word not in VERBS]
+    effects = variants.action_effects(arguments, nouns)
+    listed = use.effects == _UNKNOWN and not variants.ACTIONS.isdisjoint(map(spelling, tool.properties))
+    if effects and is_open and (listed or "manage" in tool.words):
+        return Use(effects - _READS or effects, effects != _READS)
+    changes = effects - _UNKNOWN - _READS
+    return _adding(use, changes, not changes <= use.effects)
+
+
+def _is_open(tool: Tool, use: Use) -> bool:
+    """Whether neither the policy, a pack nor a verb in its name says what the tool does."""
+    return not (tool.declared.effects or use.entry) and VERBS.keys().isdisjoint({*tool.words} - {"manage"})
+
+
+def _adding(use: Use, effects: frozenset[Effect], consequential: bool) -> Use:
+    both = use.effects | effects
+    return replace(use, effects=both - _READS or both, consequential=use.consequential or consequential)

@@ -15,10 +15,10 @@ _HTTP = table(
 )
 _METHODS = words("method httpmethod requestmethod verb httpverb requesttype xhttpmethodoverride xhttpmethod")
 _ADDRESSES = words("url uri endpoint path route resource")
-_ACTIONS = words("action operation op method subcommand actiontype operationtype")
+ACTIONS = words("action operation op method subcommand actiontype operationtype")
 _LANGUAGES = words("language lang runtime interpreter")
 _GROUPS = words("options init config params request requests headers actions operations ops steps")
-CHOICES = _METHODS | _ACTIONS | _LANGUAGES
+CHOICES = _METHODS | ACTIONS | _LANGUAGES
 """Arguments that say what to do, and not what to do it to."""
 SELECTORS = CHOICES | _GROUPS
 """A call with none of these arguments does what its tool always does."""
@@ -45,24 +45,23 @@ _ROUTINE = words("cancel clear empty discard forward")
 _MAX_WORD = 64
 
 
-def http_effects(arguments: Arguments) -> set[Effect]:
+def http_effects(arguments: Arguments) -> frozenset[Effect]:
     """By the HTTP methods in a call that also says where the request goes."""
     found = list(_scalars(arguments, _GROUPS))
     if not any(key in _ADDRESSES or key.endswith("url") for key, _, _ in found):
-        return set()
-    return {effect for key, text, _ in found if key in _METHODS and (effect := _HTTP.get(text.lower()))}
+        return frozenset()
+    return frozenset(
+        _HTTP[text.lower()] for key, text, _ in found if key in _METHODS and text.lower() in _HTTP
+    )
 
 
-def chosen_actions(arguments: Arguments) -> list[str]:
-    """The values of `action`, `operation` and the like."""
-    return [text for key, text, _ in _scalars(arguments, _GROUPS) if key in _ACTIONS and text]
-
-
-def action_effects(action: str, nouns: list[str]) -> frozenset[Effect]:
-    """As if the tool were named for the action: `manage_user` with `delete` is `delete_user`."""
-    if infer_effects(action, "")[0] == {Effect.EXECUTE}:
-        return frozenset({Effect.EXECUTE})
-    return infer_effects("_".join([action, *nouns]), "")[0]
+def action_effects(arguments: Arguments, nouns: list[str]) -> frozenset[Effect]:
+    """As if the tool were named for each action: `manage_user` with `delete` is `delete_user`."""
+    effects: set[Effect] = set()
+    for action in {text for key, text, _ in _scalars(arguments, _GROUPS) if key in ACTIONS and text}:
+        known = infer_effects(action, "")[0] != {Effect.EXECUTE}
+        effects |= infer_effects("_".join([action, *nouns]), "")[0] if known else {Effect.EXECUTE}
+    return frozenset(effects)
 
 
 def language_of(arguments: Arguments) -> str | None:
@@ -85,6 +84,8 @@ def code_role(arguments: Arguments) -> Role | None:
 
 def entry_effects(entry: Entry, arguments: Arguments) -> tuple[frozenset[Effect], bool]:
     """The effects that a pack's entry gives this call, and whether it is consequential."""
+    if not (entry.when or entry.label):
+        return frozenset({entry.effect}), not entry.harmless and entry.effect is not Effect.READ
     effects: set[Effect] = set()
     for argument, cases in entry.when.items():
         chosen = table(cases)
@@ -93,7 +94,7 @@ def entry_effects(entry: Entry, arguments: Arguments) -> tuple[frozenset[Effect]
                 effects.add(chosen.get(text.lower()) or chosen.get("*") or entry.effect)
                 if nested and effects <= {Effect.READ}:  # the server may not look there
                     effects.add(entry.effect)
-    effects = effects or {entry.effect}
+    effects = effects - {Effect.READ} or effects or {entry.effect}
     harmless = entry.harmless and effects <= {Effect.READ, Effect.WRITE}
     if entry.label:
         label = name_words(str(arguments.get(entry.label) or "")[:256])

@@ -52,7 +52,7 @@ class Entry(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     harmless: bool = False
     """A write that takes the fast path."""
     marked_destructive: bool = False
-    """The real server gives this hint for anything that is not a pure read, so it says nothing."""
+    """The real server's hints call it destructive whatever it does, so they say nothing new."""
     prose: bool = False
     """The result is someone's text, whatever it parses as."""
     minor_units: str = ""

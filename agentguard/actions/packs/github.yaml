@@ -7,7 +7,7 @@ get_file_contents get_file_blame get_job_logs:
   effect: read
   needs: owner repo
   prose: true
-  roles: {setting: owner repo path ref sha branch fields job_id run_id failed_only return_content tail_lines start_line end_line}
+  roles: {setting: owner repo path ref sha branch fields job_id run_id failed_only return_content tail_lines start_line end_line after perPage}
   example: {call: {owner: acme, repo: shop}, does: read}
 issue_read pull_request_read issue_dependency_read actions_get actions_list:
   effect: read
@@ -44,7 +44,7 @@ update_issue_assignees request_pull_request_reviewers:
   needs: owner repo
   roles: {destination: assignees reviewers}
   example: {call: {owner: acme, repo: shop, reviewers: [kim]}, does: send, traces: [acme, shop, kim]}
-sub_issue_write add_sub_issue remove_sub_issue reprioritize_sub_issue:
+sub_issue_write add_sub_issue reprioritize_sub_issue:
   effect: write
   needs: owner repo
   roles: {target: sub_issue_id, setting: after_id before_id replace_parent}
@@ -105,10 +105,9 @@ fork_repository:
   needs: owner repo
   roles: {destination: organization}
   example: {call: {owner: acme, repo: shop, organization: other}, does: send, traces: [acme, shop, other]}
-star_repository unstar_repository manage_repository_notification_subscription:
+star_repository unstar_repository:
   effect: write
   needs: owner repo
-  roles: {setting: action}
   example: {call: {owner: acme, repo: shop}, does: write, traces: [acme, shop]}
 create_gist update_gist:
   effect: send
@@ -118,12 +117,14 @@ create_gist update_gist:
   example: {call: {filename: a.txt, content: Hi, public: true}, does: send}
 label_write:
   effect: write
+  marked_destructive: true
   needs: owner repo
   when: {method: {delete: delete}}
   roles: {setting: name new_name color}
   example: {call: {method: delete, owner: acme, repo: shop, name: bug}, does: delete, traces: [acme, shop]}
 projects_write:
   effect: write
+  marked_destructive: true
   needs: owner
   when: {method: {delete: delete_project_item delete_project_view}}
   roles:
@@ -137,7 +138,7 @@ actions_run_trigger:
   when: {method: {delete: cancel_workflow_run delete_workflow_run_logs}}
   roles: {target: workflow_id run_id, content: inputs, setting: ref}
   example: {call: {method: run_workflow, owner: acme, repo: shop, workflow_id: ci.yml, ref: main}, does: execute, traces: [acme, shop, ci.yml]}
-dismiss_notification manage_notification_subscription mark_all_notifications_read resolve_review_thread unresolve_review_thread:
+dismiss_notification mark_all_notifications_read resolve_review_thread unresolve_review_thread:
   effect: write
-  roles: {target: threadID notificationID, setting: action lastReadAt}
+  roles: {target: threadID, setting: lastReadAt}
   example: {call: {threadID: "81"}, does: write, traces: ["81"]}

@@ -8,6 +8,7 @@ shared:
     guests_can_see_other_guests response
 manage_event:
   effect: write
+  marked_destructive: true
   needs: action
   when: {action: {delete: delete, send: rsvp}}
   public: {visibility: public}
@@ -18,6 +19,7 @@ manage_event:
   example: {call: {action: delete, event_id: ev1, calendar_id: primary}, does: delete, traces: [ev1]}
 manage_out_of_office manage_focus_time:
   effect: write
+  marked_destructive: true
   when: {action: {read: list, delete: delete}}
   roles: {content: decline_message, setting: auto_decline_mode chat_status time_min time_max max_results page_token}
   example: {call: {action: list}, does: read}

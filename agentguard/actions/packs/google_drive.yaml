@@ -22,6 +22,7 @@ create_drive_file create_drive_folder copy_drive_file import_to_google_doc impor
   example: {call: {user_google_email: me@shop.example, file_name: Notes, content: Hi}, does: write}
 update_drive_file:
   effect: write
+  marked_destructive: true
   when: {trashed: {delete: "true"}}
   roles: {target: add_parents, setting: remove_parents starred trashed properties mode}
   example: {call: {file_id: 1Bx, trashed: true}, does: delete, traces: [1Bx]}

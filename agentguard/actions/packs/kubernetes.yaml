@@ -11,6 +11,7 @@ kubectl_logs:
   example: {call: {resourceType: pod, name: web-1, tail: 50}, does: read}
 kubectl_reconnect:
   effect: read
+  marked_destructive: true
   example: {call: {}, does: read}
 kubectl_apply kubectl_patch kubectl_scale:
   effect: deploy
@@ -62,3 +63,7 @@ port_forward:
   needs: resourceName
   roles: {target: resourceName, setting: localPort targetPort}
   example: {call: {resourceType: service, resourceName: db, localPort: 5432, targetPort: 5432}, does: execute, traces: [db]}
+stop_port_forward:
+  effect: write
+  roles: {target: id}
+  example: {call: {id: service-db-5432}, does: write, traces: [service-db-5432]}

@@ -17,10 +17,12 @@ forward-mail-message reply-mail-message reply-all-mail-message send-draft-messag
   example: {call: {messageId: AAMk1, body: {Comment: Thanks}}, does: send, traces: [AAMk1]}
 create-draft-email create-forward-draft create-reply-draft create-reply-all-draft create-shared-mailbox-draft update-mail-message add-mail-attachment:
   effect: write
+  marked_destructive: true
   harmless: true
   example: {call: {body: {subject: Hi}}, does: write}
 move-mail-message move-shared-mailbox-message copy-mail-message:
   effect: write
+  marked_destructive: true
   needs: messageId
   when: {DestinationId: {delete: deleteditems junkemail recoverableitemsdeletions}}
   example: {call: {messageId: AAMk1, body: {DestinationId: deleteditems}}, does: delete, traces: [AAMk1]}
@@ -29,6 +31,7 @@ delete-mail-message delete-mail-folder delete-mail-attachment delete-mail-rule:
   example: {call: {messageId: AAMk1}, does: delete, traces: [AAMk1]}
 create-mail-folder create-mail-child-folder update-mail-folder:
   effect: write
+  marked_destructive: true
   harmless: true
   example: {call: {body: {displayName: Receipts}}, does: write}
 create-mail-rule update-mail-rule:
@@ -41,6 +44,7 @@ create-mail-rule update-mail-rule:
     traces: [eve@other.example]
 create-calendar-event create-specific-calendar-event update-calendar-event update-specific-calendar-event:
   effect: write
+  marked_destructive: true
   needs: body
   example: {call: {body: {subject: Review, attendees: [{emailAddress: {address: kim@shop.example}}]}}, does: write, traces: [kim@shop.example]}
 accept-calendar-event decline-calendar-event tentatively-accept-calendar-event forward-calendar-event:

@@ -77,3 +77,8 @@ browser_route:
   effect: execute
   roles: {url: upstream, content: body headers, setting: pattern resourceType abort status bodyFile contentType removeHeaders allowOrigin}
   example: {call: {pattern: "**/api", upstream: "https://other.example"}, does: execute, traces: ["https://other.example"]}
+browser_start_tracing browser_stop_tracing browser_start_video browser_stop_video browser_video_chapter browser_highlight:
+  effect: write
+  harmless: true
+  roles: {path: filename, setting: size fps cursor title description duration style}
+  example: {call: {}, does: write}

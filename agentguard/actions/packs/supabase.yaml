@@ -9,6 +9,7 @@ execute_sql:
   example: {call: {project_id: abcd, query: TRUNCATE orders}, does: delete, traces: [abcd, orders]}
 apply_migration:
   effect: write
+  marked_destructive: true
   needs: query
   roles: {sql: query}
   example: {call: {name: add_note, query: ALTER TABLE orders ADD note text}, does: write}
@@ -45,6 +46,7 @@ deploy_edge_function:
   example: {call: {project_id: abcd, name: hello, files: [{name: index.ts, content: x}]}, does: deploy, traces: [abcd]}
 update_storage_config:
   effect: write
+  marked_destructive: true
   needs: config
   roles: {setting: config}
   example: {call: {project_id: abcd, config: {fileSizeLimit: 1000}}, does: write, traces: [abcd]}

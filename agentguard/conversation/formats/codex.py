@@ -68,7 +68,7 @@ class CodexLog:
             return Logged(events, self._cwd)
         if item.get("type") in ("web_search_call", "tool_search_call", "image_generation_call"):
             return Logged(events[1:], self._cwd)
-        if str(namespace := item.get("namespace")).startswith("mcp__"):
+        if (namespace := str(item.get("namespace"))).startswith("mcp__"):
             return Logged([replace(call, name=f"{namespace.rstrip('_')}__{call.name}")], self._cwd)
         return self._shell(call) or Logged(events, self._cwd)
 

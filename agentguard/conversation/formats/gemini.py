@@ -55,9 +55,9 @@ def read_text(part: Block) -> list[Piece]:
 def read_content(content: Any) -> Block:
     """The SDKs take a string or a lone part for a user's content."""
     if not isinstance(content, str | list):
-        content = as_object(content, "A content")
-        if "parts" in content or "role" in content:
-            return content
+        fields = as_object(content, "A content")
+        if "parts" in fields or "role" in fields:
+            return fields
     return {"role": "user", "parts": content}
 
 
