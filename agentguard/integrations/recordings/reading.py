@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +45,11 @@ def read_traces(file: Path) -> Iterator[Trace | InputError]:
     """An entry that cannot be read gives an error in its place, so that the others are not lost."""
     try:
         records = read_records(file)
-        if (first := next(records, None)) is None:
-            return
-        records = chain([first], records)
+        head = [*islice(records, 3)]  # the first line may be damaged
+        records = chain(head, records)
+        opening = next((record.value for record in head if isinstance(record.value, dict)), {})
         for log in (CodexLog, ClaudeCodeLog):
-            if isinstance(first.value, dict) and "messages" not in first.value and log.opens(first.value):
+            if "messages" not in opening and log.opens(opening):
                 yield from _session(log(), records, file)
                 return
         for array, group in groupby(records, lambda record: record.array):
