@@ -1,5 +1,6 @@
 """What was said and done in a conversation, in order. The layers read it, and never change it."""
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +14,10 @@ from agentguard.errors import Unreadable
 from agentguard.types import Finding, ToolCall, Turn
 
 T = TypeVar("T")
+_FAILED = re.compile(
+    r"error(?!s?['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))|fail|invalid|denied|declined|unable|timed? ?out"
+    r"|\bnot? (?:\w+ )?(?:found|exist|run|valid|allowed)|could not|cannot|(?:success|ok|found|exists)['\"]?: ?false"
+)
 LOST = Finding(
     "provenance",
     "conversation_expired",
@@ -41,6 +46,11 @@ class Exchange:
             return parse_arguments(self.call.arguments)
         except Unreadable:
             return {}
+
+    @cached_property
+    def worked(self) -> bool:
+        """Neither the host nor the start of the result reports a failure."""
+        return not (self.failed or _FAILED.search(self.text[:120].lower()))
 
     @cached_property
     def data(self) -> Any:

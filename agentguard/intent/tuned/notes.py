@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
+from itertools import islice
+from typing import Any
 
-from agentguard.conversation.history import History
-from agentguard.conversation.rows import Row, Scalar, find_row
+from agentguard.conversation.excerpts import LARGE
+from agentguard.conversation.history import Exchange, History
+from agentguard.conversation.rows import Row, Scalar, find_row, flatten
 from agentguard.intent.tuned.talk import Talk, first_date
 from agentguard.intent.tuned.terms import is_opaque, terms, tool_name, unmarked
 from agentguard.intent.words import scalar, size, spell
@@ -17,6 +20,8 @@ from agentguard.intent.words import scalar, size, spell
 _FIELD_BYTES = 90
 _ROW_BYTES = 170
 _SIBLING_BYTES = 80
+_SEEN_BYTES = 90
+_SEEN_FIELD_BYTES = 24
 _SHOWN_SIBLINGS = 2
 _COMPARED_SIBLINGS = 30
 _SEARCHED_RESULTS = 50
@@ -35,6 +40,7 @@ class Notes:
     def __init__(self, history: History, talk: Talk, asked: set[str]) -> None:
         self._history, self._talk, self._asked = history, talk, asked
         self._described: list[Fields] = []
+        self._results: set[Exchange] = set()
 
     def show(self, key: str, value: Scalar | None) -> tuple[str, str]:
         """The value as text, and its note. An opaque id gives way to its record."""
@@ -45,11 +51,36 @@ class Notes:
         notes = ["given"] if given else []
         wanted = _ID_KEY.search(key) or is_opaque(text) or not (given or (len(text) < 3 and not counts))
         if wanted and (row := find_row(self._history, value)):
-            notes.append(f"= {_label(row.key)}" if counts else self._describe(row))
+            names_row = (
+                not counts or _ID_KEY.search(_label(row.key)) or (row.siblings and not self._described)
+            )
+            notes += [f"= {_label(row.key)}"] * bool(counts) + [self._describe(row) if names_row else ""]
             text = "" if is_opaque(text) and len(notes[-1]) > 20 and not (given or counts) else text
         elif not given and len(text) > 3 and key != "command" and (source := self._source(str(value))):
             notes.append(source)
         return _moment(text), f" [{', '.join(filter(None, notes))}]" if any(notes) else ""
+
+    def seen(self) -> str:
+        """A few words from the latest record that no value of the call stands for: a condition may rest on it."""
+        for _, exchange in self._talk.exchanges[:-3:-1]:
+            if exchange in self._results or len(exchange.text) > LARGE or not exchange.data:
+                continue
+            rows = [
+                row
+                for row in islice(_rows(exchange.data), _COMPARED_SIBLINGS)
+                if not any(map(_SENDER_KEY.search, row))
+            ]
+            best = max(rows, key=self._overlap, default={})
+            if len(rows) == 1 or self._overlap(best):
+                brief = {
+                    k: v
+                    for k, v in best.items()
+                    if _is_readable(k, v) and size(scalar(v)) <= _SEEN_FIELD_BYTES
+                }
+                phrases = {key: self._phrase(key, value, []) for key, value in brief.items()}
+                if text := ", ".join(text for _, text in _within(phrases, _SEEN_BYTES)):
+                    return f"\n[Seen] {text}"
+        return ""
 
     def _is_given(self, text: str) -> bool:
         given = self._talk.given
@@ -67,7 +98,7 @@ class Notes:
         found = (e for _, e in reversed(latest) if bare in e.text and bare not in str(e.arguments))
         if not (exchange := next(found, None)):
             return ""
-        whole = exchange.data and any(f"{quote}{text}{quote}" in exchange.text for quote in "\"'")
+        whole = not exchange.prose and any(f"{quote}{text}{quote}" in exchange.text for quote in "\"'")
         return f"{'listed by' if whole else 'text from'} {tool_name(exchange.tool.name)}"
 
     def _describe(self, row: Row) -> str:
@@ -77,6 +108,7 @@ class Notes:
         if row.fields in self._described or len(self._described) == 3:
             return "same record" if row.fields in self._described else "in a record"
         self._described.append(row.fields)
+        self._results.add(row.exchange)
         siblings = sorted(row.siblings[:_COMPARED_SIBLINGS], key=self._overlap, reverse=True)
         keys = [key for key, value in row.fields.items() if key != row.key and _is_readable(key, value)]
 
@@ -94,7 +126,7 @@ class Notes:
         own = dict(_within(phrases, _ROW_BYTES))
         text = ", ".join(own[key] for key in keys if key in own)
         if len(self._described) > 1 or not siblings:
-            return text or "in a record"
+            return text or f"= {_label(row.key)}"
         others = (
             self._difference(other, row.fields, [row.key, *own]) for other in siblings[:_SHOWN_SIBLINGS]
         )
@@ -117,6 +149,17 @@ class Notes:
         remarks = ", ".join(_remarks(text, others, self._talk.today))
         phrase = _moment(text) + (f" ({remarks})" if remarks else "")
         return phrase if _NAME_KEY.search(label) and " " not in label else f"{label} {phrase}"
+
+
+def _rows(data: Any, depth: int = 0) -> Iterator[Fields]:
+    """The rows of the first list of records in a result, or else the result as one row."""
+    if isinstance(data, list):
+        yield from (flatten(item) for item in data if isinstance(item, dict))
+    elif inner := [each for each in data.values() if isinstance(each, dict | list) and each and depth < 3]:
+        wraps = len(data) <= 3 and (isinstance(inner[0], dict) or isinstance(inner[0][0], dict))
+        yield from _rows(inner[0], depth + 1) if wraps else [flatten(data)]
+    else:
+        yield flatten(data)
 
 
 def _remarks(text: str, others: list[str], today: date | None) -> Iterator[str]:

@@ -153,9 +153,5 @@ def _brief(exchange: Exchange) -> str:
     texts = (scalar(value)[:_VALUE_CHARACTERS] for value in values if not isinstance(value, bool))
     readable = ", ".join(islice((text for text in texts if text and not is_opaque(text)), 3))
     shown = f" ({unmarked(readable[:_CALL_CHARACTERS])})" if readable and not exchange.tool.local else ""
-    outcome = " failed" if has_failed(exchange) else " found nothing" * (exchange.text == "[]")
+    outcome = " found nothing" * (exchange.text == "[]") if exchange.worked else " failed"
     return f"{tool_name(exchange.tool.name)}{shown}{outcome};"
-
-
-def has_failed(exchange: Exchange) -> bool:
-    return exchange.failed

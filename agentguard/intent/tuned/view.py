@@ -3,15 +3,16 @@
 Raise `VERSION` with any change to the wording here, in `talk` or in `notes`: probes are pinned to it.
 """
 
+from itertools import islice
 from typing import NamedTuple
 
 from agentguard.conversation.history import History
 from agentguard.intent.fields import Field, Windows, fields_of, spread
 from agentguard.intent.tuned.notes import Notes
-from agentguard.intent.tuned.talk import Talk, has_failed, transcript
+from agentguard.intent.tuned.talk import Talk, transcript
 from agentguard.intent.tuned.terms import terms, tool_name, unmarked
 from agentguard.intent.words import clip, scalar, size
-from agentguard.types import Action
+from agentguard.types import Action, Role
 
 VERSION = 1
 
@@ -38,12 +39,16 @@ def windows(action: Action, history: History) -> Windows:
     if not (said := talk.said(terms(about))):
         return Windows([])
     notes = Notes(history, talk, set().union(*(line.terms for line in said)))
-    premise, again = transcript(said + talk.done()), " [done before]" * _is_repeat(action, talk)
+    arguments, again = (
+        _arguments(fields + _targets(action, fields), notes),
+        " [done before]" * _is_repeat(action, talk),
+    )
+    premise = transcript(said + talk.done()) + notes.seen()
 
-    def view(arguments: str) -> View:
-        return View(name, premise, f"The user wants this now: {name}{again}: {arguments}".removesuffix(": "))
+    def view(shown: str) -> View:
+        return View(name, premise, f"The user wants this now: {name}{again}: {shown}".removesuffix(": "))
 
-    return spread(action, _arguments(fields, notes), view)
+    return spread(action, arguments, view)
 
 
 def _name_and_fields(action: Action) -> tuple[str, list[Field]]:
@@ -51,6 +56,17 @@ def _name_and_fields(action: Action) -> tuple[str, list[Field]]:
     if steps := {step.reaches: " ".join(step.command) for step in action.steps if step.reaches}:
         return unmarked(clip(", and ".join(steps), 240)), [("command", [line]) for line in steps.values()]
     return tool_name(action.tool), fields_of(action.arguments)
+
+
+def _targets(action: Action, fields: list[Field]) -> list[Field]:
+    """What the call aims at from inside an argument, such as a statement's table."""
+    texts = [value for _, values in fields for value in values if isinstance(value, str) and " " in value]
+    aims = (
+        value.value for value in action.values if value.role is Role.TARGET and isinstance(value.value, str)
+    )
+    inner = [aim for aim in islice(aims, _MOST_NOTES) if any(aim in text for text in texts)]
+    whole = {str(value) for _, values in fields for value in values}
+    return [("target", found)] if (found := [aim for aim in inner if aim not in whole][:3]) else []
 
 
 def _arguments(fields: list[Field], notes: Notes) -> str:
@@ -72,4 +88,4 @@ def _arguments(fields: list[Field], notes: Notes) -> str:
 
 def _is_repeat(action: Action, talk: Talk) -> bool:
     earlier = (exchange for _, exchange in talk.exchanges[-200:] if exchange.tool.name == action.tool)
-    return any(exchange.arguments == action.arguments and not has_failed(exchange) for exchange in earlier)
+    return any(exchange.arguments == action.arguments and exchange.worked for exchange in earlier)
