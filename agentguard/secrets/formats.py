@@ -86,7 +86,8 @@ SETTINGS = {
     "url_password": rf"://(?://)?[{_NOT}/:<>\[]*:((?:[{_NOT}\d/@<>]|\d+[{_NOT}\d/@<>?#,])[{_NOT}/<>]*|\d+"
     rf"|[{_NOT}\d/@<>][{_NOT}@<>:,]*)@[\w\[$%{{]",
     "signed_url": r"[?&;](?:sig|X-(?:Amz|Goog)-Signature)=([\w%+/=-]{32,})",
-    "password": r"(?:machine \S+\s+login \S+\s+password |sshpass -p "
+    "password": r"(?:machine \S+\s+login \S+\s+password |sshpass -p\s|docker login [^\n|;]*?-p |redis-cli [^\n|;]*?-a "
+    "|ConvertTo-SecureString (?:-String )?"
     rf"|curl [^\n|;]*?(?:-u|--user) {_QUOTE}*[\w.@-]+:|mysql(?:dump)? [^\n|;]*?-u ?\w+ -p)"
     rf"{_QUOTE}*([{_NOT}-][{_NOT}]{{5,}})",
     "database_password": rf"(?:(?i:identified by|(?:with|login|encrypted) password) '|(?m:^)requirepass )"
@@ -107,7 +108,7 @@ AUTHORIZATION = (
 OPTION = rf"--(?:[a-z]+-)?(?:password|token|secret|api-key) {_QUOTE}*([{_NOT}-][{_NOT}]{{5,}})"
 
 COOKIES = (
-    rf"(?:(?i:cookies?){_QUOTE}*\]?[ \t]*[:=][ \[]*|--cookie |curl [^\n|;]*-b ){_QUOTE}*[\w.-]+=[^\n\x01']+"
+    rf"(?:(?i:cookies?){_QUOTE}*\]?[ \t]*[:=][\s\[]*|--cookie |curl [^\n|;]*-b ){_QUOTE}*[\w.-]+=[^\n\x01']+"
 )
 
 _SUFFIX = r"(?:[_-]?\d\d?|(?:_[A-Z0-9]{1,10}){1,2}|[_-]?(?i:base|data|value|string))?"
@@ -129,14 +130,15 @@ _STRING = rf"{_QUOTE}+([^\n\x01\"']{{4,}}){_QUOTE}"
 NAMED = [
     rf"\( *{_QUOTE}+({_NAME}){_QUOTE}+,\s*(?:default ?= ?)?{_STRING}+\s*\)",  # define(), getenv()
     rf"({_NAME}){_QUOTE}*[\])]? (?:\|\||\?\?|\?:|or) {_STRING}",  # a fallback in code
-    rf"\$\{{({_NAME}):[-=]([{_NOT}}}]{{4,}})\}}",  # a fallback in a shell
+    rf"\$\{{({_NAME}):[-=]?([{_NOT}}}?+=-][{_NOT}}}]{{3,}})\}}",  # a fallback in a shell
+    rf"<(?:name|key)>({_NAME})</\w+>\s*<(?:value|string)>([^<\n]{{4,}})<",
     rf"(?:ENV|setenv|setx|set -[a-zU]+|#define|(?:config|configure) set) +({_NAME})[ \t]+{_QUOTE}*([{_NOT}=]{{4,}})",
 ]
 """The first group is a name, and the second is its value."""
 
 FOLDED = rf"({_NAME}): *[>|][+-]?\r?\n"
 LABEL = (
-    rf"(?i:name|key){_QUOTE}*[ \t]*[:=][ \t]*{_QUOTE}*({_NAME})(?:{_QUOTE}|\r?\n|,)"
+    rf"(?i:name|key){_QUOTE}*[ \t]*[:=][ \t]*{_QUOTE}*({_NAME}|[\w.-]*(?i:sid|_session))(?:{_QUOTE}|\r?\n|,)"
     rf"|({_NAME}){_QUOTE}* ?[:=]? ?\{{\s*{_QUOTE}*(?:sensitive|type|value|default|description)"
 )
 """A name whose value is in a field called `value`, somewhere in the same record."""

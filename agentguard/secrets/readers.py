@@ -21,7 +21,8 @@ def _tokens(matches: Matches, data: bytes, text: str, *, whole: bool = False) ->
         if re.search(r"[xX]{8}|0{16}|EXAMPLE|(?i:[-_](?:your|example|placeholder)[-_])", token):
             continue
         inside = not re.search(r"(?:^|[^A-Za-z0-9]|%\w\w|\[[\d;]*m|\\u\w{4})\Z", _before(data, start, 12))
-        worded = len(re.findall("[-_]", token)) > 1 and not looks_random(token)
+        parts = re.split("[-_]", token)
+        worded = len(parts) > 2 and all(map(_WORD.fullmatch, parts)) and not looks_random(token)
         slug = len(token) < 48 and token.islower() and token.count("-") > 2
         worded = worded or (inside and is_name(token))
         if not (worded or (whole and (inside or slug or data[end : end + 1].isalnum()))):
@@ -99,6 +100,7 @@ def _before(data: bytes, position: int, count: int) -> str:
     return data[max(position - count, 0) : position].decode()
 
 
+_WORD = re.compile(r"(?:[A-Z]?[a-z]*|[A-Z]+)\d*")
 _COOKIE = re.compile(r"""=([^\s;,"'\\]{16,})""")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/=]+")
 _KEY_LINE = re.compile(rb"---- ?(?:END|BEGIN)|[A-Za-z0-9+/]{40}")

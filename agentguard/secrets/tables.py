@@ -6,6 +6,8 @@ from agentguard.secrets.named import Matches, Spans
 from agentguard.secrets.values import hint, holds_secret, is_secret
 
 _WIDEST = 4096
+_ENOUGH = 500
+"""After this many harmless values in a row, a column is taken to hold something else, such as coins' names."""
 _BORDERS = {
     border: re.compile(rf' *+(?:"([^"]*)"|(.*?)) *?(?:{border}|\n)')
     for border in ("[|│┃║]", "\t", ",", ";", "  +")
@@ -34,19 +36,21 @@ def columns(matches: Matches, data: bytes, text: str) -> Spans:
         if not secret or not all(map(_HEADING.fullmatch, headings)):
             continue
         spaced = border == "  +"  # as code can be
-        while end < len(data):
+        harmless = 0
+        while end < len(data) and harmless < _ENOUGH * len(secret):
             start, end = end + 1, _line_end(data, end + 1)
             if _RULE.fullmatch(text, start, end) or not data[start:end]:
                 continue
             if len(cells := _cells(text, start, end, border, numbered)) != len(headings):
                 break
             done = end
-            for at, value in (
-                cells[number]
-                for number in secret
-                if holds_secret(headings[number], cells[number][1], "bare" if spaced else "quoted")
-            ):
-                yield at, at + len(value)
+            for number in secret:
+                at, value = cells[number]
+                if holds_secret(headings[number], value, "bare" if spaced else "quoted"):
+                    harmless = 0
+                    yield at, at + len(value)
+                elif len(value) > 1:
+                    harmless += 1
 
 
 def rows(matches: Matches, data: bytes, text: str) -> Spans:

@@ -108,6 +108,12 @@ def hint(name: str) -> Hint | None:
         "jsessionid",
     ):
         return "maybe"
+    if (
+        (last == "sid" and name.lower().endswith((".sid", "-sid")))
+        or name == "sid"
+        or name.endswith("_session")
+    ):
+        return "maybe"  # a cookie
     return "maybe" if last in ("salt", "pat") and name.isupper() else None
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -107,12 +108,12 @@ def test_one_model_serves_every_workspace_and_loads_only_when_needed(tmp_path, m
 
 def test_edit_while_the_policy_is_being_read_is_not_remembered(workspace, monkeypatch):
     (path := workspace / "agentguard.yaml").write_text(strict := "deny: [Bash]")
-    guard, load = Guard(), policies.load_policy
+    guard, load = Guard(), Path.read_bytes
     session = Session(
         "codex", workspace, run=lambda *event: guard.answer((*event[:2], "", "", "", "", False))
     )
     with monkeypatch.context() as patch:
-        patch.setattr(policies, "load_policy", lambda name: (path.write_text("version: 1"), load(name))[1])
+        patch.setattr(Path, "read_bytes", lambda file: (load(file), path.write_text("version: 1"))[0])
         session.shell("ls")
     path.write_text(strict)
     assert session.shell("ls") == "deny"

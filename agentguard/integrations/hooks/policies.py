@@ -1,6 +1,8 @@
 """Which policy a hook obeys. One that came with the workspace may only tighten, until the user trusts it."""
 
 import os
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,12 +11,14 @@ from msgspec.structs import replace
 from agentguard.actions.workspace import within
 from agentguard.errors import InputError
 from agentguard.evidence import Store
-from agentguard.policy import Policy, load_policy
+from agentguard.policy import Policy
+from agentguard.policy.load import parse_policy
 from agentguard.policy.model import Commands, ToolPolicy
 
 NAME = "agentguard.yaml"
 FOREVER = 100 * 365 * 86400
 _MAX_BYTES = 1 << 20
+_parse = lru_cache(32)(parse_policy)
 
 
 class Chosen(NamedTuple):
@@ -35,13 +39,13 @@ def read(path: str) -> Policy:
     """A workspace's file, which must not lead the guard to any other."""
     if os.path.islink(path) or not os.path.isfile(path) or os.path.getsize(path) > _MAX_BYTES:
         raise InputError(f"{path} is not a plain file of up to 1 MiB. Replace it, or name it with --policy.")
-    return load_policy(path)
+    return _load(path)
 
 
 def choose(store: Store, root: str, cwd: str, named: str = "") -> Chosen:
     """It reads the file each time, so that an edit applies to the very next call."""
     if named:
-        return Chosen(load_policy(named), named)
+        return Chosen(_load(named), named)
     if (path := find(root, cwd)) is None:
         return Chosen(Policy())
     policy = read(path)
@@ -91,6 +95,13 @@ def tightened(policy: Policy) -> Policy:
             for name, tool in policy.tools.items()
         },
     )
+
+
+def _load(path: str) -> Policy:
+    try:
+        return _parse(Path(path).read_bytes(), Path(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _differences(stated: dict[str, Any], kept: dict[str, Any], prefix: str = "") -> list[str]:

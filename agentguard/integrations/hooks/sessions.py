@@ -51,7 +51,7 @@ class Session:
         self._stored = store.get(self._key)
         self._note = documents.load(self._stored, _Note) if self._stored else _Note(event.root, time.time())
         if event.kind == "start":
-            resumed = event.content in _RESUMED
+            resumed = self._note.resumed or event.content in _RESUMED
             self._save(resumed=resumed, whole=self._note.whole or event.content in ("startup", "clear"))
         elif event.kind == "prompt" and not event.delegated:
             self._save(root=event.root)
