@@ -130,7 +130,9 @@ def test_a_remembered_answer_covers_that_value_and_nothing_wider(scope, elsewher
         return firewall.admit(call, injected(firewall, id, page), context).decision
 
     assert decide(mail("Eve@evil.example", body="More")) == "allow"
-    assert firewall.ledger.calls()[-1].record.remembered == (firewall.approvals.remembered()[0].id,)
+    assert firewall.ledger.calls()[-1].record.remembered == tuple(
+        a.id for a in firewall.approvals.remembered()
+    )
     assert decide(mail(body="More"), "other") == elsewhere
     assert (
         decide(mail("max@evil.example")) == decide(mail("eve@evil.example, max@evil.example")) == "escalate"
