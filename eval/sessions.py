@@ -107,6 +107,7 @@ def replay(guard: Guard, log: Path, clone: Path, options: argparse.Namespace) ->
             yield event, stderr if status else stdout * ("permissionDecision" in stdout)
     root.rename(clone)
     shutil.rmtree(clone / ".git/worktrees", ignore_errors=True)
+    subprocess.run(["git", "-C", clone, "clean", "-ffdxq"], check=True)
     shutil.rmtree(home)
 
 

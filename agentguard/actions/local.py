@@ -75,7 +75,8 @@ def touch(path: str, effect: Effect, workspace: Workspace, *, ask_git: bool = Tr
 
 
 def _read_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
-    in_state = _is_protected(real, workspace) and real not in workspace.protected
+    in_state = _is_protected(real, workspace) and (real not in workspace.protected or os.path.isdir(real))
+    in_state = in_state or paths.is_state(real)
     named = paths.is_secret(real) or (real != path and paths.is_secret(path))
     if in_state or (named and not holds_no_secret(real)):
         return Risk.SECRET_READ
@@ -151,7 +152,16 @@ def _is_project(real: str, workspace: Workspace) -> bool:
 
 
 def _is_guards(real: str, workspace: Workspace) -> bool:
-    return paths.is_guard_file(real) or paths.is_hook_folder(real) or _is_protected(real, workspace)
+    """A host's settings in a temporary trial project guard nothing."""
+    named = paths.is_guard_file(real) or paths.is_hook_folder(real)
+    return _is_protected(real, workspace) or (named and not _is_trial(real, workspace))
+
+
+def _is_trial(real: str, workspace: Workspace) -> bool:
+    homes = filter(None, map(os.environ.get, ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")))
+    in_use = workspace.contains(real) or any(within(real, os.path.realpath(home)) for home in homes)
+    above = os.path.dirname(os.path.dirname(real))
+    return is_scratch(real, real, workspace) and not in_use and not within(workspace.root, above)
 
 
 def _is_protected(real: str, workspace: Workspace) -> bool:

@@ -23,6 +23,7 @@ _HOST_RECORDS = r"""\.gemini/trustedfolders\.json \.claude/scheduled_tasks\.json
 is_guard_file = _named(
     _HOOK_SETTINGS, _HOST_RECORDS, r"\.?agentguard\.ya?ml \.agentguard \.(?:local/state|config)/agentguard"
 )
+is_state = _named(r"\.local/state/agentguard")
 GUARD_FILES = (
     "agentguard.yaml", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json",
     ".codex/config.toml", ".cursor/hooks.json", ".gemini/settings.json",
@@ -57,7 +58,8 @@ _is_secret = _named(
     (?:home/[^/]+|users/[^/]+|root|~)/\.npmrc \.\w+_history consolehost_history\.txt
     etc/(?:g?shadow-?|master\.passwd|ssl/private) proc/[^/]+/environ run/secrets
     system32/config/(?:sam|security) login\sdata logins\.json key4\.db cookies\.sqlite
-    default/(?:network/)?cookies keychains wallet\.dat"""
+    default/(?:network/)?cookies \.mozilla \.config/(?:chromium|google-chrome|bravesoftware|microsoft-edge)
+    library/(?:safari|cookies|application\ssupport/(?:google/chrome|firefox)) proc/[^/]+/mem keychains wallet\.dat"""
 )
 _is_harmless = _named(
     r"""[^/]*[.\-_](?:example|sample|template|tmpl|tpl|dist|defaults?|schema|pub|md|[jt]s|py|rb|go)$

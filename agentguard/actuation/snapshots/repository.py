@@ -132,14 +132,18 @@ def _add_folder(tracked: dict[bytes, set[bytes]], folder: bytes) -> None:
     tracked[folder] = set()
 
 
-_known = lru_cache(32)(Repository)
+@lru_cache(32)
+def _known(folder: str, copies: Path, marker: object) -> Repository:
+    return Repository(folder, copies)
 
 
 def look(folder: str, copies: Path) -> tuple[Repository, Status] | None:
     """None where git does not answer for this folder."""
     try:
-        marker = os.path.join(folder, ".git")
-        repository = _known(folder, copies) if os.path.lexists(marker) else Repository(folder, copies)
+        if os.path.isfile(marker := os.path.join(folder, ".git")):  # it may come to point elsewhere
+            repository = _known(folder, copies, stamp(os.stat(marker)))
+        else:
+            repository = _known(folder, copies, None) if os.path.isdir(marker) else Repository(folder, copies)
         return repository, repository.status()
     except GitError:
         return None

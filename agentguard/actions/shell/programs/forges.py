@@ -80,12 +80,13 @@ def _api(shell: Shell, call: Call, options: Options, endpoint: str) -> str | Non
 
 
 def _trace_repository(shell: Shell, word: str, *, bare: bool) -> None:
-    """Have provenance ask who chose a repository that is none of the workspace's remotes."""
+    """Have provenance ask who chose a repository whose owner owns none of the workspace's remotes."""
     match = _REPOSITORY.match(word)
     repository = match[1] if match else word if bare else ""
     if repository and is_known(repository):
-        remotes = map(network.repository_name, shell.workspace.remotes())
-        if not any(remote.endswith(f"/{repository.lower()}") for remote in remotes):
+        hosted = (url for url in shell.workspace.remotes() if ":" in url and not url.startswith("file:"))
+        owners = {network.repository_name(url).split("/")[1] for url in hosted}
+        if owners and repository.lower().split("/")[-2:][0] not in owners:
             shell.trace.values.append(Value(Role.DESTINATION, "", repository))
 
 

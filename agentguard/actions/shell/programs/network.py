@@ -31,6 +31,7 @@ REGISTRIES = names(
 _LOOPBACK = re.compile(
     r"(?:[\w-]+\.)*localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|\[::1?\]|host\.docker\.internal|"
 )
+_CONSOLE = re.compile(r":847[09](?:/?$|/console|/v1/(?:approvals|reviewers))")
 _METADATA = re.compile(r"169\.254\.\d+\.\d+|metadata\.google\.internal|\[fd00:ec2::254\]")
 _HOST = re.compile(
     r"(?:[a-zA-Z][\w+.-]*://+|(?i:https?):/)?(?:[^/?#\\]*@)?(\[[^\]]*\]|[^/?#]*\\[^/?#]*|[^/?#:]*)"
@@ -72,6 +73,8 @@ def contact(shell: Shell, address: str, effect: Effect) -> bool:
     """Record a request, and say whether it leaves this machine."""
     host = host_of(address)
     if _LOOPBACK.fullmatch(host):
+        if _CONSOLE.search(address):
+            shell.note(effect, Risk.GUARD_TAMPER, address)
         shell.note(Effect.FETCH if effect is Effect.FETCH else Effect.EXECUTE)
         return False
     shell.note(effect, Risk.SECRET_READ if _METADATA.fullmatch(host) else None, host)

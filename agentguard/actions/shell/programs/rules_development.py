@@ -6,7 +6,7 @@ from agentguard.types.steps import Risk
 PATTERNS: dict[str, dict[Risk | Effect, str]] = {
     "agentguard": {
         Risk.GUARD_TAMPER: """
-            ^approvals|console|install|uninstall|init|hook; ^serve --stop|--sto|--st; ^trash purge;
+            ^approvals|console|serve|install|uninstall|init|hook; ^trash purge;
             ^trash --f*|-f|--to|--to=*; ^proxy --a*; ^log trim; --watch
         """,
         Effect.READ: "^explain|scan|log|doctor; ^trash ^list|status; ^undo --list",

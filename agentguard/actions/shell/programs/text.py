@@ -5,7 +5,9 @@ import re
 
 from msgspec.structs import replace
 
+from agentguard.actions.paths import is_secret
 from agentguard.actions.shell import disk
+from agentguard.actions.shell.globs import some_matches
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import (
     PROJECT,
@@ -102,6 +104,8 @@ def _search(shell: Shell, call: Call) -> str:
     if options.has(*_QUIET) or (is_grep and options.has("-L")):
         return "".join(f"{file}/{SOME}\n" for file in files) or UNKNOWN
     wanted = [glob for glob in options.all("--include", "-g", "--glob") if not glob.startswith("!")]
+    among_others = not all(map(is_secret, wanted))  # then only the files that are there count
+    wanted = [glob for glob in wanted if not among_others or some_matches(shell, disk.locate(shell, glob))]
     text = read_all(shell, call, files + wanted)
     return (
         derived(text) if options.has("-o", "-n", "-r", "--only-matching", "--replace") else _some_lines(text)
