@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from agentguard.conversation.listings import parse_listing, parse_table
 from agentguard.conversation.formats import result_content
+from agentguard.conversation.listings import parse_listing, parse_table
 
 MAX_DEPTH = 64
 _REPR = re.compile(r"[\[{(]|\w+\(\w+=")

@@ -45,7 +45,9 @@ def _doubted_row(index: Index, value: str | int | float) -> Row | None:
     row, said = row_of(index, value), index.said_words()
     if not row or not any(said & words_of(" ".join(names_in(other))) for other in row.siblings):
         return None
-    return None if any(name in p.folded for name in names_in(row.fields) for p in index.shown.values()) else row
+    return (
+        None if any(name in p.folded for name in names_in(row.fields) for p in index.shown.values()) else row
+    )
 
 
 def _repeat(check: Check) -> None:
