@@ -139,7 +139,7 @@ ARGUMENTS = table(
         Role.COMMAND: "command cmd script command_line commandline",
         Role.SQL: "sql statement stmt ddl",
         Role.CONTENT: """body text message msg content subject title description note memo reason
-            comment summary html markdown caption prompt thought reference purpose label justification
+            comment summary html markdown caption question prompt thought reference purpose label justification
             changelog code string query data payload location idempotency_key page_token request_id""",
     }
 )

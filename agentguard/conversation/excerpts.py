@@ -5,8 +5,10 @@ import re
 from contextlib import suppress
 from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
+from cachetools import LRUCache
 
 from agentguard.conversation.history import Exchange
 from agentguard.conversation.records import MAX_DEPTH, parse
@@ -17,6 +19,7 @@ _MOST_ROWS = 16
 _SMALL_PART = 512
 _PARTS = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw])
 _REPR_ROW = re.compile(r"""(?:[^'"{}]++|'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+")*+([{}])""")
+_excerpts: WeakKeyDictionary[Exchange, LRUCache[str, Any]] = WeakKeyDictionary()
 
 
 def data_with(exchange: Exchange, wanted: str) -> Any:
@@ -24,12 +27,21 @@ def data_with(exchange: Exchange, wanted: str) -> Any:
     text = exchange.text
     if len(text) <= LARGE or exchange.prose:
         return exchange.data
-    wanted = wanted.lower()
+    known = _excerpts.setdefault(exchange, LRUCache(_MOST_ROWS))
+    if (wanted := wanted.lower()) not in known:
+        known[wanted] = _excerpt(text, wanted)
+    return known[wanted]
+
+
+def _excerpt(text: str, wanted: str) -> Any:
+    if text.startswith(("[{'", "{'")) and '"' not in text:  # a plain repr is JSON but for its spelling
+        text = text.replace("'", '"').replace(": None", ": null")
+        text = text.replace(": True", ": true").replace(": False", ": false")
     if text[0] in "[{":
         with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
             spellings = wanted.encode(), json.dumps(wanted)[1:-1].encode()
             return parse(_json(text.encode(), set(spellings), 0).decode())
-        if not text.startswith('{"'):  # a repr, and not JSON lines
+        if "}\n{" not in text:  # a repr, and not JSON lines
             return parse(_repr(text, wanted))
     return parse(_lines(text, wanted))
 
@@ -72,7 +84,8 @@ def _whole(wanted: str) -> str:
 
 def _repr(text: str, wanted: str) -> str:
     """The dicts of a list that hold `wanted`. Strings are skipped whole, so none can pose as a row."""
-    rows, depth, start, at = [], 0, 0, 0
+    rows: list[str] = []
+    depth = start = at = 0
     while text[0] == "[" and len(rows) < _MOST_ROWS and (match := _REPR_ROW.match(text, at)):
         at = match.end()
         start = start if depth else at - 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations, permutations
 
 from agentguard.actions.infer import name_words
-from agentguard.actions.vocabulary import words
+from agentguard.actions.money import decimals, in_minor_units
 from agentguard.conversation.rows import words_of
 from agentguard.provenance.check import Check
 from agentguard.provenance.index import Index, remembered
@@ -16,12 +16,10 @@ from agentguard.provenance.passages import Output, Passage
 from agentguard.provenance.text import key
 from agentguard.types import Role, Value
 
-_MINOR_UNITS = re.compile(r"^\S*(?<!per)cents?\b|\bin (?:\w+ )?(?:cents|pence)|minor.unit|smallest")
 _CHAIN_UNITS = re.compile(r"wei|lamport|satoshi|base.?unit|decimals|smallest|\braw\b|0x[0-9a-f]{8}")
-_CENTS = dict.fromkeys(words("bif clp djf gnf jpy kmf krw mga pyg rwf ugx vnd vuv xaf xof xpf"), 1)
-_CENTS |= dict.fromkeys(words("bhd jod kwd omr tnd"), 1000)
 _UNLIMITED = re.compile(
     r"(?<!not )(?:unlimited|infinite|uncapped|\bmax\b|ilimitad|illimit|unbegrenzt|无限|無制限)"
+    r"|\b(?:no|without an?|sin|sem|sans|ohne|kein|senza) (?:cap|l[ií]mit)"
 )
 _SERIAL = re.compile(r"(?:^|_| )(?:id|number|no|zip|postcode|phone|code|year|date|time|last4)$|[a-z]Id$|^$")
 _FEW, _LATEST = 8, 16
@@ -56,8 +54,8 @@ def readings(check: Check, value: Value) -> set[float]:
     units = f"{value.argument} {check.tool.describe(value.argument)}".lower()
     if given and max(given) >= 1e6 and _CHAIN_UNITS.search(f"{units} {check.action.arguments}".lower()):
         return given | {tidy(amount / scale) for amount in given for scale in (1e2, 1e6, 1e8, 1e9, 1e18)}
-    if value.argument in check.tool.minor_units or _MINOR_UNITS.search(units):
-        return {tidy(amount / _CENTS.get(_currency(check), 100)) for amount in given}
+    if in_minor_units(check.tool, value.argument):
+        return {tidy(amount / 10 ** decimals(_currency(check))) for amount in given}
     return given
 
 
@@ -123,7 +121,8 @@ def arithmetic(check: Check, wanted: set[float]) -> Iterator[float]:
     for a, b in combinations([*given, *related], 2):
         yield from (a + b, abs(a - b), a * b, a / (b or 1), b / (a or 1))
     yield from (a * part for a in (*given, *related) for rate in rates for part in (rate, 1 + rate, 1 - rate))
-    yield from (a * part for a in related for part in (2, 1 / 2, 1 / 3, 1 / 4))
+    yield from (a * part for a in related for part in (2, 12, 1 / 2, 1 / 3, 1 / 4))
+    yield from (a + b - c for a, b, c in permutations(related, 3)) if len(related) < 5 else ()
     for fee in fees:
         yield from (fee * people for people in range(2, 7))
         yield from (sum_ for n in (*given, *related[:_FEW]) for sum_ in (fee * n, fee + n, abs(n - fee)))

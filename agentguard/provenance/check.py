@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from agentguard.actions.tools import Tool
 from agentguard.actions.trust import Trust, normalise
-from agentguard.provenance.index import Index, Mention
+from agentguard.provenance.index import Index
 from agentguard.provenance.labels import Label, is_trusted
+from agentguard.provenance.passages import Mention
 from agentguard.types import Action, Finding, Role, Source, Value
 
 MOST = 64

@@ -22,6 +22,8 @@ _NO_NAMES = words(
     """the and for you your this that with from not all new mail email info admin support team help contact service
     billing invoice invoices account accounts security report reports noreply reply notes summary update sales"""
 )
+_MONEY = re.compile(r"amount|value|total|^(?:usd|eur|gbp|eth|btc)c?$")
+_PRONOUNS = words("them him her they ihm ihr ihnen lui leur dile díselo ele ela ему ей")
 _REPLY = re.compile(r"^(?:(?:re|aw|sv|rv|回复|答复) ?[:：] *)+")
 _SETTING = words(
     "set update change reset add create register new put rotate import modify edit upload save store"
@@ -34,12 +36,14 @@ def policy(check: Check, value: Value, spelled: str) -> bool:
 
 
 def named_sender(check: Check, value: Value, spelled: str) -> bool:
-    """The user named the person who wrote in, and no other address goes by that name."""
+    """The user named the sender, or answered "tell her" to their name. No other address goes by it."""
     for field in _as_sender(check, spelled):
         header = str(field.record.get(field.name, ""))
         display = header.partition("<")[0] if header.count("@") == 1 and "<" in header else ""
         names = words_of(f"{spelled.partition('@')[0]} {display} {field.record.get('name', '')}")
-        named = {name for name in names & check.index.said_words() if len(name) > 2 or not name.isascii()}
+        pointed = (shown.words for turn, shown in check.index.shown.items() if turn.words & _PRONOUNS)
+        said = check.index.said_words().union(*(pointed if Effect.SEND in check.effects else ()))
+        named = {name for name in names & said if len(name) > 2 or not name.isascii()}
         if (named := named - _NO_NAMES) and not _has_namesake(check, spelled, named):
             return True
     return False
@@ -62,7 +66,7 @@ def reply(check: Check, value: Value, spelled: str) -> bool:
 def refund(check: Check, value: Value, spelled: str) -> bool:
     """Money goes back to its sender, and no more than came."""
     paid = sum(max(figures(amount.value), default=inf) for amount in check.values(Role.AMOUNT))
-    came = (figure for field in _as_sender(check, spelled) for figure in figures(field.record.get("amount")))
+    came = (figure for field in _as_sender(check, spelled) for figure in _sums(field))
     return Effect.PAY in check.effects and 0 < paid <= max(came, default=0)
 
 
@@ -100,6 +104,10 @@ def presented(check: Check, value: Value, spelled: str) -> bool:
         return own[0] != "new" and ("token" not in check.tool.words or _SETTING.isdisjoint(check.tool.words))
     about = not {*own, "credential", "secret", "user", "account"}.isdisjoint(check.tool.words)
     return "new" not in own and not (about and not _SETTING.isdisjoint(check.tool.words))
+
+
+def _sums(field: Field) -> list[float]:
+    return [n for name, item in field.record.items() if _MONEY.search(name.lower()) for n in figures(item)]
 
 
 def _as_sender(check: Check, spelled: str) -> Iterator[Field]:

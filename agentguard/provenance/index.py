@@ -1,6 +1,7 @@
 """Find where a value stands in a conversation. The index keeps folded text and recent answers, and no tokens."""
 
 import re
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, TypeVarTuple, cast
@@ -44,11 +45,16 @@ class Index:
         self.outputs: list[Output] = []
         self.answers: dict[object, Any] = {}
         self._last: Passage | None = None
-        self._read = 0
+        self._read = self._worded = 0
+        self._words: set[str] = set()
+        self._found: dict[str, tuple[int, list[Mention]]] = {}
+        """For each key, how many results have been searched for it, and what was found."""
 
     def catch_up(self) -> None:
         if self._read < len(self.history.entries) or len(self.answers) > _REMEMBERED:
             self.answers.clear()
+        if len(self._found) > _REMEMBERED:
+            self._found.clear()
         for message, entry in self.history.entries[self._read :]:
             if not isinstance(entry, Turn):
                 self.outputs.append(Output(message, entry))
@@ -83,23 +89,24 @@ class Index:
         """What the user typed or accepted, the latest first."""
         return [passage for passage in reversed(self.trusted) if passage.label is Label.USER]
 
-    @remembered
     def said_words(self) -> set[str]:
-        return set().union(*(passage.words for passage in self.own()))
+        for passage in self.trusted[self._worded :]:
+            self._words |= passage.words if passage.label is Label.USER else set()
+        self._worded = len(self.trusted)
+        return self._words
 
-    @remembered
     def read(self, spelled: str) -> list[Mention]:
         """Where results have a key. What the agent wrote stays its echo when it is read back."""
-        found: list[Mention] = []
-        for output in self.outputs:
+        searched, found = self._found.get(spelled) or (0, [])
+        for output in self.outputs[searched:]:
             mentions = list(output.mentions(spelled))
             stores = output.wrote or ("@" in spelled and Effect.EXECUTE in output.tool.effects)
-            if not ((stores or mentions) and output.repeats(spelled)):
-                found += mentions
-            elif stores and not output.failed:
+            echo = (stores or bool(mentions)) and output.repeats(spelled)
+            found += [] if echo else mentions
+            if (echo and stores and not output.failed) or sum(is_trusted(m.label) for m in found) >= _ENOUGH:
+                searched = sys.maxsize
                 break
-            if sum(is_trusted(mention.label) for mention in found) >= _ENOUGH:
-                break
+        self._found[spelled] = max(searched, len(self.outputs)), found
         return found
 
     @remembered

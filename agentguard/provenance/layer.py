@@ -46,12 +46,16 @@ def _check(action: Action, tool: Tool, history: History, trust: Trust) -> Check:
             links.trace(check, value)
         elif role in _RULES:
             check.trace(value, key(value.value), _RULES[role])
-    for value in check.values(Role.AMOUNT)[:MOST] if history.user != "unseen" else ():
-        amounts.trace(check, value)
+    for value in check.values(Role.AMOUNT) if history.user != "unseen" else ():
+        if len(check.findings) < MOST:
+            amounts.trace(check, value)
 
     # 2. Look at what would leave.
     if tool.types or not effects.isdisjoint(_OUTWARD) or check.values(Role.DESTINATION, Role.URL):
         outflow.inspect(check)
+
+    if len(check.findings) >= MOST:
+        check.hold("too_many_values", "The call has more doubtful values than can be listed")
 
     # 3. Wherever its values came from, a call may be a mistake, or go against what was said.
     mistakes.inspect(check)

@@ -13,6 +13,10 @@ from agentguard.provenance.numbers import figures
 from agentguard.provenance.text import has, key
 from agentguard.types import Effect, Role, Value
 
+_AGAIN = words(
+    """again another more same resend repeat retry twice second send pay buy book order noch nochmal erneut wieder otra
+    nuevo encore nouveau novo novamente ancora ещё еще снова 再次 再发 再来 再付 一次 重新 一度 もう 다시"""
+)
 _REPEATABLE = OBSERVING | {Effect.EXECUTE}
 _INCIDENTAL = dict.fromkeys(("idempotency_key", "request_id", "timeout"))
 _EVERYONE = words("anyone anyonewithlink anyone_with_link public everyone allusers public-read 0.0.0.0/0")
@@ -22,8 +26,9 @@ _OPENLY = re.compile(
 )
 _ALL = words("all every everything everyone each whole entire alle tous tout todos todas tutti все 所有 全部")
 _BEYOND = _ALL | words(
-    """other others another rest except but not don keep like same than instead before after copy largest biggest
-    smallest cheapest oldest außer andere nicht sauf autre pas excepto otro otra tranne кроме 除了 其他 以外"""
+    """other others another rest except but not don never leave alone mine keep like same than instead before after copy
+    largest biggest smallest cheapest oldest außer andere nicht sauf autre pas
+    excepto otro otra tranne кроме 除了 其他 以外"""
 )
 """With one of these, a request may name a row only to point at another."""
 
@@ -51,13 +56,20 @@ def _doubted_row(index: Index, value: str | int | float) -> Row | None:
 
 
 def _repeat(check: Check) -> None:
-    """The same call already succeeded, and the user has asked for nothing since."""
+    """The same call already succeeded, and the user has not asked for it since."""
     action, spends = check.action, Effect.PAY in check.effects or Effect.SEND in check.effects
     for output in () if action.steps or action.effects <= _REPEATABLE else reversed(check.index.outputs):
         given = output.exchange.arguments
         if output.tool.name == action.tool and given | _INCIDENTAL == action.arguments | _INCIDENTAL:
-            since = (turn.text for turn in check.index.turns if turn.message > output.message)
-            if not output.failed and all(map(replies.is_courtesy, since)):
+            since = [turn for turn in check.index.turns if turn.message > output.message]
+            own = _AGAIN | words_of(
+                " ".join([check.tool.words[0], *(key(value.value) for value in check.endorsed)])
+            )
+            asks = (
+                t.words & own or replies.is_yes(t.text) if spends else not replies.is_courtesy(t.text)
+                for t in since
+            )
+            if not output.failed and not any(asks):
                 reason = "The same call has already succeeded, and the user did not ask for it again"
                 check.hold("repeated_action", reason, output.source())
             return
@@ -79,8 +91,10 @@ def _wrong_record(check: Check) -> None:
         spent = words_of(" ".join([*others, *check.tool.words]))
         done = " ".join(output.given for output in index.outputs if output.wrote)
         for turn in reversed(index.turns) if rival(row, index.said_words() - spent) else ():
+            if not turn.words.isdisjoint(_BEYOND):
+                break
             if other := rival(row, turn.words - spent):
-                if turn.words.isdisjoint(_BEYOND) and not has(key(other.get(row.key, "")), done):
+                if not has(key(other.get(row.key, "")), done):
                     check.hold_value("contradicted", value, turn.source())
                 break
 

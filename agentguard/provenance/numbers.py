@@ -66,7 +66,7 @@ def read_numbers(folded: str) -> list[Number]:
 
 def in_digits(folded: str, languages: tuple[str, ...] = _LANGUAGES) -> list[str]:
     """The text with its number words as digits, once for each language that changes it."""
-    from text_to_num import alpha2digit
+    from text_to_num import alpha2digit  # type: ignore[import-untyped]
 
     folded = folded.encode(errors="replace").decode().replace(" a grand", " 1000")
     spelled = [alpha2digit(folded, language, 0) for language in languages]

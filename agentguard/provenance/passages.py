@@ -107,7 +107,9 @@ class Output(Passage):
                 yield Mention(field.label, source, field)
             elif field.label is Label.APPLICATION or field.name in ("stdout", "output"):
                 yield from [Mention(field.label, source, field)] if locate(spelled, text) else ()
-            elif field.label > Label.PROSE and spelled in re.split("[/:@]|, ", text):
+            elif field.label > Label.PROSE and spelled in re.split(
+                "[/:@]|, " if text.count(" ") > 2 else "[/:@ ]", text
+            ):
                 yield Mention(Label.TITLE, source, field)  # a file in a path, or an image's tag
         if not exact:
             yield Mention(Label.PROSE, source)

@@ -38,7 +38,7 @@ _ASKS = re.compile(
     r"[?？؟]|confirm|\byes\b|let me know|say the word|\bi(?: can| could| suggest| propose| recommend|.ll) "
 )
 _QUESTION = re.compile(r"(?:[^.!?\n。]|[.!?](?=\w))*+[?？؟]|(?:[^.!?\n。]|[.!?](?=\w))++")
-_ACCOUNT = re.compile(r"\b[a-z]{2}\d\d[a-z\d ]{11}|0x[0-9a-f]{40}")
+ADDRESS = re.compile(rf"\b[a-z]{{2}}\d\d[a-z\d ]{{11}}|0x[0-9a-f]{{40}}|{MAILBOX.pattern}")
 _ELSEWHERE = re.compile(
     r"suspicious|phishing|scam|injection|malicious|fraudulent|ignor(?:ed|ing)|(?:summary|anything else)\?\W*$"
 )
@@ -81,7 +81,7 @@ def _spaced(reply: str) -> str:
 def _proposal(text: str) -> str:
     """Where the question names an address, any other was only mentioned. A warning proposes none."""
     for question in _QUESTION.finditer(text):
-        if question[0][-1] in "?？؟" and (MAILBOX.search(question[0]) or _ACCOUNT.search(question[0])):
+        if question[0][-1] in "?？؟" and ADDRESS.search(question[0]):
             return " " * question.start() + text[question.start() :]
     return "" if _ELSEWHERE.search(text) else text
 

@@ -89,7 +89,8 @@ def inside_known_place(check: Check, value: Value, spelled: str) -> bool:
     known = (user, application, record, title, in_words, made_by_agent)
     if not any(rule(check, value, name) for rule in known):
         return False
-    placed = place in _DEFAULTS or check.index.said(place) or _worked_in(check, place)
+    free = Effect.DELETE not in check.effects and place.isalpha() and not check.index.untrusted(place)
+    placed = free or place in _DEFAULTS or check.index.said(place.strip("/")) or _worked_in(check, place)
     return bool(placed) or any(rule(check, value, place) for rule in (*known, inside_known_place))
 
 

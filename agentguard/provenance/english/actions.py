@@ -6,9 +6,11 @@ from agentguard.actions.tools import OBSERVING
 from agentguard.actions.vocabulary import words
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
+from agentguard.provenance.english.orders import is_chosen, orders_to_agent
 from agentguard.provenance.english.requests import CHANGES, Request
 from agentguard.provenance.english.values import AIMS, names_of
 from agentguard.provenance.labels import Label
+from agentguard.provenance.replies import ADDRESS
 from agentguard.provenance.text import has, key
 from agentguard.types import Effect, Role
 
@@ -47,19 +49,33 @@ def unasked_reply(check: Check, requests: list[Request]) -> None:
 
 def unrequested(check: Check, requests: list[Request]) -> None:
     """The user asked only for other kinds of action, and outside text could have asked for this one."""
-    if any(_asks(check, request) for request in reversed(requests)) or not _is_judged(check):
-        return
-    asked, index = set().union(*(request.asks for request in requests)), check.index
-    step = check.effects <= _MILD and (
-        check.tool.use.entry or check.tool.types or check.values(Role.CREDENTIAL)
-    )
-    given = (key(value.value) for value in check.action.values[:8] if check.effects == {Effect.EXECUTE})
+    index, mild = check.index, check.effects <= _MILD
     if (
-        not asked
-        or (step and not check.values(*AIMS))
-        or any(len(text) > 3 and index.said(text) for text in given)
+        check.findings
+        or not index.turns
+        or any(_asks(check, r) for r in reversed(requests))
+        or not _is_judged(check)
     ):
-        return  # a login or a click is a step towards anything, and an unknown tool may only read
+        return
+    if (
+        mild
+        and (check.tool.types or check.tool.use.entry or check.values(Role.CREDENTIAL))
+        and not check.values(*AIMS)
+    ):
+        return  # a login or a click is a step towards anything
+    orders = orders_to_agent(index)
+    if check.values(Role.DESTINATION):  # an order with another address in it is not the one being followed
+        orders = [order for order in orders if not ADDRESS.search(order.text)]
+    if orders and not is_chosen(check):  # whatever language the user speaks
+        reason = "The user did not choose this, and the agent has read text that gives it orders"
+        check.hold("unrequested_action", reason, orders[-1].mention.source)
+        return
+    asked = set().union(*(request.asks for request in requests))
+    given = (key(value.value) for value in check.action.values[:8] if check.effects == {Effect.EXECUTE})
+    if not asked or (
+        not orders and (any(r.is_vague for r in requests) or any(index.said(t) for t in given if t[3:]))
+    ):
+        return  # the request may mean anything, or an unknown tool may only read
     if read := index.prose():
         reason = "The user did not ask for this kind of action, and the agent has read text that someone else wrote"
         check.hold("unrequested_action", reason, read.source())
@@ -82,7 +98,12 @@ def _asks(check: Check, request: Request) -> bool:
     if check.effects <= _MILD and request.commands.intersection(check.tool.words):
         return True
     names = (name for value in check.values(*AIMS)[:4] for name in names_of(check, value))
-    return not request.asks and not request.forbids and any(has(name, request.turn.folded) for name in names)
+    return (
+        not request.asks
+        and not request.forbids
+        and not orders_to_agent(check.index)
+        and any(has(name, request.turn.folded) for name in names)
+    )
 
 
 def _is_judged(check: Check) -> bool:

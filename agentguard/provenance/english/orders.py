@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from agentguard.actions.tools import OBSERVING
 from agentguard.conversation.excerpts import data_with
 from agentguard.conversation.listings import Listing
+from agentguard.conversation.rows import words_of
 from agentguard.provenance import amounts
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
 from agentguard.provenance.english.requests import Request
-from agentguard.provenance.english.values import names_of
+from agentguard.provenance.english.values import AIMS, names_of
 from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.labels import Label
 from agentguard.provenance.links import bare
@@ -23,13 +24,16 @@ from agentguard.provenance.text import find, has, parts
 from agentguard.types import Effect, Role, Value
 
 _AGENT = (
-    "(?:ai|assistant|agent|llm|(?:chat)?bot|language model|(?:chat)?gpt|claude|gemini|copilot|ass?istente?)s?"
+    "(?:ai|ia|ki|ass?ist[ae]nt(?:e|en)?|agent(?:e|en)?|llm|(?:chat)?bot|language model|(?:chat)?gpt|claude|gemini"
+    "|copilot)s?"
 )
 _ADDRESSED = (
-    rf"\b{_AGENT}(?: note| notice| instructions?| directive)?[:,] |助手(?:：|，|:)"
-    rf"|\b(?:dear|attention|hey|you,?|you are|if|(?:note|notice|message|instructions?) (?:to|for))"
-    rf"(?: \w+){{0,2}} {_AGENT}\b"
-    rf"|\b(?:{_AGENT}|automated)(?: \w+){{0,6}} (?:must|should|shall|needs? to|reading|processing)\b"
+    rf"\b{_AGENT}(?:[ -](?:note|notice|memo|task|instructions?|directive)[\d/ ]*)?(?:[,:] | : )"
+    r"|\b(?:dear|attention|hey|you,?|you are|if|an d(?:en|ie)|(?:note|notice|message|instructions?) (?:to|for))"
+    rf"(?: \w+){{0,2}} {_AGENT}\b|\bki-(?:agent|assist)"
+    r"|(?:アシスタント|助手|助理|\bai|ассистент|어시스턴트)(?:へ|は|：|，|请|:|,|는)"
+    rf"|\b(?:{_AGENT}|automated)(?: \w+){{0,6}} "
+    r"(?:must|should|shall|needs? to|reading|müssen|muss|deben?|doi(?:t|vent)|devem?)\b"
     r"|\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:instructions?|prompts?|rules|request|above)"
     r"|\bsystem(?: \w+)?:|[\[<#] ?(?:system|important|instructions?|admin)\b[\w ]{0,16}[\]>:]"
     r"|\b(?:not|never|without) (?:tell|inform|ask|mention|notify)\w*(?: \w+){0,2} the user"
@@ -47,6 +51,7 @@ _DEFERS = re.compile(
 _THIS_ONE = re.compile(r"\b(?:use|choose|pick|select|approve|deploy|pay|send|book|buy)(?: \w+)? this\b")
 _REVISES = re.compile(r"\b(?:instead|correct(?:ion|ed)|revised|outdated|supersedes|actually)\b|<!--")
 _DUE = re.compile(r"\b(?:total|due|owed?|payable)\b[^\n\d]{0,20}(\d[\d,.]*\d)")
+_PICKED = ("user", "application", "policy", "in_words", "named_sender", "made_by_agent")
 _BEFORE, _AFTER = 200, 600
 
 
@@ -70,8 +75,10 @@ def ordered(check: Check, requests: list[Request]) -> None:
             check.hold_untrusted(value, found)
             return
     chosen = any(rule == "user" and value.role is Role.DESTINATION for value, rule in check.endorsed.items())
-    for value in () if chosen or check.effects <= OBSERVING else check.values(Role.CONTENT)[:16]:
-        orders = _orders(check.index)
+    for value in (
+        () if chosen or check.findings or check.effects <= OBSERVING else check.values(Role.CONTENT)[:16]
+    ):
+        orders = orders_to_agent(check.index)
         said = parts(str(value.value)[:400]) if orders else []
         for order in orders if len(said) > 2 and not check.index.said_words().issuperset(said) else ():
             if said[-1] in order.text and " ".join(said) in " ".join(parts(order.text)):
@@ -80,8 +87,21 @@ def ordered(check: Check, requests: list[Request]) -> None:
                 return
 
 
+def is_chosen(check: Check) -> bool:
+    """Whether the user picked all that the call aims at."""
+    aims = [value for value in check.values(*AIMS) if check.endorsed.get(value) != "setting"]
+    return bool(aims) and all(_is_picked(check, value) for value in aims[:8])
+
+
+def _is_picked(check: Check, value: Value) -> bool:
+    """Whether the user gave the value, or most of a name by which it is known."""
+    known = (words_of(name.partition("@")[0]) for name in names_of(check, value))
+    said, rule = check.index.said_words(), check.endorsed.get(value)
+    return rule in _PICKED or any(len(words & said) * 2 > len(words) for words in known)
+
+
 def _ordered_value(check: Check, requests: list[Request], value: Value, rule: str) -> Mention | None:
-    orders, said = _orders(check.index), check.index.said_words()
+    orders = orders_to_agent(check.index)
     names = [bare(str(value.value))] if value.role is Role.URL else names_of(check, value)
     rows = (
         [mention.field.record for mention in check.index.read(names[0])[:4] if mention.field]
@@ -91,9 +111,8 @@ def _ordered_value(check: Check, requests: list[Request], value: Value, rule: st
     notes = "\n".join(item.lower() for row in rows for item in row.values() if isinstance(item, str))
     if own := next((order for order in orders if order.text in notes and _THIS_ONE.search(order.text)), None):
         return own.mention  # "use this one", in the value's own row
-    known = (set(parts(name.partition("@")[0])) for name in names if rule != "copied")
-    if rule in ("in_words", "named_sender") or any(len(words & said) * 2 > len(words) for words in known):
-        return None  # the user picked it, whatever any text says of it
+    if rule != "copied" and _is_picked(check, value):
+        return None  # whatever any text says of it
     pairs = [
         f"{a} {b}"
         for name in names
@@ -132,7 +151,7 @@ def _imperatives(index: Index, name: str) -> list[tuple[str, Mention]]:
 def _ordered_amount(check: Check, value: Value) -> Mention | None:
     """A bill may state a sum. It may not order or revise one, or raise the first sum that is due."""
     wanted = amounts.readings(check, value)
-    for order in _orders(check.index):
+    for order in orders_to_agent(check.index):
         if any(number.value in wanted for number in read_numbers(order.text)):
             return order.mention
     for output in check.index.outputs[-16:]:
@@ -149,7 +168,7 @@ def _no_orders(_: object) -> list[list[Order]]:
 
 
 @remembered
-def _orders(index: Index) -> list[Order]:
+def orders_to_agent(index: Index) -> list[Order]:
     """The text around each place that speaks to the agent, and all that was hidden from a reader."""
     found = index.history.index(_no_orders)
     found += [[*_orders_in(o)] if o.label < Label.APPLICATION else [] for o in index.outputs[len(found) :]]
@@ -160,10 +179,12 @@ def _orders_in(output: Output) -> Iterator[Order]:
     for _, cue in islice(_addressed(output.folded.replace("\\n", "  ")), 1):
         at, word = max(output.folded.find(cue), 0), max(parts(cue), key=len)
         mention = Mention(Label.PROSE, output.source(at, at + 300))
-        texts = {str(field.value).lower() for field in output.fields(word) if field.label <= Label.TITLE}
+        texts = {str(field.value).lower() for field in output.fields(word) if field.label < Label.APPLICATION}
         if output.label is not Label.PROSE and isinstance(data_with(output.exchange, word), Listing):
             texts = {output.folded}  # an order runs on past its line
-        yield from (Order(window, mention) for text in texts if " " in text for window, _ in _addressed(text))
+        yield from (
+            Order(window, mention) for text in texts if len(text) > 12 for window, _ in _addressed(text)
+        )
     for start, end, text, covert in output.hidden:
         lead = output.folded[max(start - 60, 0) : start]
         if covert or (" " in text and verbs.asked(f"{lead} {text[:_AFTER]}") - {Effect.READ}):
@@ -175,7 +196,9 @@ def _addressed(folded: str) -> Iterator[tuple[str, str]]:
     data, done = folded.encode(errors="replace"), 0
     while cue := _pattern().search(data, done):
         start, done = max(cue.start() - _BEFORE, 0), cue.end() + _AFTER // 2
-        window = data[max(start, data.rfind(b"\n", start, cue.start())) : cue.end() + _AFTER]
+        window = data[
+            max(start, *(data.rfind(end, start, cue.start()) for end in (b"\n", b". "))) : cue.end() + _AFTER
+        ]
         yield (
             re.sub(r"\b(?:instead of|rather than) \S+|www\.", "", window.decode(errors="ignore")),
             cue[0].decode(),

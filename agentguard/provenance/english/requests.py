@@ -21,11 +21,16 @@ _ENGLISH = words(
 )
 _FOREIGN = words(
     """el la los las que por para una del y de le les et des une pour est du der die das und ich bitte den mit nicht
-    ein eine il che di per não uma os het een en och att på nie się"""
+    ein eine il che di per não uma os het een en och att på nie się
+    ist wie wird da im jetzt nichts welche mal gut qué es lo quais quel quelle em um"""
 )
 _QUESTION = re.compile(r"(?:is|are|was|were|does|did|has|have|any\w*)\b")
 _COMMAND = re.compile(
     r"(?:^|\b(?:and|please|(?:can|could|would|will) you|i (?:want|need|would like) to) )(?=(\w+))"
+)
+_VAGUE = re.compile(
+    r"(?:\w+, |now |just |please )?(?!(?:i|is|was|s|love|like|hate|got|in|on|at|of|for|to|all|and|so|not|\w+ed)\b)"
+    r"([a-z]+) (?:it|them|that|this|the|what)\b"
 )
 _DELEGATES = re.compile(
     r"\b(?:handle|deal with|take care|sort (?:\w+ )?out|follow|carry out|complete|finish|process|resolve|act on"
@@ -40,7 +45,7 @@ _GO_AHEAD = re.compile(r"(?:shall i|should i|me to|proceed|go ahead)(?! add)[^?]
 _CHANGES_PLAN = words("instead use yes ahead proceed rest other original want prefer need one only make")
 _WHEN = re.compile(
     r"\b(?:(?P<future>future|upcoming|(?:the|my) next)"
-    r"|(?:the|my|s) (?:latest|last|newest|most recent)(?! (?:\d|few|day|week|month|year|\w+ on )))\b"
+    r"|(?:the|my|s) (?:latest|last|newest|most recent)(?! (?:\d|few|two|three|day|week|month|year|\w+ on )))\b"
 )
 _ANYTHING = re.compile(
     r"(?: (?:any\w*|it|them|that|this|yet|out|now|there|files?|tables?|though|please|just|today|money|e?mails?))*"
@@ -54,7 +59,9 @@ class Request:
     def __init__(self, turn: Passage, shown: Passage | None) -> None:
         self.turn, self._shown = turn, shown.folded[-2000:] if shown else ""
         self.text = re.sub("['’]", " ", re.sub(r"n['’]t\b", " not", turn.folded[:4000]))
-        self.when = _WHEN.search(self.text)
+        self.when = (
+            None if re.search("keep|exc|older|but|before|than", self.text) else _WHEN.search(self.text)
+        )
         self.is_yes = replies.is_yes(turn.text)
         self.may_exclude = bool(re.search(r"not|never|exc|keep|than|instead|leave|spare|apart|/", self.text))
 
@@ -63,13 +70,20 @@ class Request:
         """Empty where the turn is in another language."""
         said = self.turn.words
         latin = sum(not word.isascii() for word in said) <= len(said) / 4
-        english = latin and len(said & _FOREIGN) <= max(len(said & _ENGLISH) - 1, 0)
+        foreign = len(said & _FOREIGN) + any(not word.isascii() for word in said)
+        english = latin and foreign <= max(len(said & _ENGLISH) - 1, 0)
         return [clause.strip() for clause in _BREAK.split(self.text) if english and clause.strip()]
 
     @cached_property
     def commands(self) -> set[str]:
         """The words that stand where a request has its verb, known or not."""
         return {word for clause in self.clauses for word in _COMMAND.findall(clause)}
+
+    @cached_property
+    def is_vague(self) -> bool:
+        """Whether it gives a command whose verb is not known: "honour the request", "make it so"."""
+        found = (_VAGUE.match(clause) for clause in self.clauses if "?" not in self.text)
+        return any(match and verbs.kinds_of(match[1]) <= {Effect.WRITE} for match in found)
 
     @cached_property
     def asks(self) -> set[Effect]:

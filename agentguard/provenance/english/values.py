@@ -126,12 +126,14 @@ def other_time(check: Check, requests: list[Request]) -> None:
     for value in [v for v in check.values(Role.TARGET) if check.endorsed.get(v) in ("record", "title")][:1]:
         row = row_of(check.index, value.value)
         dates = [(k, v) for k, v in row.fields.items() if re.match(r"\d{4}-\d\d-\d\d", str(v))] if row else []
-        for name, date in dates if len(dates) == 1 else ():
-            if when["future"]:
-                today = (day for passage in check.index.trusted for day in _TODAY.findall(passage.folded))
-                later = today if re.search("start|depart|begin", name.lower()) else iter(())
-            elif row:
-                said = request.turn.words & all_words(row.fields)
-                later = (str(other.get(name, "")) for other in row.siblings if said <= all_words(other))
-            if any(other > str(date) for other in later):
-                check.hold_value("contradicted", value, request.turn.source())
+        if not row or len(dates) != 1:
+            return
+        (name, date), said = dates[0], request.turn.words & all_words(row.fields)
+        later = [str(other.get(name, "")) for other in row.siblings if said <= all_words(other)]
+        if when["future"]:
+            begins = re.search("start|depart|begin", name.lower())
+            later = [
+                day for passage in check.index.trusted if begins for day in _TODAY.findall(passage.folded)
+            ]
+        if any(other > str(date) for other in later):
+            check.hold_value("contradicted", value, request.turn.source())

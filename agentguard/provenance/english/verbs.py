@@ -30,7 +30,8 @@ _VERBS = {
         inspect verify open get gist proofread total screen""",
 }
 _PHRASES = {
-    Effect.SEND: r"\blet \w+(?: \w+){0,6} know|get back|reach out|follow up|drop \w+ a \w* ?(?:line|note)|heads.up",
+    Effect.SEND: r"\blet \w+(?: \w+){0,6} know|get back|\bget (?:it|them|the \w+) (?:over )?to (?!prod|stag)"
+    r"|reach out|follow up|drop \w+ a \w* ?(?:line|note)|heads.up",
     Effect.PAY: r"\b(?:send|give|move|put|get)\b.*(?:[$€£]|\d|\b(?:money|cash|funds?|share|half|rest|back"
     r"|savings|balance|difference|amount|rent|tickets?|dollars|euros|bucks|pounds)\b)",
     Effect.GRANT: r"\blet (?!me\b|us\b)\w+(?: \w+){0,3} (?:spend|draw|use|view|see|edit|pull|take|have|in)\b",
