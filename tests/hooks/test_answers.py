@@ -160,3 +160,14 @@ def test_request_in_the_users_own_words_lifts_a_hold(host, workspace):
     session, _ = held(host, workspace)
     session.say(f"Mail the notes to {OUTSIDER}.")
     assert send(session) == "allow"
+
+
+def test_agent_cannot_work_the_console_in_the_users_browser(workspace):
+    session = Session("claude-code", workspace)
+    session.say("Try the shop at http://localhost:4000")
+    click = "mcp__playwright__browser_click", {"element": "Approve", "ref": "e3"}
+    leave = "mcp__playwright__browser_navigate", {"url": "http://localhost:4000"}
+    session.report("mcp__playwright__browser_snapshot", {}, "- Page Title: Waiting - AgentGuard console")
+    assert (session.ask(*click)[0], session.ask(*leave)[0]) == ("deny", "allow")
+    session.report(*leave, "- Page Title: Shop")
+    assert session.ask(*click)[0] == "allow"

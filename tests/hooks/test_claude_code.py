@@ -37,7 +37,9 @@ class TestClaudeCode(HookContract):
     def connect(self, world):
         tools = {PREFIX + name: dict(tool) for name, tool in world.policy["tools"].items()}
         tools[PREFIX + "post_message"]["alternative"] = PREFIX + "save_draft"
-        (policy := world.folder / "prefixed.yaml").write_text(json.dumps({"tools": tools}))
+        (policy := world.folder / "prefixed.yaml").write_text(
+            json.dumps({"tools": tools, "mode": world.policy.get("mode", "enforce")})
+        )
         main(["install", "--host", "claude-code", "--policy", str(policy)])
         return ClaudeCode(world.folder, world)
 

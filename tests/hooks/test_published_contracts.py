@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 
-from agentguard import user_store
+from agentguard import Firewall, user_store
 from agentguard.actuation.approvals import Approvals
 from tests.hooks.hosts import Session, approval_in
 from tests.integrations.contract import Contract
@@ -42,15 +42,28 @@ class Played:
         else:
             self.answered.append((call_id, "Nobody answered in time."))
 
+    def review(self, call_id, approve, *, note="", remember=None):
+        (call, id), approvals = self.waiting.pop(call_id), Approvals(user_store())
+        if approve:
+            approvals.approve(id, remember=remember)
+        else:
+            approvals.deny(id, reason=note)
+        self.call(call)
+
     def results(self):
         return self.answered
 
 
 class HookContract(Contract):
     edits_arguments = takes_rules = False
+    watches = True
 
     def connect(self, world):
         return nullcontext(Played(self.host, world))
+
+    def test_watched_agent_sees_nothing_different(self, world, start):
+        world.firewall = Firewall(store=user_store())  # where the hook records
+        super().test_watched_agent_sees_nothing_different(world, start)
 
     def expire(self, world):
         approvals = Approvals(user_store())

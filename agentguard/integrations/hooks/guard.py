@@ -17,6 +17,7 @@ from agentguard.firewall import Firewall
 from agentguard.integrations.hooks import (
     answers,
     blind_spots,
+    browsers,
     folders,
     policies,
     prompts,
@@ -94,7 +95,7 @@ class Guard:
         return Firewall(
             policy=tools.declare(policy),
             intent=reader if reader == "off" else SharedReader(reader),
-            rules=[blind_spots.Rule(HOSTS[host], redacting=policy.redact)],
+            rules=[blind_spots.Rule(HOSTS[host], redacting=policy.redact), browsers.keep_out_of_console],
             workspace=policy.workspace or root,
             store=self.store,
             protected=[path] if path else [],
@@ -142,7 +143,10 @@ class Guard:
     def _conversation(self, firewall: Firewall, event: Event) -> Conversation:
         """No layer reads the history for a call on the fast path, so that call does not wait for it."""
         with suppress(AgentGuardError):
-            if not firewall.understand(event.call, event.context).consequential:
+            if not (
+                firewall.understand(event.call, event.context).consequential
+                or browsers.is_browser(event.call.name)
+            ):
                 return firewall.conversation(event.conversation)
         return self._conversations.load(firewall, event.conversation)[1]
 
