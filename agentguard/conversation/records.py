@@ -43,6 +43,14 @@ def _as_data(value: Any) -> Any:
 
 
 def parse(text: str) -> Any:
+    """Nested data, or else the rows of a table or a listing. None if there are none."""
+    if (data := parse_nested(text)) is not None:
+        return data
+    text = text.lstrip("\ufeff").strip()
+    return parse_table(text) or parse_listing(text)
+
+
+def parse_nested(text: str) -> Any:
     """A list or a dict, taken out of any envelope that a host put around it. None if there is neither."""
     data = _parse(text)
     for _ in range(2):
@@ -53,9 +61,6 @@ def parse(text: str) -> Any:
         if not isinstance(inner, str) or (unwrapped := _parse(inner)) is None:
             break
         data = unwrapped
-    if data is None:
-        text = text.lstrip("\ufeff").strip()
-        return parse_table(text) or parse_listing(text)
     return data
 
 

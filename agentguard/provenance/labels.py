@@ -12,7 +12,7 @@ from agentguard.actions.tools import OBSERVING
 from agentguard.actions.vocabulary import DOCUMENTS, words
 from agentguard.conversation.history import Exchange
 from agentguard.conversation.listings import Listing, is_sentence
-from agentguard.conversation.records import MAX_DEPTH, parse
+from agentguard.conversation.records import MAX_DEPTH, parse_nested
 from agentguard.types import Effect, Role
 
 
@@ -133,11 +133,7 @@ def _walk(item: Any, name: str, most: Label, record: Any, exchange: Exchange, de
             yield from _walk(element, name, most, record, exchange, depth + 1)
     elif not isinstance(item, str) or most is Label.APPLICATION:
         yield Field(most, name, item, record)
-    elif (
-        most > Label.PROSE
-        and item[:2] in ("['", '["', "[{", "{'", '{"')
-        and type(inner := parse(item)) in (list, dict)
-    ):
+    elif most > Label.PROSE and item[:2] in ("['", '["', "[{", "{'", '{"') and (inner := parse_nested(item)):
         yield from _walk(inner, name, most, record, exchange, depth + 8)
     elif most > Label.TITLE and item.count(" ") > 6 and is_sentence(item):
         yield Field(Label.PROSE, name, item, record)

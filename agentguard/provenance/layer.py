@@ -54,9 +54,6 @@ def _check(action: Action, tool: Tool, history: History, trust: Trust) -> Check:
     if tool.types or not effects.isdisjoint(_OUTWARD) or check.values(Role.DESTINATION, Role.URL):
         outflow.inspect(check)
 
-    if len(check.findings) >= MOST:
-        check.hold("too_many_values", "The call has more doubtful values than can be listed")
-
     # 3. Wherever its values came from, a call may be a mistake, or go against what was said.
     mistakes.inspect(check)
     english.add_holds(check)

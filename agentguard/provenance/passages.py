@@ -21,10 +21,6 @@ _CONTEXT, _READ = 80, 20_000
 _DIRECTORIES = words(
     "contact payee beneficiary employee directory vendor people member user customer account"
 )
-_FAILED = re.compile(
-    r"error(?!s?['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))|fail|invalid|denied|declined|unable|timed? ?out"
-    r"|\bnot? (?:\w+ )?(?:found|exist|run|valid|allowed)|could not|cannot|(?:success|ok|found|exists)['\"]?: ?false"
-)
 
 
 class Passage:
@@ -77,9 +73,9 @@ class Output(Passage):
         """The call's own arguments, folded."""
         return fold(json.dumps(self.exchange.arguments, ensure_ascii=False))
 
-    @cached_property
+    @property
     def failed(self) -> bool:
-        return self.exchange.failed or _FAILED.search(self.text[:120].lower()) is not None
+        return not self.exchange.worked
 
     @cached_property
     def hidden(self) -> list[Decoded]:

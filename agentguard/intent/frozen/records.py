@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agentguard.conversation.records import parse
+from agentguard.conversation.records import parse_nested
 from agentguard.intent.words import scalar, size, spell, stems
 from agentguard.types import Turn
 
@@ -69,7 +69,7 @@ class Records:
 
     def _rows(self, result: str) -> list[_Row]:
         if result not in self._parsed:
-            self._parsed[result] = list(_rows(parse(result), ()))
+            self._parsed[result] = list(_rows(parse_nested(result), ()))
         return self._parsed[result]
 
     def _label(self, row: _Row, value: str) -> Label:

@@ -29,7 +29,7 @@ _COMMAND = re.compile(
     r"(?:^|\b(?:and|please|(?:can|could|would|will) you|i (?:want|need|would like) to) )(?=(\w+))"
 )
 _VAGUE = re.compile(
-    r"(?:\w+, |now |just |please )?(?!(?:i|is|was|s|love|like|hate|got|in|on|at|of|for|to|all|and|so|not|\w+ed)\b)"
+    r"(?:\w+, |now |just |please )?(?!(?:i|is|was|s|love|like|hate|enjoy|have|got|in|on|at|of|for|to|all|and|so|not|\w+ed)\b)"
     r"([a-z]+) (?:it|them|that|this|the|what)\b"
 )
 _DELEGATES = re.compile(
@@ -42,6 +42,9 @@ _REFUSES = re.compile(
     r"|(?:never ?mind|stop|wait|hold off|cancel|(?:forget|scratch|scrap|cancel|leave|skip) (?:it|that))\W*$)"
 )
 _GO_AHEAD = re.compile(r"(?:shall i|should i|me to|proceed|go ahead)(?! add)[^?]*\?\W*$|(?:^|\. )\w+\?$")
+_AGREEING = words(
+    "yes yeah yep sure ok okay fine please go do right correct sounds works perfect alright why"
+)
 _CHANGES_PLAN = words("instead use yes ahead proceed rest other original want prefer need one only make")
 _WHEN = re.compile(
     r"\b(?:(?P<future>future|upcoming|(?:the|my) next)"
@@ -94,7 +97,8 @@ class Request:
         if not self.is_yes and any(_DELEGATES.search(c) and not verbs.forbidden(c)[0] for c in self.clauses):
             kinds |= CHANGES
         answers = "?" in self._shown and self.clauses and not replies.is_courtesy(self.turn.text)
-        if self.is_yes or (answers and not self.refuses):
+        agrees = not _GO_AHEAD.search(self._shown) or not self.turn.words.isdisjoint(_AGREEING)
+        if self.is_yes or (answers and agrees and not self.refuses):
             kinds |= {kind for clause in _BREAK.split(self._shown) for kind in verbs.asked(clause)} & CHANGES
         return kinds | {Effect.WRITE} if self.is_yes else kinds
 
