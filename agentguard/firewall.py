@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy, deepcopy
 from functools import partial
+from time import time_ns
 from typing import Any, Self
 
 from agentguard.actions.schemas import read_schemas
 from agentguard.actions.tools import Toolbox
 from agentguard.actions.understand import understand
 from agentguard.actions.workspace import Workspace
+from agentguard.actuation import spans
 from agentguard.actuation.attempt import ALLOW, NO_CONTEXT, Attempt
 from agentguard.actuation.authorization import issue_receipt, spend_receipt
 from agentguard.actuation.decision import allowed, may_redirect, redirect, refuse, unite, watched
@@ -127,7 +129,9 @@ class Firewall:
         return unite(call, findings, tuple(layers), score, describer)
 
     def _check(self, call: ToolCall, conversation: Messages, context: Context | None) -> Attempt:
+        began = time_ns()
         attempt = self._judge(call, conversation, context or NO_CONTEXT)
+        attempt.began = began
         if attempt.verdict.findings and (alternative := self._alternative(attempt.verdict)):
             other = self._judge(alternative, conversation, attempt.context)
             attempt.verdict = redirect(attempt.verdict, other.verdict)
@@ -137,7 +141,7 @@ class Firewall:
         """Past the deadline its thread may go on, which is harmless: judging has no side effect."""
         import asyncio
 
-        facts = context or NO_CONTEXT
+        facts, began = context or NO_CONTEXT, time_ns()
 
         async def judge(call: ToolCall) -> Attempt:
             ruled = None
@@ -151,6 +155,7 @@ class Firewall:
         try:
             async with asyncio.timeout(self.deadline):
                 attempt = await judge(call)
+                attempt.began = began
                 if alternative := self._alternative(attempt.verdict):
                     attempt.verdict = redirect(attempt.verdict, (await judge(alternative)).verdict)
                 return attempt
@@ -159,21 +164,24 @@ class Firewall:
             verdict = refuse(call, Finding("actuation", "deadline", reason, "deny"), ())
         except Exception as error:
             verdict = refuse(call, failure("policy", error))
-        return Attempt(verdict, conversation, facts, self.workspace)
+        return Attempt(verdict, conversation, facts, self.workspace, began=began)
+
+    def _advice(self, attempt: Attempt) -> Verdict:
+        verdict = watched(attempt.verdict) if self._gate.watching else attempt.verdict
+        spans.emit(attempt, verdict, "check")
+        return verdict
 
     # Advice.
 
     def check(self, call: ToolCall, conversation: Messages = (), context: Context | None = None) -> Verdict:
         """Judge a call on a conversation, or a list of messages. It has no side effect, and never raises."""
-        verdict = self._check(call, conversation, context).verdict
-        return watched(verdict) if self._gate.watching else verdict
+        return self._advice(self._check(call, conversation, context))
 
     async def acheck(
         self, call: ToolCall, conversation: Messages = (), context: Context | None = None
     ) -> Verdict:
         """As `check`, with async rules too. It keeps the loop free, and blocks past `deadline` seconds."""
-        verdict = (await self._acheck(call, conversation, context)).verdict
-        return watched(verdict) if self._gate.watching else verdict
+        return self._advice(await self._acheck(call, conversation, context))
 
     def check_policy(self, call: ToolCall, context: Context | None = None) -> Verdict:
         """The policy layer's verdict alone, for explaining a call. It is not permission to run one."""

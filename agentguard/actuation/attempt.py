@@ -48,6 +48,8 @@ class Attempt(Struct):
     runnable: bool = True
     """False where not even watch mode can let the call run: it has no handler, or a bad receipt."""
     known_as: Identity | None = None
+    began: int = 0
+    """When the check began, in nanoseconds since the epoch."""
 
     def __repr__(self) -> str:
         return f"Attempt({self.verdict!r})"

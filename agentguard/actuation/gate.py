@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.workspace import Workspace
+from agentguard.actuation import spans, webhook
 from agentguard.actuation.approvals import ApprovalError, Approvals
 from agentguard.actuation.attempt import ALLOW, Attempt, canonical, complain, fingerprint, name_of
 from agentguard.actuation.binding import bind
@@ -45,6 +46,7 @@ class Gate:
         self.limits = Limits(store, policy)
         self.receipts = Receipts(store, self._keys, fingerprint(digest, names))
         self.recorder = Recorder(store, self._keys, digest)
+        self.recorder.listeners += webhook.listeners()
         if self.watching:
             warn_once("Watch mode: nothing is enforced. The ledger records what would have happened.")
 
@@ -126,6 +128,7 @@ class Gate:
         if attempt.started and attempt.verdict.decision is not ALLOW:
             with suppress(StoreError):  # the call is blocked either way
                 self._store.swap(attempt.started, b"1", None, 0)
+        spans.emit(attempt, attempt.verdict, purpose)
 
     def freeze(self, attempt: Attempt) -> None:
         """Fix the conversation's id, and the call's arguments and their digest if they can be parsed."""
@@ -201,6 +204,7 @@ class Gate:
         verdict = replace(approval.verdict, decision=ALLOW, snapshot_id=question.snapshot)
         allowed = replace(attempt, verdict=verdict, context=approval.context, approval=approval.id)
         self.recorder.decision(allowed, "admit", watched=False)
+        spans.emit(allowed, verdict, "admit")
         if self.limits.any:
             self.limits.spend(self._charge(replace(allowed, amount=Fraction(approval.amount))), force=True)
 

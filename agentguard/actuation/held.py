@@ -32,6 +32,8 @@ class HeldCall(Struct, frozen=True, kw_only=True):
     workspace: str
     effects: tuple[Effect, ...] = ()
     roles: dict[str, Role] = {}
+    again: bool = False
+    """For a listener: the call was held before, and the agent has only asked again."""
 
     def __repr__(self) -> str:
         return f"HeldCall({self.id}, {self.verdict.call!r})"
@@ -76,8 +78,9 @@ class HeldCalls:
             effects=tuple(sorted(action.effects)) if action else (),
             roles={value.argument: value.role for value in action.values} if action else {},
         )
-        if self._store.swap(key := f"call/{held.id}", None, documents.dump(held), TTL):
-            self._make_room(key)
+        if not self._store.swap(key := f"call/{held.id}", None, documents.dump(held), TTL):
+            return replace(held, again=True)
+        self._make_room(key)
         return held
 
     def _make_room(self, key: str) -> None:

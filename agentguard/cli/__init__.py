@@ -16,6 +16,7 @@ COMMANDS = {
     "serve": "Run the HTTP service",
     "approvals": "List, show, approve or deny held calls",
     "log": "List, export, verify or trim the ledger",
+    "webhook": "Send a test message to the webhook that announces held calls",
     "undo": "Bring back what an agent's last call overwrote or removed",
     "trash": "List, restore or purge snapshots",
 }
