@@ -9,8 +9,7 @@ from types import MappingProxyType, SimpleNamespace
 import msgspec
 import pytest
 
-from agentguard.secrets import redaction
-from agentguard.secrets import mark, redact, withheld
+from agentguard.secrets import mark, redact, redaction, withheld
 
 TOKEN = "ghp_" + "aB3dE6gH9" * 4
 MARK = mark("github_token")
