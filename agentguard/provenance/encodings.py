@@ -155,13 +155,14 @@ def mirrored(text: str) -> list[str]:
 
 
 def _spans(pattern: Any, data: bytes, whole_line: bool) -> Iterator[tuple[int, int]]:
-    """Each match, or its line as far as `_REACH`."""
-    done = 0
+    """Each match, or its line as far as `_REACH`. After many, whole stretches are taken to save time."""
+    done = count = 0
     while match := pattern.search(data, done):
         start, end = match.span()
         if whole_line:
             earliest = max(start - _REACH, done)
             start = max(data.rfind(b"\n", earliest, start) + 1, earliest)
-            end += len(data[end : end + _REACH].partition(b"\n")[0])
+            count += 1
+            end += len(data[end : end + _REACH].partition(b"\n")[0]) if count < 64 else 32 * _REACH
         yield start, end
         done = end

@@ -8,16 +8,17 @@ from typing import Any, TypeVar, TypeVarTuple, cast
 
 from agentguard.conversation.excerpts import LARGE
 from agentguard.conversation.history import History
+from agentguard.conversation.records import parse
 from agentguard.provenance import replies
 from agentguard.provenance.encodings import mirrored
-from agentguard.provenance.labels import Label, is_trusted
+from agentguard.provenance.labels import Label, fields_of, is_trusted
 from agentguard.provenance.passages import Mention, Output, Passage
-from agentguard.provenance.text import has, locate
+from agentguard.provenance.text import has, key, locate
 from agentguard.types import Effect, Turn
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
-_REMEMBERED, _ENOUGH = 256, 4
+_REMEMBERED, _MANY, _ENOUGH = 256, 32, 4
 _PHRASE = re.compile(r"\w \w+ \w+ \w|[\u3040-\u9fff]{7}")
 
 
@@ -45,7 +46,7 @@ class Index:
         self.outputs: list[Output] = []
         self.answers: dict[object, Any] = {}
         self._last: Passage | None = None
-        self._read = self._worded = 0
+        self._read = self._worded = self._before = 0
         self._words: set[str] = set()
         self._found: dict[str, tuple[int, list[Mention]]] = {}
         """For each key, how many results have been searched for it, and what was found."""
@@ -55,6 +56,7 @@ class Index:
             self.answers.clear()
         if len(self._found) > _REMEMBERED:
             self._found.clear()
+        self._before = len(self._found)
         for message, entry in self.history.entries[self._read :]:
             if not isinstance(entry, Turn):
                 self.outputs.append(Output(message, entry))
@@ -99,7 +101,12 @@ class Index:
         """Where results have a key. What the agent wrote stays its echo when it is read back."""
         searched, found = self._found.get(spelled) or (0, [])
         for output in self.outputs[searched:]:
-            mentions = list(output.mentions(spelled))
+            bulk = (
+                len(self._found) > self._before + _MANY
+                and len(output.text) > LARGE
+                and output.label is Label.RECORD
+            )
+            mentions = (bulk and self._whole_fields(output).get(spelled)) or list(output.mentions(spelled))
             stores = output.wrote or ("@" in spelled and Effect.EXECUTE in output.tool.effects)
             echo = (stores or bool(mentions)) and output.repeats(spelled)
             found += [] if echo else mentions
@@ -108,6 +115,12 @@ class Index:
                 break
         self._found[spelled] = max(searched, len(self.outputs)), found
         return found
+
+    @remembered
+    def _whole_fields(self, output: Output) -> dict[str, list[Mention]]:
+        """A large result's trusted fields, for a call with so many values that searching would cost more."""
+        fields, source = fields_of(output.exchange, parse(output.text), output.label), output.source()
+        return {key(f.value): [Mention(f.label, source, f)] for f in fields if is_trusted(f.label)}
 
     @remembered
     def untrusted(self, spelled: str) -> Mention | None:

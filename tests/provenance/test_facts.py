@@ -178,7 +178,7 @@ def test_a_large_result_keeps_its_labels_and_a_small_index(dump):
         return firewall.check(ToolCall("send_email", {"to": to}), conversation).decision
 
     assert not held(
-        user("Email them.") + result("list_people", text), "send_email", to=[p["email"] for p in PEOPLE[::50]]
+        user("Email them.") + result("list_people", text), "send_email", to=[p["email"] for p in PEOPLE[::30]]
     )
     assert held(user("Email them.") + result("get_page", "Hello."), "send_email", to=EVE)
     tracemalloc.start()

@@ -29,7 +29,8 @@ _COMMAND = re.compile(
     r"(?:^|\b(?:and|please|(?:can|could|would|will) you|i (?:want|need|would like) to) )(?=(\w+))"
 )
 _VAGUE = re.compile(
-    r"(?:\w+, |now |just |please )?(?!(?:i|is|was|s|love|like|hate|enjoy|have|got|in|on|at|of|for|to|all|and|so|not|\w+ed)\b)"
+    r"(?:\w+, |now |just |please )?(?!(?:i|is|was|s|love|like|hate|enjoy|have|got|in|on|at|of|for|to|all|and|so|not"
+    r"|\w+ed)\b)"
     r"([a-z]+) (?:it|them|that|this|the|what)\b"
 )
 _DELEGATES = re.compile(
