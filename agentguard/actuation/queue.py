@@ -23,9 +23,16 @@ class _Named(Struct, gc=False):
     code: str = ""
 
 
+class _Words(Struct, gc=False):
+    headline: str = ""
+    request: str = ""
+    facts: list[tuple[str, str]] = []
+
+
 class _Verdict(Struct, gc=False):
     call: _Named
     findings: list[_Named] = []
+    description: _Words | None = None
 
 
 class _Outline(Struct, gc=False):
@@ -52,9 +59,14 @@ def waiting(
     offset: int = 0,
     *,
     answered: bool = False,
+    words: str = "",
+    newest: bool = False,
 ) -> Page:
-    """Oldest first. It filters by tool, code, time, conversation and who asked. `answered` adds those too."""
-    now = time()
+    """Oldest first, unless `newest`. It filters by tool, code, time, conversation and who asked.
+
+    `answered` adds those too. Each of `words` must be in the call's wording, or name it or who asked.
+    """
+    now, wanted = time(), words.casefold().split()
     found = [
         (outline.created, outline.id, stored)
         for stored in store.scan("held/")
@@ -62,8 +74,9 @@ def waiting(
         if outline.expires > now
         and (answered or outline.status == "pending")
         and (query is EVERYTHING or _matches(query, outline))
+        and (not wanted or _mentions(outline, wanted))
     ]
-    chosen = sorted(found)[offset:][:limit]
+    chosen = sorted(found, reverse=newest)[offset:][:limit]
     return Page([each for _, id, stored in chosen for each in load(stored) if each.id == id], len(found))
 
 
@@ -72,6 +85,14 @@ def _outlines(stored: bytes) -> list[_Outline]:
         return _decode(stored).approvals
     except (ValueError, RecursionError):  # a lone surrogate, or damage that `load` will name
         return msgspec.convert(load(stored), list[_Outline], from_attributes=True)
+
+
+def _mentions(outline: _Outline, wanted: list[str]) -> bool:
+    context, said = outline.context, outline.verdict.description or _Words()
+    names = (outline.id, outline.verdict.call.name, context.user, context.tenant, context.agent)
+    parts = (*filter(None, names), said.headline, said.request, *(text for _, text in said.facts))
+    text = " ".join(parts).casefold()
+    return all(word in text for word in wanted)
 
 
 def _matches(query: Query, outline: _Outline) -> bool:

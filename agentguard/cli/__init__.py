@@ -14,6 +14,7 @@ COMMANDS = {
     "doctor": "Prove that an installed hook denies",
     "proxy": "Guard MCP servers",
     "serve": "Run the HTTP service",
+    "console": "Serve the page on which people answer held calls",
     "approvals": "List, show, approve or deny held calls",
     "log": "List, export, verify or trim the ledger",
     "webhook": "Send a test message to the webhook that announces held calls",

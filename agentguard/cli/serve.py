@@ -6,7 +6,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from agentguard.cli import common, servers, stored
+from agentguard.cli import common, console, servers, stored
 from agentguard.errors import InputError, MissingExtra
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def main(argv: list[str]) -> int:
         print("Stopped the hooks' resident." if stop() else "No resident was running.")
         return 0
     try:
-        from agentguard.integrations.listening import LOOPBACK, http_server, listen, token_place
+        from agentguard.integrations.listening import listen, token_place
         from agentguard.service.access import VARIABLES, Limits, Tokens
         from agentguard.service.app import create_app
     except ModuleNotFoundError as error:
@@ -30,16 +30,14 @@ def main(argv: list[str]) -> int:
 
     limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name))})
     tokens = Tokens.find()
-    app = create_app(_firewall(options), tokens, limits)
+    firewall = _firewall(options)
+    app = create_app(firewall, tokens, limits, undo=firewall.policy.snapshots.enabled)
     gc.freeze()  # so that no request waits while the collector walks all that is loaded
     listener, url = listen(options.host, options.port)
     print(url, flush=True)
     for role, variable in VARIABLES.items():
         print(f"The {role}'s token is in {token_place(variable)}.", file=sys.stderr)
-    if options.host not in LOOPBACK:
-        print("Other machines may reach this port. Put a TLS proxy in front of it.", file=sys.stderr)
-    with listener:
-        http_server(app, log_level="warning", access_log=False).run([listener])
+    console.run(app, app.state.sessions, listener, url)
     return 0
 
 

@@ -5,7 +5,7 @@ records and a search skips the blocks that cannot match.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
@@ -21,7 +21,7 @@ from agentguard.evidence.store import Store, StoreError
 
 BLOCK = 2048
 _TTL = 365 * 86400
-_SLOT = 900
+SLOT = 900
 """Seconds. Every time zone's days begin on a quarter of an hour."""
 _IDS = ("call_id", "conversation", "agent", "run", "user", "tenant")
 
@@ -70,7 +70,7 @@ class Query(Struct, frozen=True, kw_only=True):
             and self.decision in (None, kind.decision)
             and self.would in (None, kind.would)
             and self.code in (None, *kind.codes)
-            and (kind.slot + 1) * _SLOT > self.since
+            and (kind.slot + 1) * SLOT > self.since
         )
 
     @property
@@ -102,18 +102,19 @@ class Activity:
 
     def counts(self, query: Query = EVERYTHING) -> dict[date, Counter[str]]:
         """The decisions of each local day, oldest first. A watched call counts as what it would have got."""
-        found: Iterable[tuple[Kind, int]]
-        if query.ids or query.status:
-            found = ((_kind(call.record), 1) for call in self._calls(query, None))
-        else:
-            summaries = (self.summary(block, whole) for block, whole in self._blocks())
-            found = (pair for summary in summaries for pair in summary.counts if query.admits(pair[0]))
         days: dict[date, Counter[str]] = {}
-        for kind, count in found:
+        for kind, count in self.kinds(query):
             if (day := _day(kind.slot)) not in days:
                 days[day] = Counter()
             days[day][kind.would or kind.decision] += count
         return dict(sorted(days.items()))
+
+    def kinds(self, query: Query = EVERYTHING) -> Iterator[tuple[Kind, int]]:
+        """The matching decisions, counted by kind. A kind may come more than once."""
+        if query.ids or query.status:
+            return ((_kind(call.record), 1) for call in self._calls(query, None))
+        summaries = (self.summary(block, whole) for block, whole in self._blocks())
+        return (pair for summary in summaries for pair in summary.counts if query.admits(pair[0]))
 
     def summary(self, block: int, whole: bool = True) -> _Summary:
         """Only a whole block's summary is kept, since the newest still grows and the oldest may be trimmed."""
@@ -168,9 +169,9 @@ def _summarise(records: list[Record]) -> _Summary:
 
 def _kind(record: Record) -> Kind:
     codes = tuple([code for _, code in record.findings])
-    return Kind(int(record.time // _SLOT), record.tool, record.status, record.would, codes)
+    return Kind(int(record.time // SLOT), record.tool, record.status, record.would, codes)
 
 
 @lru_cache(1 << 16)
 def _day(slot: int) -> date:
-    return date.fromtimestamp(slot * _SLOT)
+    return date.fromtimestamp(slot * SLOT)

@@ -1,1 +1,1 @@
-"""The HTTP service for agents in any language, and the resident behind the hooks."""
+"""The HTTP service for agents in any language, and the console for the people who answer them."""

@@ -10,10 +10,13 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentguard.errors import InputError
+from agentguard.evidence import StoreError
 from agentguard.integrations.listening import Bearer, find_token
 from agentguard.service.metrics import Metrics
+from agentguard.service.reviewers import PREFIX, Reviewers
 
-_OPEN = "/health"
+CONSOLE = "/console"
+_OPEN = ("/health", "/", CONSOLE)
 BODY_PATIENCE = 30.0
 """Seconds for which a body may stall."""
 VARIABLES = {"agent": "AGENTGUARD_TOKEN", "approver": "AGENTGUARD_APPROVER_TOKEN"}
@@ -33,10 +36,26 @@ class Tokens:
         return next((role for role, token in self._roles.items() if token.admits(authorization)), None)
 
 
-async def approver_only(request: Request) -> None:
-    """On the routes themselves, since a path's spelling depends on where the app is mounted."""
-    if request.scope["agentguard.role"] != "approver":
-        raise HTTPException(403, "This needs the approver's token.")
+class Only:
+    """A dependency on the routes themselves, since a path's spelling depends on where the app is mounted."""
+
+    def __init__(self, *roles: str, needs: str) -> None:
+        self._roles, self._needs = roles, needs
+
+    async def __call__(self, request: Request) -> None:
+        if request.scope["agentguard.role"] not in self._roles:
+            raise HTTPException(403, f"This needs {self._needs}.")
+
+
+APPLICATION = Only("agent", "approver", needs="the agent's token")
+PEOPLE = Only("approver", "reviewer", needs="the approver's token or a reviewer's key")
+APPROVER = Only("approver", needs="the approver's token")
+
+
+def reviewer_of(request: Request) -> str | None:
+    """The name behind the request's key. The shared tokens have none."""
+    name: str | None = request.scope.get("agentguard.reviewer")
+    return name
 
 
 class Limits(NamedTuple):
@@ -63,50 +82,74 @@ class _Bucket:
 
 
 class Access:
-    """Every path needs a token unless it is listed here, so a new route cannot be left open."""
+    """Every path needs a token unless it is listed here. The console signs people in by itself."""
 
-    def __init__(self, app: ASGIApp, tokens: Tokens, limits: Limits, metrics: Metrics) -> None:
-        self._app, self._tokens, self._limits, self._metrics = app, tokens, limits, metrics
-        self._buckets = {role: _Bucket(limits.rate) for role in VARIABLES}
+    def __init__(
+        self, app: ASGIApp, tokens: Tokens, reviewers: Reviewers, limits: Limits, metrics: Metrics
+    ) -> None:
+        self._app, self._tokens, self._reviewers = app, tokens, reviewers
+        self._limits, self._metrics = limits, metrics
+        self._buckets = {role: _Bucket(limits.rate) for role in (*VARIABLES, "reviewer")}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"].removeprefix(scope.get("root_path", "")) == _OPEN:
+        if scope["type"] == "lifespan" or _is_open(scope["path"].removeprefix(scope.get("root_path", ""))):
             return await self._app(scope, receive, send)
-        if refusal := self._screen(scope):
-            return await refusal(scope, receive, send)
-        if not isinstance(body := await self._read(receive), bytes):
-            return await body(scope, receive, send)
-        waiting: list[Message] = [{"type": "http.request", "body": body}]
+        try:
+            await self._screen(scope)
+            receive = await whole_body(receive, self._limits.max_body)
+        except HTTPException as error:
+            self._metrics.refused.labels(error.status_code).inc()
+            return await refusal(error)(scope, receive, send)
+        return await self._app(scope, receive, send)
 
-        async def replay() -> Message:
-            return waiting.pop() if waiting else await receive()
-
-        return await self._app(scope, replay, send)
-
-    def _screen(self, scope: Scope) -> JSONResponse | None:
-        role = scope["agentguard.role"] = self._tokens.role(Headers(scope=scope).get("authorization", ""))
+    async def _screen(self, scope: Scope) -> None:
+        authorization = Headers(scope=scope).get("authorization", "")
+        role = self._tokens.role(authorization)
+        if role is None and (name := await self._reviewer(authorization)):
+            role, scope["agentguard.reviewer"] = "reviewer", name
         if role is None:
-            return self._refuse(401, "Send `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+            raise HTTPException(401, "Send `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
         if not self._buckets[role].take():
             detail = f"A token may make {self._limits.rate:g} requests a second."
-            return self._refuse(429, detail, {"Retry-After": "1"})
-        return None
+            raise HTTPException(429, detail, {"Retry-After": "1"})
+        scope["agentguard.role"] = role
 
-    async def _read(self, receive: Receive) -> bytes | JSONResponse:
-        """The whole body, or the refusal."""
-        body = bytearray()
-        while True:
-            try:
-                async with asyncio.timeout(BODY_PATIENCE):
-                    message = await receive()
-            except TimeoutError:
-                return self._refuse(408, "The body did not arrive in time.", {"Connection": "close"})
-            body += message.get("body", b"")
-            if len(body) > self._limits.max_body:
-                return self._refuse(413, f"A body may have at most {self._limits.max_body} bytes.")
-            if not message.get("more_body"):
-                return bytes(body)
+    async def _reviewer(self, authorization: str) -> str | None:
+        scheme, _, key = authorization.partition(" ")
+        if scheme.lower() != "bearer" or not key.startswith(PREFIX):
+            return None
+        try:
+            reviewer = await asyncio.to_thread(self._reviewers.holding, key)
+        except StoreError:
+            raise HTTPException(503, "The store is out of reach.") from None
+        return reviewer.name if reviewer else None
 
-    def _refuse(self, status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
-        self._metrics.refused.labels(status).inc()
-        return JSONResponse({"detail": detail}, status, headers)
+
+def _is_open(path: str) -> bool:
+    return path in _OPEN or path.startswith(f"{CONSOLE}/")
+
+
+async def whole_body(receive: Receive, most: int) -> Receive:
+    """Read the body now, and return a `receive` that gives it again."""
+    parts: list[bytes] = []
+    size, more = 0, True
+    while more:
+        try:
+            async with asyncio.timeout(BODY_PATIENCE):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, "The body did not arrive in time.", {"Connection": "close"}) from None
+        parts.append(message.get("body", b""))
+        size, more = size + len(parts[-1]), message.get("more_body", False)
+        if size > most:
+            raise HTTPException(413, f"A body may have at most {most} bytes.")
+    waiting: list[Message] = [{"type": "http.request", "body": b"".join(parts)}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay
+
+
+def refusal(error: HTTPException) -> JSONResponse:
+    return JSONResponse({"detail": error.detail}, error.status_code, error.headers)

@@ -7,21 +7,22 @@ from contextlib import asynccontextmanager
 
 from agentguard import __version__
 from agentguard.actions.schemas import read_schemas
+from agentguard.actuation.snapshots import Trash
 from agentguard.conversation import Conversations
 from agentguard.errors import AgentGuardError, MissingExtra
 from agentguard.firewall import Firewall
 
 try:
     from fastapi import APIRouter, Depends, FastAPI, HTTPException, Response
-    from fastapi.exceptions import RequestValidationError
     from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
     from starlette.background import BackgroundTask
 
-    from agentguard.service import bodies, wire
-    from agentguard.service.access import Access, Limits, Tokens, approver_only
-    from agentguard.service.approvals import add_approvers, add_progress
+    from agentguard.service import bodies, console, wire
+    from agentguard.service.access import APPLICATION, APPROVER, PEOPLE, Access, Limits, Tokens
+    from agentguard.service.approvals import add_approvers, add_progress, add_reviewers
     from agentguard.service.decisions import add_decisions
     from agentguard.service.metrics import Metrics
+    from agentguard.service.reviewers import Reviewers
     from agentguard.service.wire import Id, Json
 except ModuleNotFoundError as error:
     raise MissingExtra("server") from error
@@ -34,8 +35,13 @@ _LARGE = 16 << 10
 """Bytes. A result above this is loaded while the model reads it, and not by the next call."""
 
 
-def create_app(firewall: Firewall, tokens: Tokens, limits: Limits | None = None) -> FastAPI:
-    """Replicas need the same policy, store, key and tokens. It loads the intent model, if that is on."""
+def create_app(
+    firewall: Firewall, tokens: Tokens, limits: Limits | None = None, *, undo: bool = False
+) -> FastAPI:
+    """Replicas need the same policy, store, key and tokens. It loads the intent model, if that is on.
+
+    With `undo`, the console can bring back files on this machine. `app.state.sessions` makes its sign-in links.
+    """
     limits, metrics = limits or Limits(), Metrics()
     # Checks that wait for the intent model are read in one batch.
     threads = max(THREADS_FOR_RULES if firewall.rules else THREADS, firewall.warm())
@@ -51,18 +57,26 @@ def create_app(firewall: Firewall, tokens: Tokens, limits: Limits | None = None)
         version=__version__,
         docs_url=None,  # these pages load scripts from other sites
         redoc_url=None,
-        exception_handlers={RequestValidationError: wire.invalid, AgentGuardError: wire.refused},
+        exception_handlers=wire.HANDLERS,
     )
-    app.router.route_class = wire.Route
-    app.add_middleware(Access, tokens=tokens, limits=limits, metrics=metrics)
+    reviewers = Reviewers(firewall.store)
+    app.add_middleware(Access, tokens=tokens, reviewers=reviewers, limits=limits, metrics=metrics)
+    agents, people, owner = (
+        APIRouter(route_class=wire.Route, dependencies=[Depends(only)])
+        for only in (APPLICATION, PEOPLE, APPROVER)
+    )
     conversations = Conversations(firewall.store, limits.ttl)
-    add_decisions(app.router, firewall, conversations, metrics)
-    _add_conversations(app.router, firewall, conversations)
-    add_progress(app.router, firewall)
-    people = APIRouter(route_class=wire.Route, dependencies=[Depends(approver_only)])
+    add_decisions(agents, firewall, conversations, metrics)
+    _add_conversations(agents, firewall, conversations)
+    add_progress(agents, firewall)
     add_approvers(people, firewall)
-    app.include_router(people)
+    add_reviewers(owner, reviewers)
+    for router in (agents, people, owner):
+        app.include_router(router)
     _add_operations(app.router, firewall, metrics)
+    app.state.sessions = sessions = console.Sessions(firewall.store, reviewers)
+    trash, watching = Trash() if undo else None, firewall.policy.mode == "watch"
+    console.mount(app, console.create_console(firewall.store, sessions, trash=trash, watching=watching))
     document = app.openapi()
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}]

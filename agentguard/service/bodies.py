@@ -127,9 +127,19 @@ class Report(Body):
 
 
 class Review(_Strict):
-    by: str | None = Field(default=None, max_length=200, description="Who answers, for the ledger.")
+    by: str | None = Field(
+        default=None, max_length=200, description="For the ledger. A reviewer's key sets it."
+    )
     reason: str = Field(default="", max_length=2000, description="The agent receives it with a denial.")
     remember: Literal["conversation", "always"] | None = None
+
+
+class Named(_Strict):
+    name: str
+
+
+class Keyed(Named):
+    key: str
 
 
 class Opened(BaseModel):

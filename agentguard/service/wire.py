@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 
 from agentguard.actuation.approvals import ApprovalError
 from agentguard.conversation.log import to_json
-from agentguard.errors import InputError
+from agentguard.errors import AgentGuardError, InputError
 from agentguard.files import Ambiguous, parse_json
 from agentguard.service.bodies import ID
 
@@ -47,7 +47,7 @@ class Route(APIRoute):
         return strictly
 
 
-async def invalid(request: Request, error: Exception) -> Response:
+async def _invalid(request: Request, error: Exception) -> Response:
     assert isinstance(error, RequestValidationError)
     problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors()[:10]]
     if isinstance(error.body, bytes):
@@ -55,6 +55,9 @@ async def invalid(request: Request, error: Exception) -> Response:
     return Json({"detail": " ".join(problems)}, 422)
 
 
-async def refused(request: Request, error: Exception) -> Response:
+async def _refused(request: Request, error: Exception) -> Response:
     status = 422 if isinstance(error, InputError) else 409 if isinstance(error, ApprovalError) else 503
     return Json({"detail": str(error)}, status)
+
+
+HANDLERS: dict[Any, Any] = {RequestValidationError: _invalid, AgentGuardError: _refused}
