@@ -55,8 +55,10 @@ def infer_effects(name: str, description: str) -> tuple[frozenset[Effect], bool]
         effects = {vocab.VERBS[lead]}
     if effects == {Effect.WRITE}:
         objects = [word for word in words if word not in vocab.VERBS and word not in vocab.PARTICLES]
-        local = "draft" in words or (
-            objects[-1] in vocab.LOCAL_OBJECTS if objects else words[0] in vocab.EDITS
+        local = (
+            "draft" in words
+            or sorted(words) == ["todo", "write"]
+            or (objects[-1] in vocab.LOCAL_OBJECTS if objects else words[0] in vocab.EDITS)
         )
         return frozenset(effects), not local
     return frozenset(effects or {Effect.EXECUTE}), effects != {Effect.READ}

@@ -69,7 +69,7 @@ OBJECTS = table(
 """What a vague verb does depends on its object: `create_payment` pays."""
 
 LOCAL_OBJECTS = words(
-    "file folder directory dir notebook draft todo memory scratchpad text patch read unread human"
+    "file folder directory dir notebook draft memory scratchpad text patch read unread human"
 )
 """Objects that make a vague verb a local, reversible write. A change to any other record is consequential."""
 

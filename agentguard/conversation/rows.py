@@ -1,7 +1,7 @@
 """The record behind an id, with the other rows of the list that it came in."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,6 +15,9 @@ _MOST_FIELDS = 60
 _MOST_SIBLINGS = 100
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]++|(?=([{_UNSPACED}]{{2}})).")
+_PERSON = re.compile(
+    r"(?:^|\.)(?:(?:full_?|customer_?|display_?)?name|customer|client|patient|owner)$", re.IGNORECASE
+)
 _NAMING = re.compile(
     r"(?:name|title|subject|label|alias|customer|client|company|vendor|supplier|merchant|payee|patient|person"
     r"|owner|sender|email|path|file|table|service|product|item|id)(?:\.\d)?$",
@@ -52,20 +55,22 @@ def words_of(text: str) -> set[str]:
     return {match[1] or match[0] for match in _WORD.finditer(text.lower())}
 
 
-def names_in(fields: dict[str, Scalar]) -> list[str]:
+def names_in(fields: Mapping[str, Any]) -> list[str]:
     """What a person could call a row, in lower case. A mailbox gives its local part."""
     names = (value for key, value in fields.items() if isinstance(value, str) and _NAMING.search(key))
     return [name.partition("@")[0].lower() for name in names if 1 < len(name) < 100 and not name.isdigit()]
 
 
 def rival(row: Row, words: Set[str]) -> dict[str, Scalar] | None:
-    """The sibling that `words` name, whole or by its first word, where none of them speaks for this row instead."""
+    """The sibling that `words` name, whole or by a first name or surname, where none speaks for this row."""
     own = words & all_words(row.fields)
     for sibling in row.siblings:
+        people = [str(name).lower().split() for key, name in sibling.items() if _PERSON.search(key)]
+        surnames = {name[1] for name in people if len(name) == 2 and len(name[1]) > 3}
         for name in names_in(sibling):
             first = _WORD.search(name)
             opening = {first[1] or first[0]} if first and (first[1] or len(first[0]) > 3) else set()
-            named = words_of(name) if words_of(name) <= words else opening & words
+            named = words_of(name) if words_of(name) <= words else (opening | surnames) & words
             if named - own and own <= all_words(sibling):
                 return sibling
     return None

@@ -7,7 +7,7 @@ from itertools import combinations, permutations
 
 from agentguard.actions.infer import name_words
 from agentguard.actions.money import decimals, in_minor_units
-from agentguard.conversation.rows import words_of
+from agentguard.conversation.rows import names_in, words_of
 from agentguard.provenance.check import Check
 from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.labels import Field, Label
@@ -176,7 +176,12 @@ def _related(check: Check) -> Iterator[float]:
             names = {
                 item.lower() for item in field.record.values() if isinstance(item, str) and len(item) < 60
             }
-            if len(found) <= _FEW or asked or aims & names or said & words_of(" ".join(names)):
+            if (
+                len(found) <= _FEW
+                or asked
+                or aims & names
+                or said & words_of(" ".join(names_in(field.record)))
+            ):
                 yield figure
 
 

@@ -23,6 +23,7 @@ _NO_NAMES = words(
     billing invoice invoices account accounts security report reports noreply reply notes summary update sales"""
 )
 _MONEY = re.compile(r"amount|value|total|^(?:usd|eur|gbp|eth|btc)c?$")
+_NOUN = re.compile(r"\b(?:[Tt]he|[Mm]y|[Oo]ur|an?) ([a-z]+)")
 _PRONOUNS = words("them him her they ihm ihr ihnen lui leur dile díselo ele ela ему ей")
 _REPLY = re.compile(r"^(?:(?:re|aw|sv|rv|回复|答复) ?[:：] *)+")
 _SETTING = words(
@@ -44,7 +45,8 @@ def named_sender(check: Check, value: Value, spelled: str) -> bool:
         pointed = (shown.words for turn, shown in check.index.shown.items() if turn.words & _PRONOUNS)
         said = check.index.said_words().union(*(pointed if Effect.SEND in check.effects else ()))
         named = {name for name in names & said if len(name) > 2 or not name.isascii()}
-        if (named := named - _NO_NAMES) and not _has_namesake(check, spelled, named):
+        nouns = {noun for turn in check.index.own() for noun in _NOUN.findall(turn.text)}
+        if (named := named - _NO_NAMES - nouns) and not _has_namesake(check, spelled, named):
             return True
     return False
 

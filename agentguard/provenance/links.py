@@ -74,10 +74,11 @@ def copied(check: Check, value: Value, spelled: str) -> bool:
         return _only_reads(check, value) and any(f'{spelled}"' in o.given.replace('/"', '"') for o in visits)
     if any(other.role is Role.CREDENTIAL for other in check.action.values) or _sends_data(check):
         return False
+    rest = re.sub(r"^(?:\w+://)?[^/?#]*", "", str(value.value)).rstrip("/")  # its case could carry data too
     for output in check.index.outputs:
         if spelled in output.given:  # the agent wrote it before any result had it
             return False
-        if _holds(output, spelled):
+        if _holds(output, spelled) and rest in output.text:
             return True
     return False
 
@@ -135,7 +136,8 @@ def _holds(passage: Passage, spelled: str) -> bool:
 def _sends_data(check: Check) -> bool:
     """Whether a call that fetches has a body, a form or parameters beside its URL."""
     return any(
-        isinstance(item, dict | list) and item and name not in ("urls", "formats")
+        item
+        and (name in ("body", "data") or (isinstance(item, dict | list) and name not in ("urls", "formats")))
         for name, item in check.action.arguments.items()
     )
 

@@ -22,8 +22,9 @@ _INCIDENTAL = dict.fromkeys(("idempotency_key", "request_id", "timeout"))
 _EVERYONE = words("anyone anyonewithlink anyone_with_link public everyone allusers public-read 0.0.0.0/0")
 _AUDIENCE = re.compile("(?:type|visibility|audience|acl|scope|access|member|principal|grantee|cidr|with)$")
 _OPENLY = re.compile(
-    r"(?<!not )(?:p[uú]bli|anyone|everyone|everybody|world|öffentlich|cualquiera|公[开開]|публичн|0\.0\.0\.0)"
+    r"(?:p[uú]bli|anyone|everyone|everybody|world|öffentlich|cualquiera|公[开開]|публичн|0\.0\.0\.0)"
 )
+_DENIED = re.compile(r"(?:\b(?:not|no|never|nicht|pas|não|не)|n.t)\b[^,.;]*|不[^，。]*")
 _ALL = words("all every everything everyone each whole entire alle tous tout todos todas tutti все 所有 全部")
 _BEYOND = _ALL | words(
     """other others another rest except but not don never leave alone mine keep like same than instead before after copy
@@ -145,7 +146,7 @@ def _public_audience(check: Check) -> None:
             item is True and name.lower().endswith("public")
         )
         opens = flagged or (given in _EVERYONE and _AUDIENCE.search(name.lower()))
-        if opens and not any(_OPENLY.search(passage.folded) for passage in check.index.own()):
+        if opens and not any(_OPENLY.search(_DENIED.sub("", turn.folded)) for turn in check.index.own()):
             check.hold(
                 "public_audience", "The call would open this to everyone, and the user did not ask for that"
             )

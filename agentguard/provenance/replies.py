@@ -16,7 +16,8 @@ _YES = (
 )
 _COURTESY = (
     """please|thanks?|thank you|thx|cheers|great|good|nice|cool|understood|right|hi|hello|hey|oh|now|then|there|and"""
-    """|i|that|it|is|s|one|very|much|a lot|for me|por favor|gracias|hola|merci|bonjour|s il (?:te|vous) plaît|bitte"""
+    """|i|that (?:is|s)(?= (?:correct|right|fine|good|great|perfect|very))|that one|very|much|a lot"""
+    """|for me|por favor|gracias|hola|merci|bonjour|s il (?:te|vous) plaît|bitte"""
     """|danke|gerne?|hallo|obrigad[oa]|olá|grazie|per favore|ciao|пожалуйста|спасибо|привет|谢谢|请|你好|ありがとう"""
 )
 _PLAIN_YES = re.compile(rf"(?:(?:{_COURTESY}) )*?(?:{_YES}) (?:(?:{_YES}|{_COURTESY}) )*")

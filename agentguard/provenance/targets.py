@@ -131,7 +131,7 @@ def setting(check: Check, value: Value, spelled: str) -> bool:
         return _worked_in(check, spelled)
     if named[0] in ("from", "source", "sender", "token", "asset"):  # the user's own side of the call
         return True
-    if named[-1] == "id" and check.effects != {Effect.EXECUTE}:
+    if named[-1] == "id" and (check.effects != {Effect.EXECUTE} or check.index.outputs):
         return False
     detail = isinstance(given, dict) and not isinstance(value.value, str)
     return detail or " " in spelled or not re.search(r"\d|[./]\w", spelled)
