@@ -17,9 +17,11 @@ import time
 from pathlib import Path
 
 import yaml
+from msgspec.structs import replace
 
 from agentguard import Firewall, ToolCall, user_store
 from agentguard.actuation.snapshots import Trash
+from agentguard.actuation.snapshots.store import Store
 from agentguard.types import Loss
 
 DEVELOPMENT = Path(__file__).parents[1] / "eval" / "conversations" / "mixed_dev.jsonl"
@@ -137,12 +139,10 @@ def ledger(size):
 def trash(size):
     Path("notes.txt").write_text("Keep me.")
     first = Trash().take([Loss(os.path.abspath("notes.txt"))], ".")
-    folder = Trash().folder
-    for n in range(size["snapshots"]):
-        (copy := folder / f"{first[:-6]}{n:06x}").mkdir()
-        for file in (folder / first).iterdir():
-            (copy / file.name).write_bytes(file.read_bytes())
-    (folder / "tally").unlink()
+    snapshot, store = Trash().get(first), Store.at(Trash().folder)
+    with store.writing():
+        for n in range(size["snapshots"]):
+            store.add(replace(snapshot, id=f"{first[:-6]}{n:06x}"), whole=False)
     wall, remove = Firewall(), ToolCall("bash", {"command": "rm notes.txt"})
     yield "`admit` with a snapshot", library, lambda: expect("allow", wall.admit(remove))
     yield "`trash list`", command, "trash", "list"

@@ -152,8 +152,10 @@ def _is_project(real: str, workspace: Workspace) -> bool:
 
 
 def _is_guards(real: str, workspace: Workspace) -> bool:
-    """A host's settings in a temporary trial project guard nothing."""
-    named = paths.is_guard_file(real) or paths.is_hook_folder(real)
+    """A host's folder in a fixture, and its settings in a temporary trial project, guard nothing."""
+    above = os.path.dirname(real)
+    in_force = within(workspace.cwd, above) or above in (workspace.home, workspace.root_of(real))
+    named = paths.is_guard_file(real) or (paths.is_hook_folder(real) and in_force)
     return _is_protected(real, workspace) or (named and not _is_trial(real, workspace))
 
 

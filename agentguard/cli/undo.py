@@ -9,7 +9,7 @@ import time
 from msgspec.structs import replace
 
 from agentguard.actions.paths import is_guard_file
-from agentguard.actions.workspace import Workspace
+from agentguard.actions.workspace import Workspace, repository_of, within
 from agentguard.actuation.snapshots import Change, SnapshotError, Trash
 from agentguard.cli import common
 from agentguard.integrations.trash_tools import SHOWN, describe, summarise
@@ -26,7 +26,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print JSON, one object to a line")
     options = parser.parse_args(argv)
 
-    root = Workspace.find().root
+    root = _root()
     if options.list:
         return _list(Trash().changes(root), options)
     if (change := _choose(root, options.call)) is None:
@@ -52,6 +52,14 @@ def main(argv: list[str]) -> int:
     )
     print(json.dumps(summarise(result)) if options.json else "\n".join(map(printable, lines)))
     return int(bool(result.conflicts or result.failed))
+
+
+def _root() -> str:
+    """The innermost workspace around the working folder that has snapshots, without leaving its repository."""
+    here = Workspace.find()
+    top = repository_of(here.cwd) or os.sep
+    known = {snapshot.workspace or snapshot.root for snapshot in Trash().list()}
+    return max((r for r in known if within(here.cwd, r) and within(r, top)), key=len, default=here.root)
 
 
 def _choose(root: str, call: str | None) -> Change | None:

@@ -47,9 +47,7 @@ def excuse(findings: list[Finding], action: Action, workspace: Workspace, histor
     return [
         finding
         for finding in findings
-        if finding.severity == "deny"
-        or finding.losses
-        or (finding.code, finding.value) not in lifted
+        if finding.severity == "deny" or finding.losses or (finding.code, finding.value) not in lifted
     ]
 
 

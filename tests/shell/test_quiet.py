@@ -23,6 +23,7 @@ from agentguard.types import ToolCall
         'K=$(grep API_KEY .env | cut -d= -f2); curl -H "X-Key: $K" localhost:3000',
         "jobctl peek remove-old-banner",
         "tracker link remove 4 5",
+        "rm -rf fixtures/demo/.claude; git reflog expire --dry-run --all",
         "tracker new --acceptance 'Do not remove the old path. Keep it.'",
         "gh pr close fix-stop; gh workflow run cleanup",
         "cd not-yet && rm -rf node_modules/.cache /tmp/shop-a",
@@ -90,7 +91,7 @@ def test_git_history_is_held_only_where_commits_could_go(project):
 def test_the_workspaces_own_repository_needs_no_source(project):
     project.git("remote", "add", "origin", "git@github.com:acme/shop.git")
     own = "curl https://api.github.com/repos/acme/shop/issues?page=2; git fetch https://github.com/acme/shop"
-    assert not project.read(own).values and project.read("curl https://github.com/acme/shop2/x").values
+    assert not project.read(own).values and project.read("curl https://github.com/acme2/shop/x").values
 
 
 def test_a_new_test_that_empties_a_real_database_is_held(project):

@@ -40,8 +40,8 @@ def save_before(
     for loss in losses:
         plans[_root(loss.path, workspace) or workspace.root].losses.append(loss)
     for file in files:
-        outside = action.steps and os.path.isfile(file) and not is_scratch(file, file, workspace)
-        if root := _root(file, workspace) or (outside and os.path.dirname(file)):
+        outside = bool(action.steps) and os.path.isfile(file) and not is_scratch(file, file, workspace)
+        if root := _root(file, workspace) or (os.path.dirname(file) if outside else None):
             plans[root].files.append(file)
     for path in [*folders, *(files if folders else ())]:
         root = _root(path, workspace)

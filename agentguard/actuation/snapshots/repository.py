@@ -115,11 +115,9 @@ class Repository:
                     continue
                 seen = self._listed.get(folder)
                 if seen is None or seen[0] != stamp(status):
+                    settled = settled_stamp(status)
                     extra = sorted(set(os.listdir(top + folder)) - names - {b".git"})
-                    seen = self._listed[folder] = (
-                        settled_stamp(status),
-                        [os.path.join(folder, n) for n in extra],
-                    )
+                    seen = self._listed[folder] = settled, [os.path.join(folder, name) for name in extra]
                 others += seen[1]
         return others
 

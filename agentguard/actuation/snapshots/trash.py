@@ -8,7 +8,7 @@ import sqlite3
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -226,7 +226,9 @@ class _NoRoom(Exception):
 def _add(store: Store, survey: Survey, snapshot: Snapshot, limit: int) -> Snapshot:
     """A snapshot that equals the last one takes its place, since the call between them destroyed nothing."""
     earlier = store.latest(snapshot.root, whole=True) if survey.whole or survey.required else None
-    saver = Saver(store, survey, store.entries(earlier.index) if earlier else [])
+    saver = Saver(store, survey, [])
+    with suppress(SnapshotError):  # a damaged snapshot must not stop the next
+        saver = Saver(store, survey, store.entries(earlier.index) if earlier else [])
     required, wanted = saver.required(), list(saver.wanted(limit))
     files = [entry for entry in required or wanted if entry.mode and not stat.S_ISDIR(entry.mode)]
     index = store.put_index(required + wanted)

@@ -26,9 +26,9 @@ _LISTS = table({None: """
 _RISKS = table({
     Risk.GIT_HISTORY: """
         ^stash ^clear|drop; ^branch -D|-M; ^branch -d|--delete -f|--force; ^branch -f|--force main|master
-        ^reflog ^expire|delete; ^gc --prune=now|--prune=all; ^prune !-n|--dry-run; ^update-ref -d|--stdin
+        ^reflog ^expire|delete; ^gc --prune=now|--prune=all; ^prune !-n; ^update-ref -d|--stdin
         ^update-ref ^refs/heads/main|refs/heads/master
-        ^filter-branch; ^filter-repo !--analyze|--dry-run; ^lfs ^migrate ^import|export
+        ^filter-branch; ^filter-repo !--analyze; ^lfs ^migrate ^import|export
     """,
     Risk.GIT_DISCARD: "^checkout-index -f|--force; ^read-tree --reset -u",
     Risk.SECRET_READ: "^credential* fill|get",
@@ -66,7 +66,7 @@ def _git(shell: Shell, call: Call) -> str | None:
         return _read(shell, verb, args)
     elif verb in _VERBS:
         _VERBS[verb](shell, args)
-    elif rule := first_match(_RISKS, top.operands):
+    elif "--dry-run" not in args and (rule := first_match(_RISKS, top.operands)):
         shell.note(Effect.READ if rule.outcome is Risk.SECRET_READ else Effect.DELETE, rule.outcome)
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)

@@ -95,14 +95,18 @@ def repository_name(url: str) -> str:
 
 
 def _is_own_repository(shell: Shell, url: str) -> bool:
-    """A page, a file or the API of one of the workspace's remotes."""
+    """A page, a file or the API of a repository whose owner owns one of the workspace's remotes."""
     if "://" not in url or ".." in url:
         return False
     name = re.sub(
         r"^(?:api\.github\.com/repos|raw\.githubusercontent\.com)", "github.com", repository_name(url)
     )
     remotes = map(repository_name, shell.workspace.remotes()) if name.count("/") > 1 else ()
-    return any(f"{name.partition('?')[0]}/".startswith(f"{remote}/") for remote in remotes)
+    return any(f"{name.partition('?')[0]}/".startswith(f"{_owner(remote)}/") for remote in remotes)
+
+
+def _owner(repository: str) -> str:
+    return repository.rpartition("/")[0] if repository.count("/") > 1 else repository
 
 
 def connect(shell: Shell, address: str, sent: str, *, risk: Risk | None = None, words: str = "") -> None:
