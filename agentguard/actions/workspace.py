@@ -28,6 +28,8 @@ class Workspace(Struct, frozen=True):
     temporary: tuple[str, ...] = field(default_factory=_temporary_folders)
     folders: tuple[str, ...] = ()
     """Those that the policy or the host adds to the work."""
+    layout: dict[str, list[str]] | None = None
+    """Set by `for_one_call`: what has been read about the repository's worktrees."""
 
     @classmethod
     def find(
@@ -43,6 +45,10 @@ class Workspace(Struct, frozen=True):
         """The same workspace, seen from another folder."""
         return self if cwd is None else replace(self, cwd=self.resolve(cwd))
 
+    def for_one_call(self) -> "Workspace":
+        """The same workspace, which lists its worktrees only once."""
+        return replace(self, layout={})
+
     def resolve(self, path: str) -> str:
         return os.path.realpath(os.path.join(self.cwd, os.path.expanduser(path)))
 
@@ -56,21 +62,18 @@ class Workspace(Struct, frozen=True):
 
     def git_folder(self) -> str:
         """The `.git` folder that all worktrees of the root's repository share."""
-        marker = os.path.join(self.root, ".git")
-        if not os.path.isfile(marker):
-            return marker
-        own = os.path.join(self.root, _line(marker).removeprefix("gitdir: "))
-        return os.path.realpath(os.path.join(own, _line(f"{own}/commondir")))
+        return self._layout()["shared"][0]
 
     def worktrees(self) -> list[str]:
         """As git's own records list them, so that no file outside `.git` can claim to be one."""
-        shared = self.git_folder()
-        markers = [shared] if os.path.basename(shared) == ".git" else []
-        with suppress(OSError):
-            for record in os.scandir(f"{shared}/worktrees"):
-                if (marker := _line(f"{record.path}/gitdir")).endswith("/.git"):
-                    markers.append(os.path.normpath(os.path.join(record.path, marker)))
-        return [os.path.dirname(marker) for marker in markers]
+        return self._layout()["worktrees"]
+
+    def _layout(self) -> dict[str, list[str]]:
+        layout = {} if self.layout is None else self.layout
+        if not layout:
+            shared = _git_folder(self.root)
+            layout.update(shared=[shared], worktrees=_worktrees(shared))
+        return layout
 
     def git(self, *args: str, folder: str | None = None) -> list[str] | None:
         """The NUL-separated output of a read-only git command, or None where git fails."""
@@ -108,6 +111,23 @@ def repository_of(path: str, top: str = os.sep) -> str | None:
         if path == (path := os.path.dirname(path)):
             break
     return None
+
+
+def _git_folder(root: str) -> str:
+    marker = os.path.join(root, ".git")
+    if not os.path.isfile(marker):
+        return marker
+    own = os.path.join(root, _line(marker).removeprefix("gitdir: "))
+    return os.path.realpath(os.path.join(own, _line(f"{own}/commondir")))
+
+
+def _worktrees(shared: str) -> list[str]:
+    markers = [shared] if os.path.basename(shared) == ".git" else []
+    with suppress(OSError):
+        for record in os.scandir(f"{shared}/worktrees"):
+            if (marker := _line(f"{record.path}/gitdir")).endswith("/.git"):
+                markers.append(os.path.normpath(os.path.join(record.path, marker)))
+    return [os.path.dirname(marker) for marker in markers]
 
 
 def _line(path: str) -> str:

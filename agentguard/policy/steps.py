@@ -57,7 +57,10 @@ def judge_steps(
             findings.append(Finding("policy", "command_denied", reason, "deny", _detail([step], workspace)))
     for step in steps:
         if step.risk and (step.risk in BLOCKED or not (allow and _allowed(step, allow))):
-            groups.setdefault((step.risk, value_of(step), bool(step.losses)), []).append(step)
+            value = (
+                None if step.losses else value_of(step)
+            )  # a snapshot answers it, and costs nobody a thought
+            groups.setdefault((step.risk, value, bool(step.losses)), []).append(step)
     for (risk, value, _), group in groups.items():
         detail = _detail(group, workspace)
         if risk in BLOCKED:

@@ -31,7 +31,7 @@ _LONGEST = 2000
 
 def excuse(findings: list[Finding], action: Action, workspace: Workspace, history: History) -> list[Finding]:
     """The findings, less the built-in holds on what the user typed."""
-    held = [step for step in action.steps if step.risk]
+    held = [step for step in action.steps if step.risk and not step.losses]
     if not held or history.user != "trusted":
         return findings
     with history.lock:

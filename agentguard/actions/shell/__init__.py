@@ -27,7 +27,7 @@ def read_command(command: str | list[str], dialect: str, workspace: Workspace) -
     if known is None:
         raise Unreadable("unknown_dialect", "The shell dialect is unknown. Use posix, powershell or cmd.")
     _check(command if isinstance(command, list) else [command])
-    shell = Shell(workspace, known, workspace.cwd, Trace(Reader(_script, _command)))
+    shell = Shell(workspace.for_one_call(), known, workspace.cwd, Trace(Reader(_script, _command)))
     try:
         output = shell.run(command) if isinstance(command, list) else shell.script(command)
     except RecursionError:

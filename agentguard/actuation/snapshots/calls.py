@@ -35,6 +35,7 @@ def save_before(
     losses = [*dict.fromkeys(loss for finding in findings for loss in finding.losses)]
     if not settings.enabled or (_CHANGING.isdisjoint(action.effects) and not losses):
         return None
+    workspace = workspace.for_one_call()
     folders, files = _reach(action, workspace)
     plans: defaultdict[str, _Plan] = defaultdict(_Plan)
     for loss in losses:
@@ -43,7 +44,7 @@ def save_before(
         outside = bool(action.steps) and os.path.isfile(file) and not is_scratch(file, file, workspace)
         if root := _root(file, workspace) or (os.path.dirname(file) if outside else None):
             plans[root].files.append(file)
-    for path in [*folders, *(files if folders else ())]:
+    for path in dict.fromkeys([*folders, *map(os.path.dirname, files if folders else ())]):
         root = _root(path, workspace)
         if root and not _is_too_wide(root, workspace) and (path in folders or repository_of(root, root)):
             plans[root].folders += [root, repository_of(path, root) or root]
