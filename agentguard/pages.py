@@ -13,10 +13,11 @@ mark { background: #ffd54d } small { color: #5b6675 } svg { max-width: 100%; hei
 """
 
 
-def opening(title: str) -> str:
+def opening(title: str, style: str = "") -> str:
     """The page can load nothing and run nothing, whatever is written into it."""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width">'
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-        f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>\n"
+        f"<title>{escape(title)}</title><style>{_STYLE}{style}</style><h1>{escape(title)}</h1>\n"
     )

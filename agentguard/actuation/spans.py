@@ -39,9 +39,7 @@ def emit(attempt: Attempt, verdict: Verdict, step: str) -> None:
 
 @lru_cache(1)
 def _tracer(provider: "TracerProvider") -> "Tracer":
-    from agentguard import __version__
-
-    return provider.get_tracer("agentguard", __version__)
+    return provider.get_tracer("agentguard")
 
 
 def _attributes(attempt: Attempt, verdict: Verdict, step: str) -> dict[str, str | float | list[str]]:

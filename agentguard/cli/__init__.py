@@ -5,6 +5,7 @@ import sys
 COMMANDS = {
     "demo": "Watch a few attacks and honest calls go through all four layers",
     "scan": "Judge every tool call in recorded conversations",
+    "report": "Group what was held, and offer the policy lines that would quiet it",
     "bench": "Run the benchmark of 6 actions by 4 origins",
     "probe": "Train, evaluate or calibrate an intent probe",
     "init": "Draft a policy from tool schemas or an MCP server",

@@ -3,8 +3,6 @@
 import argparse
 import re
 import sys
-import time
-from datetime import datetime
 
 import msgspec
 
@@ -15,7 +13,6 @@ from agentguard.evidence import Store, ledger
 from agentguard.evidence.activity import Activity, Query
 from agentguard.evidence.history import STATUSES, Call
 from agentguard.evidence.record import encode
-from agentguard.policy.model import SECONDS
 from agentguard.types import Decision, printable
 
 _EXACT = ("tool", "call_id", "conversation", "agent", "run", "user", "tenant")
@@ -65,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     listing.add_argument("--would", choices=[decision.value for decision in Decision], help="in watch mode")
     listing.add_argument("--status", choices=STATUSES)
     listing.add_argument("--code", help="a finding's code")
-    listing.add_argument("--since", type=_since, default=0, help="30m, 12h, 7d, or an ISO date or time")
+    listing.add_argument("--since", type=stored.since, default=0, help="30m, 12h, 7d, or an ISO date or time")
     listing.add_argument(
         "--last", type=stored.count, default=0, metavar="N", help="only the newest N decisions"
     )
@@ -75,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("file", nargs="?", help="an export (default: the store)")
     verify.add_argument("--head", type=_head, metavar="N:HASH", help="a head that an earlier run printed")
     trim = actions.add_parser("trim", help="Drop old records for good; needs a terminal")
-    trim.add_argument("--before", type=_since, required=True, help="90d, or an ISO date or time")
+    trim.add_argument("--before", type=stored.since, required=True, help="90d, or an ISO date or time")
     for action in (listing, export, verify, trim):
         stored.add_store(action)
     return parser
@@ -118,15 +115,6 @@ def _as_json(call: Call) -> str:
         "result": call.outcome and call.outcome.result,
     }
     return encode(fields).decode()
-
-
-def _since(text: str) -> float:
-    if span := re.fullmatch(r"(\d{1,9})([smhdw])", text):
-        return time.time() - int(span[1]) * SECONDS[span[2]]
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except ValueError:
-        raise argparse.ArgumentTypeError("write a span such as 12h, or a date such as 2026-05-31") from None
 
 
 def _head(text: str) -> ledger.Head:

@@ -3,12 +3,15 @@
 import argparse
 import os
 import pwd
+import re
 import sys
 import time
 from contextlib import suppress
+from datetime import datetime
 
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.evidence import Store, open_store, user_store
+from agentguard.policy.model import SECONDS
 
 
 def add_store(to: argparse.ArgumentParser) -> None:
@@ -52,6 +55,15 @@ def confirm(action: str, facts: str, question: str) -> bool:
 
 def moment(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def since(text: str) -> float:
+    if span := re.fullmatch(r"(\d{1,9})([smhdw])", text):
+        return time.time() - int(span[1]) * SECONDS[span[2]]
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise argparse.ArgumentTypeError("write a span such as 12h, or a date such as 2026-05-31") from None
 
 
 def person() -> str:

@@ -52,7 +52,7 @@ def judge_steps(
     findings = []
     groups: dict[tuple[Risk, str | None, bool], list[Step]] = {}
     for step in {id(step.command): step for step in steps}.values() if deny else ():
-        if any(_denies(rule.split(), step.command) for rule in deny):
+        if any(_denies(rule.removesuffix(" $").split(), step.command) for rule in deny):
             reason = "The policy denies this command."
             findings.append(Finding("policy", "command_denied", reason, "deny", _detail([step], workspace)))
     for step in steps:
@@ -94,10 +94,14 @@ def _allowed(step: Step, rules: Sequence[str]) -> bool:
     """An exact prefix. It may spell out the wrappers, but must then go on to name the program."""
     spelled = [*step.wrappers, *step.command]
     return any(
-        list(step.command[: len(rule)]) == rule
-        or (len(rule) > len(step.wrappers) and spelled[: len(rule)] == rule)
+        _starts(step.command, rule) or (len(rule) > len(step.wrappers) and _starts(spelled, rule))
         for rule in filter(None, map(str.split, rules))
     )
+
+
+def _starts(words: Sequence[str], rule: list[str]) -> bool:
+    """A rule that ends in `$` takes no further words."""
+    return list(words) == rule[:-1] if rule[1:] and rule[-1] == "$" else list(words[: len(rule)]) == rule
 
 
 def _denies(rule: list[str], command: tuple[str, ...]) -> bool:

@@ -102,7 +102,8 @@ class Outbox:
 
     def _start_empty(self) -> None:
         self._waiting: deque[Message] = deque()
-        self._lock, self._sending = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._sending: bool = False
 
     def _send(self, pause: float = _FIRST_PAUSE) -> None:
         """A message that fails goes to the back, so that it holds up no other for long."""

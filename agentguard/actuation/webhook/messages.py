@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from html import escape
 from typing import Any
@@ -61,4 +62,4 @@ def _code(name: str) -> str:
     return f"`{_NOT_IN_A_NAME.sub('?', name[:100])}`"
 
 
-FORMATS = {"json": json.dumps, "slack": _for_slack}
+FORMATS: dict[str, Callable[[dict[str, Any]], str]] = {"json": json.dumps, "slack": _for_slack}
