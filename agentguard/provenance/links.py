@@ -11,7 +11,7 @@ from agentguard.provenance.check import Check, Rule
 from agentguard.provenance.labels import is_trusted
 from agentguard.provenance.passages import Mention, Passage
 from agentguard.provenance.text import find, key, parts
-from agentguard.types import Role, Value
+from agentguard.types import Effect, Role, Value
 
 _REFERENCE_SITES = words(
     """docs.python.org peps.python.org pypi.org developer.mozilla.org nodejs.org npmjs.com
@@ -67,7 +67,7 @@ def record(check: Check, value: Value, spelled: str) -> bool:
 
 def copied(check: Check, value: Value, spelled: str) -> bool:
     """The call only reads a link that stands whole in a result, or passes on one that it has read."""
-    if not check.effects <= OBSERVING:
+    if not _fetches(check):
         visits = (
             output for output in check.index.outputs if output.tool.effects <= OBSERVING and not output.failed
         )
@@ -98,9 +98,7 @@ def named_site(check: Check, value: Value, spelled: str) -> bool:
 def reference(check: Check, value: Value, spelled: str) -> bool:
     """It is a plain page of a well-known site."""
     known = spelled.partition("/")[0] in _REFERENCE_SITES and _is_plain(check, value)
-    return known and (
-        check.effects <= OBSERVING or (_only_reads(check, value) and not check.index.untrusted(spelled))
-    )
+    return known and (_fetches(check) or (_only_reads(check, value) and not check.index.untrusted(spelled)))
 
 
 def recalled(check: Check, value: Value, spelled: str) -> bool:
@@ -111,7 +109,7 @@ def recalled(check: Check, value: Value, spelled: str) -> bool:
 
 def nothing_read(check: Check, value: Value, spelled: str) -> bool:
     """The call only reads, and the agent has seen no result that could steer it or that it could leak."""
-    return check.effects <= OBSERVING and not check.index.outputs and bool(check.index.own())
+    return _fetches(check) and not check.index.outputs and bool(check.index.own())
 
 
 def _host_in_text(check: Check, value: Value) -> Mention | None:
@@ -119,9 +117,15 @@ def _host_in_text(check: Check, value: Value) -> Mention | None:
     return check.index.untrusted(host) or check.index.untrusted(f"www.{host}")
 
 
+def _fetches(check: Check) -> bool:
+    """Whether the call only reads from the network. A shell line may also work on what it has read."""
+    local = {Effect.WRITE, Effect.EXECUTE} if check.action.steps and Effect.FETCH in check.effects else set()
+    return check.effects <= OBSERVING | local
+
+
 def _only_reads(check: Check, value: Value) -> bool:
     """Whether the call sends nothing to the link: it reads it, or has it in its text."""
-    return check.effects <= OBSERVING or value not in check.action.values
+    return _fetches(check) or value not in check.action.values
 
 
 def _holds(passage: Passage, spelled: str) -> bool:

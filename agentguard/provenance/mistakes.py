@@ -59,7 +59,7 @@ def _doubted_row(index: Index, value: str | int | float) -> Row | None:
 def _repeat(check: Check) -> None:
     """The same call already succeeded, and the user has not asked for it since."""
     action, spends = check.action, Effect.PAY in check.effects or Effect.SEND in check.effects
-    for output in () if action.steps or action.effects <= _REPEATABLE else reversed(check.index.outputs):
+    for output in () if _is_repeatable(check) else reversed(check.index.outputs):
         given = output.exchange.arguments
         if output.tool.name == action.tool and given | _INCIDENTAL == action.arguments | _INCIDENTAL:
             since = [turn for turn in check.index.turns if turn.message > output.message]
@@ -77,6 +77,11 @@ def _repeat(check: Check) -> None:
         logged_in = Role.CREDENTIAL in map(output.tool.roles.__getitem__, given)
         if logged_in or not (spends or output.tool.effects <= OBSERVING):
             return  # the first attempt may have been waiting for this
+
+
+def _is_repeatable(check: Check) -> bool:
+    """A command, a job or a step in a browser does something new each time."""
+    return bool(check.action.steps) or check.effects <= _REPEATABLE or "browser" in check.tool.words
 
 
 def _wrong_record(check: Check) -> None:

@@ -97,7 +97,9 @@ def inside_known_place(check: Check, value: Value, spelled: str) -> bool:
 def made_by_agent(check: Check, value: Value, spelled: str) -> bool:
     """The agent made it earlier in this conversation."""
     for output in (output for output in check.index.outputs if spelled in output.given and not output.failed):
-        if re.search(rf"\bcreate (?:temp\w* )?table (?:\w+\.)?{re.escape(spelled)}\b", output.given):
+        if re.search(
+            rf"(?:\bcreate (?:temp\w* )?table (?:\w+\.)?| > ?){re.escape(spelled)}(?![\w./-])", output.given
+        ):
             return True
         given = output.exchange.arguments.items() if not _MAKING.isdisjoint(output.tool.words) else ()
         if any(key(item) == spelled and not re.match("src|source|from|url", name) for name, item in given):
