@@ -6,7 +6,9 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)
 
 CONSOLE = [sys.executable, "-m", "agentguard", "console", "--port", "0"]
 QUIET = ["--disable-quic", "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -38,4 +40,8 @@ def sign_in(page, url, key):
     page.goto(url)
     page.get_by_label("Your reviewer key").fill(key)
     page.keyboard.press("Enter")
-    page.get_by_role("button", name="Sign out").wait_for()
+    button(page, "Sign out").wait_for()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)

@@ -40,9 +40,8 @@ def create_console(
 
     @app.post("/api/session")
     def sign_in(body: SignIn, request: Request, response: Response) -> dict[str, str]:
-        if (halves := sessions.open(secret := body.secret.strip())) is None:
-            known = "no longer valid" if secret.startswith(PREFIX) else f"not a reviewer's key ({PREFIX}…)"
-            raise HTTPException(401, f"That is {known}.")
+        if (halves := sessions.open(body.secret.strip())) is None:
+            raise HTTPException(401, f"That key is not valid. A reviewer's key starts with {PREFIX}.")
         secure = request.headers.get("origin", request.url.scheme).startswith("https")
         # With no path, the cookie's is this route's folder, wherever a proxy has put it.
         response.set_cookie(
@@ -91,7 +90,7 @@ def _add_files(app: FastAPI) -> None:
     found = (path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in _TYPES)
     files = {path.name: (path.read_bytes(), _TYPES[path.suffix]) for path in found}
 
-    @app.api_route("/{name:path}", methods=["GET", "HEAD"])
+    @app.api_route("/{name:path}", methods=["GET", "HEAD"], include_in_schema=False)
     async def file(name: str) -> Response:
         if (file := files.get(name or "index.html")) is None:
             raise HTTPException(404, "There is no such page.")

@@ -13,6 +13,7 @@ const SECTIONS = { waiting: () => queue(showCount), activity, remembered, undo }
 const PAUSE = 1500;
 const STALE = 30000;
 const byId = (id) => document.getElementById(id);
+const system = matchMedia("(prefers-color-scheme: dark)");
 let me, section, shown;
 
 async function start() {
@@ -101,13 +102,14 @@ async function watch() {
   }
 }
 
-function setTheme(theme) {
-  const dark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+function showTheme() {
+  const theme = localStorage.getItem("theme");
+  const dark = theme ? theme === "dark" : system.matches;
   if (theme) document.documentElement.style.colorScheme = theme;
   fill(byId("theme"), dark ? "Light" : "Dark").ariaLabel = `Switch to the ${dark ? "light" : "dark"} theme`;
   byId("theme").onclick = () => {
     localStorage.setItem("theme", dark ? "light" : "dark");
-    setTheme(localStorage.getItem("theme"));
+    showTheme();
   };
 }
 
@@ -125,5 +127,6 @@ addEventListener("keydown", (event) => {
   if (section?.key?.(event.key)) event.preventDefault();
 });
 byId("sign-out").onclick = () => signOut().then(start);
-setTheme(localStorage.getItem("theme"));
+system.onchange = showTheme;
+showTheme();
 start().finally(watch);
