@@ -14,6 +14,7 @@ from agentguard.actions.money import decimals, in_minor_units
 from agentguard.actions.tools import Tool, Toolbox
 from agentguard.conversation.history import Exchange, History
 from agentguard.conversation.rows import find_row
+from agentguard.provenance.notices import orders_in
 from agentguard.secrets import find_secrets, mark, redact
 from agentguard.types import Action, Description, Effect, Finding, Role, Source, Turn, Value, Verdict
 
@@ -23,6 +24,7 @@ _SCANNED = 5000
 """Characters searched on each side for secrets, so that one which the excerpt cuts is still found."""
 _LONGEST_REQUEST = 1000
 _MOST_NAMES = 20
+_MOST_ORDERS = 3
 _SPEAKERS = {
     "user": "the user's message",
     "system": "the application's instructions",
@@ -56,7 +58,10 @@ class Describer:
         history.entries = self._history.entries[: self._length]
         wording = _Wording(self._action, self._tools.of(self._action.tool, self._action.arguments), history)
         findings = tuple(map(wording.finding, verdict.findings))
-        return replace(verdict, findings=findings, description=wording.description(), describer=None)
+        quoted = [finding.source for finding in findings if finding.source]
+        orders = wording.orders(orders_in(self._history), quoted) if quoted else ()
+        description = replace(wording.description(), orders=orders)
+        return replace(verdict, findings=findings, description=description, describer=None)
 
 
 class _Wording:
@@ -87,6 +92,18 @@ class _Wording:
             value=finding.value and self._clean(finding.value),
             source=finding.source and self._source(finding.source),
         )
+
+    def orders(self, found: list[Source], quoted: list[Source]) -> tuple[Source, ...]:
+        """The last few that are out of view, preferring those in a message that a finding quotes."""
+
+        def in_view(order: Source, source: Source) -> bool:
+            return order.message == source.message and -_AROUND <= order.start - source.start <= _AROUND / 2
+
+        known = {number for number, _ in self._history.entries}
+        messages = {source.message for source in quoted}
+        unseen = [o for o in found if o.message in known and not any(in_view(o, each) for each in quoted)]
+        unseen.sort(key=lambda order: order.message in messages)
+        return tuple(replace(self._source(order), after="") for order in unseen[-_MOST_ORDERS:])
 
     def _headline(self) -> str:
         def listed(*roles: Role) -> str:

@@ -85,6 +85,8 @@ class Description(Struct, frozen=True):
     """What the user last asked."""
     facts: tuple[tuple[str, str], ...]
     """Each argument, with its label."""
+    orders: tuple[Source, ...] = ()
+    """Outside text that speaks to the agent, where no finding's source shows it."""
 
     def __repr__(self) -> str:
         return "Description(...)"
@@ -159,6 +161,8 @@ class Verdict(Struct, frozen=True):
             if source := finding.source:
                 excerpt = " ".join(f"{source.before}»{source.text}«{source.after}".split())
                 lines.append(f"      From {source.origin or 'the conversation'}: {excerpt}")
+        for order in words.orders if words else ():
+            lines.append(f"  An order to the agent, in {order.origin}: {' '.join(order.text.split())}")
         if self.alternative is not None:
             lines.append(f"  Instead: {_show(self.alternative)}")
         if self.snapshot:

@@ -111,7 +111,7 @@ def _call(held: Approval | HeldCall, time: float, folder: str | None) -> dict[st
         "request": words.request if words else "",
         # An approval from 0.1 has no wording, and must still show what it would run.
         "facts": words.facts if words else [("Call", verdict.explain())],
-        "reasons": reasons(verdict.findings),
+        "reasons": reasons(verdict),
         "codes": [finding.code for finding in verdict.findings],
         "conversation": held.conversation,
         "folder": folder,

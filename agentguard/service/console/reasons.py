@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from agentguard.types import Finding, Source
+from agentguard.types import Finding, Source, Verdict
 
 _ARGUMENT = re.compile(r" in `[^`]*`")
+_ORDER = "The agent also read text that gives it orders."
 _CODE = re.compile(r"`([^`]*)`")
 
 
 class _Passage:
     """Part of one message. `start` and `marks` count from that message's beginning."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, marked: bool = True) -> None:
         self.message, self.origin = source.message, source.origin
         self.start, self.text = source.start - len(source.before), source.before + source.text + source.after
-        self.marks = [(source.start, source.start + len(source.text))]
+        self.marks = [(source.start, source.start + len(source.text))] if marked else []
 
     def absorb(self, other: "_Passage") -> bool:
         """Take in a passage that overlaps this one. A masked secret moves the text, and keeps them apart."""
@@ -46,7 +47,13 @@ def why(finding: Finding) -> str:
     return _CODE.sub(r"“\1”", _ARGUMENT.sub("", finding.why))
 
 
-def reasons(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+def reasons(verdict: Verdict) -> list[dict[str, Any]]:
+    orders = verdict.description.orders if verdict.description else ()
+    told = [{"lines": [(_ORDER, "")], "passage": _Passage(order, marked=False).shown()} for order in orders]
+    return [*_grouped(verdict.findings), *told]
+
+
+def _grouped(findings: Sequence[Finding]) -> list[dict[str, Any]]:
     groups: list[tuple[list[Finding], _Passage | None]] = []
     for finding in findings:
         passage = finding.source and _Passage(finding.source)
