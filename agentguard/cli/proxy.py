@@ -15,6 +15,7 @@ from agentguard.cli import common, servers
 from agentguard.errors import InputError
 from agentguard.evidence import user_store
 from agentguard.firewall import Firewall
+from agentguard.integrations.telemetry import export_spans
 from agentguard.types import Context, printable
 
 
@@ -28,6 +29,7 @@ def main(argv: list[str]) -> int:
     from agentguard.integrations.mcp import Proxy, serve_http, serve_stdio
 
     servers.log_to_stderr()
+    export_spans()
     firewall = Firewall(policy=options.policy, intent="off", store=user_store(), mode=options.mode)
     if firewall.policy.intent != "off":
         _say(

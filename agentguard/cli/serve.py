@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import signal
 import sys
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,9 @@ def main(argv: list[str]) -> int:
         print("Stopped the hooks' resident." if stop() else "No resident was running.")
         return 0
     try:
+        from agentguard.actuation import webhook
         from agentguard.integrations.listening import listen, token_place
+        from agentguard.integrations.telemetry import export_spans
         from agentguard.service.access import VARIABLES, Limits, Tokens
         from agentguard.service.app import create_app
     except ModuleNotFoundError as error:
@@ -30,10 +33,13 @@ def main(argv: list[str]) -> int:
 
     limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name))})
     tokens = Tokens.find()
+    export_spans()
     firewall = _firewall(options)
     app = create_app(firewall, tokens, limits, undo=firewall.policy.snapshots.enabled)
     gc.freeze()  # so that no request waits while the collector walks all that is loaded
     listener, url = listen(options.host, options.port)
+    os.environ.setdefault(webhook.CONSOLE, url)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that waiting messages and spans are still sent
     print(url, flush=True)
     for role, variable in VARIABLES.items():
         print(f"The {role}'s token is in {token_place(variable)}.", file=sys.stderr)

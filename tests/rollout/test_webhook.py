@@ -1,71 +1,29 @@
 """The webhook, against a real receiver on this machine and the Standard Webhooks library."""
 
-import base64
 import json
-import os
-import queue
 import subprocess
 import sys
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import standardwebhooks
 
 from agentguard import Context, Firewall, ToolCall
 from agentguard.actuation.webhook import Webhook, delivery
 from agentguard.cli import main
 from agentguard.errors import InputError
+from tests.rollout.receiving import SECRET, hook, receiving, settle
+from tests.service.harness import AGENT, email, post, say, served
 
-SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 ASKS = {"default": "escalate", "deny": ["drop_table"]}
-
-
-class Receiver(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/t0ken"
-        self.got, self.statuses, self.answering = queue.Queue(), [], threading.Event()
-        self.answering.set()
-
-    def next(self):
-        body, headers = self.got.get(timeout=30)
-        return standardwebhooks.Webhook(SECRET).verify(body, headers), headers
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        status = self.server.statuses.pop(0) if self.server.statuses else 204
-        self.server.got.put((self.rfile.read(int(self.headers.get("Content-Length", 0))), dict(self.headers)))
-        self.server.answering.wait()
-        self.send_response(status)
-        self.send_header("Location", self.server.url)
-        self.end_headers()
-
-    do_GET = do_POST
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def receiver(monkeypatch):
-    with Receiver() as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with receiving() as server:
         monkeypatch.setenv("AGENTGUARD_WEBHOOK_URL", server.url)
         monkeypatch.setenv("AGENTGUARD_WEBHOOK_SECRET", SECRET)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server
-        server.answering.set()
-        settle()
-        server.shutdown()
-
-
-def settle():
-    for thread in threading.enumerate():
-        if thread.name == "agentguard-webhook":
-            thread.join(30)
 
 
 def test_a_held_call_is_announced_once_with_a_link_and_no_value(receiver, monkeypatch):
@@ -137,14 +95,11 @@ def test_verdicts_go_on_while_the_receiver_hangs(receiver):
     assert receiver.got.empty()
 
 
-def hook(folder, **env):
-    call = {"tool_name": "Bash", "tool_input": {"command": "git push --force"}, "tool_use_id": "t1"}
-    event = {"hook_event_name": "PreToolUse", "session_id": "s1", "cwd": str(folder), **call}
-    command = [sys.executable, "-m", "agentguard", "hook", "--host", "claude-code"]
-    done = subprocess.run(
-        command, input=json.dumps(event), text=True, capture_output=True, env=os.environ | env, timeout=60
-    )
-    return done.stdout + done.stderr
+def test_the_service_links_to_its_own_console_and_a_stop_loses_nothing(receiver):
+    with served(AGENTGUARD_TOKEN=AGENT) as client:
+        say(client, "Tell Kim.")
+        approval = post(client, "admit", call=email("lee@example.net"))["approval"]
+    assert receiver.next()[0]["data"]["url"] == f"{client.base_url}/console/#/call/{approval}"
 
 
 @pytest.mark.parametrize("resident", ["0", "1"])

@@ -78,6 +78,8 @@ class Receiver(NamedTuple):
 
 
 class Outbox:
+    _sending: bool
+
     def __init__(self, receiver: Receiver) -> None:
         self._receiver = receiver
         self._start_empty()
@@ -103,7 +105,7 @@ class Outbox:
     def _start_empty(self) -> None:
         self._waiting: deque[Message] = deque()
         self._lock = threading.Lock()
-        self._sending: bool = False
+        self._sending = False
 
     def _send(self, pause: float = _FIRST_PAUSE) -> None:
         """A message that fails goes to the back, so that it holds up no other for long."""

@@ -17,7 +17,7 @@ Reply = tuple[int, str, str]
 
 PATIENCE = 3.0
 """Seconds for which a resident may take to start, or to greet."""
-_SHAPING = ("HOME", "TMPDIR", "AGENTGUARD_", "HF_")
+_SHAPING = ("HOME", "TMPDIR", "AGENTGUARD_", "HF_", "OTEL_")
 
 
 def run_folder() -> str:
@@ -107,7 +107,7 @@ def _start() -> _socket.socket | None:
 def _exchange(connection: _socket.socket, request: Request) -> Reply:
     try:
         connection.settimeout(None)  # the hook's own deadline ends the wait
-        connection.sendall(marshal.dumps(request))
+        connection.sendall(marshal.dumps((request, os.environ.get("TRACEPARENT", ""))))
         connection.shutdown(_socket.SHUT_WR)
         reply: Reply = marshal.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))
     finally:

@@ -18,6 +18,7 @@ from typing import IO
 
 import agentguard
 from agentguard.errors import AgentGuardError
+from agentguard.integrations import telemetry
 from agentguard.integrations.hooks import client
 
 IDLE = 1800
@@ -34,6 +35,7 @@ class _Resident(socketserver.ThreadingUnixStreamServer):
 
         self.guard, self.greeting = Guard(), client.identity()
         _ = self.guard.store
+        telemetry.export_spans()
         self._loaded, self._used, self._stale = self._stamps(), time.monotonic(), False
         while socket.exists() and not self._stale and time.monotonic() < self._used + idle:
             self.handle_request()
@@ -59,7 +61,9 @@ class _Handler(socketserver.StreamRequestHandler):
         later: list[Callable[[], None]] = []
         with suppress(OSError, EOFError):  # the hook has gone
             self.wfile.write(self.server.greeting)
-            reply = self.server.guard.answer(marshal.loads(self.rfile.read()), later.append)
+            request, traceparent = marshal.loads(self.rfile.read())
+            with telemetry.under(traceparent):
+                reply = self.server.guard.answer(request, later.append)
             self.wfile.write(marshal.dumps(reply))
             self.request.shutdown(SHUT_WR)
         for work in later:

@@ -27,6 +27,7 @@ from agentguard.integrations.mcp.relay import ROOTS, Relay, failure
 from agentguard.integrations.mcp.targets import Target
 from agentguard.integrations.mcp.tools import Tools
 from agentguard.integrations.mcp.upstream import Upstream
+from agentguard.integrations.telemetry import under
 from agentguard.types import Context
 
 log = logging.getLogger("agentguard")
@@ -147,7 +148,8 @@ class Proxy:
 
     async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> Any:
         try:
-            result: Json = await self._rounds.serve(request, params, partial(self.tools.call, params))
+            with under((params.meta or {}).get("traceparent")):
+                result: Json = await self._rounds.serve(request, params, partial(self.tools.call, params))
         except Expired as error:
             return failure(error.message)
         older = request.protocol_version not in MODERN_PROTOCOL_VERSIONS
