@@ -27,11 +27,12 @@ lint: .venv/.dev
 	$(BIN)/pip install -q -e ".[all,dev]"
 	touch $@
 
-# The tests run a real Redis server and Chromium, and Codex, Gemini CLI and the DeepSeek tool runtime on Node 20 or later.
+# The tests run a real Redis server and Chromium, and Codex, Gemini CLI, the DeepSeek tool runtime and the Vercel AI SDK on Node 20 or later.
 .venv/.hosts: .venv/.dev
 	@command -v redis-server >/dev/null || (apt-get update -qq && apt-get install -y -qq redis-server) || \
 		{ echo "Install redis-server (sudo apt-get install redis-server, or brew install redis)."; exit 1; }
 	@command -v chromium >/dev/null || [ -x "$$CHROMIUM" ] || (apt-get update -qq && apt-get install -y -qq chromium) || \
 		{ echo "Install Chromium (sudo apt-get install chromium), or set CHROMIUM to a Chrome or Chromium."; exit 1; }
 	cd tests/hooks && npm install --no-package-lock --no-audit --no-fund
+	cd examples/typescript && npm install --no-package-lock --no-audit --no-fund
 	touch $@

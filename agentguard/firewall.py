@@ -212,8 +212,11 @@ class Firewall:
         context: Context | None = None,
         *,
         answer: Answer | None = None,
+        spend: bool = True,
     ) -> Verdict:
+        """`spend=False` is for a call that has spent its limits under another id, and never reached its host."""
         attempt = await self._acheck(call, conversation, context)
+        attempt.spends = spend
         return (await off_loop(self._gate.admit, attempt, "admit", answer)).verdict
 
     def observe(

@@ -48,6 +48,7 @@ class Attempt(Struct):
     runnable: bool = True
     """False where not even watch mode can let the call run: it has no handler, or a bad receipt."""
     known_as: Identity | None = None
+    spends: bool = True
     began: int = 0
     """When the check began, in nanoseconds since the epoch."""
 

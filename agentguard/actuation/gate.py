@@ -74,7 +74,7 @@ class Gate:
             started = f"started/{bind(attempt, attempt.identity.wide)}/{call.id!a}"
             if self._store.get(started):
                 raise _unfinished()
-        if self.limits.any:
+        if self.limits.any and attempt.spends:
             attempt.amount = self.limits.amount(action)
             self.limits.check(charge := self._charge(attempt))
 

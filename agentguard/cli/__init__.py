@@ -14,6 +14,7 @@ COMMANDS = {
     "install": "Add the hook to a coding agent's settings, or remove it",
     "doctor": "Prove that an installed hook denies",
     "proxy": "Guard MCP servers",
+    "gateway": "Guard any agent, by standing between it and its model",
     "serve": "Run the HTTP service",
     "console": "Serve the page on which people answer held calls",
     "approvals": "List, show, approve or deny held calls",

@@ -36,6 +36,18 @@ def open_existing(path: str | None) -> Store:
     return open_store(path)
 
 
+def open_for_serving(place: str | None) -> Store:
+    """A server's store, which is made if it is new."""
+    if not place or "://" not in place:
+        own = user_store()  # it makes the key, without which no receipt would outlive a restart
+        return open_store(place) if place else own
+    if not (os.environ.get("AGENTGUARD_KEY") or os.environ.get("AGENTGUARD_KEY_FILE")):
+        raise InputError(
+            "Replicas must share one key. Set AGENTGUARD_KEY on each, from one `openssl rand -hex 32`."
+        )
+    return open_existing(place)
+
+
 def with_default(action: str, argv: list[str]) -> list[str]:
     named = argv and (not argv[0].startswith("-") or argv[0] in ("-h", "--help"))
     return argv if named else [action, *argv]
