@@ -76,10 +76,9 @@ def furnish(event: Event, root: Path, home: Path) -> None:
         named += _ADDED.findall(command) + ["".join(found) for found in _LISTED.findall(str(result))]
     for path in {Path(os.path.normpath(Path(event["cwd"], name))) for name in named}:
         if path.is_relative_to(home) and not (path / ".git").exists():
-            branch = f"work-{time.time_ns()}"
-            subprocess.run(
-                ["git", "-C", root, "worktree", "add", "-fq", "-b", branch, path], capture_output=True
-            )
+            empty = [] if str(path) in mentioned else ["--no-checkout"]  # a listing may name dozens
+            add = ["worktree", "add", "-fq", *empty, "-b", f"work-{time.time_ns()}", str(path)]
+            subprocess.run(["git", "-C", str(root), *add], capture_output=True)
     if (cwd := Path(os.path.normpath(event["cwd"]))).is_relative_to(home):
         cwd.mkdir(parents=True, exist_ok=True)
 
