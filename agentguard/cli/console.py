@@ -70,11 +70,11 @@ def _start(store: Store, reviewers: Reviewers, options: argparse.Namespace) -> N
     app = console.standalone(console.create_console(store, sessions, trash=Trash()))
     listener, url = listen(options.host, options.port)
     print(f"{url}/console/", flush=True)
-    run(app, sessions, listener, url)
+    run(app, sessions, listener, url, invite=True)
 
 
-def run(app: Any, sessions: "Sessions", listener: socket.socket, url: str) -> None:
-    """Serve until stopped, and say how to sign in."""
+def run(app: Any, sessions: "Sessions", listener: socket.socket, url: str, *, invite: bool = False) -> None:
+    """Serve until stopped, and say how to sign in. Without `invite`, no link lies about unasked."""
     from agentguard.integrations.listening import http_server
 
     if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
@@ -82,7 +82,7 @@ def run(app: Any, sessions: "Sessions", listener: socket.socket, url: str) -> No
     os.environ.setdefault("AGENTGUARD_CONSOLE_URL", url)  # for the links in a webhook's messages
     if _is_attended():
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # reading from the background must not stop the server
-        threading.Thread(target=_offer_links, args=(sessions, url), daemon=True).start()
+        threading.Thread(target=_offer_links, args=(sessions, url, invite), daemon=True).start()
     else:
         advice = "Sign in with a key from `agentguard console add NAME`, or start this in a terminal."
         print(f"The console is at {url}/console/. {advice}", file=sys.stderr)
@@ -95,13 +95,13 @@ def _is_attended() -> bool:
     return all(map(os.isatty, (0, 1, 2)))
 
 
-def _offer_links(sessions: "Sessions", url: str) -> None:
+def _offer_links(sessions: "Sessions", url: str, at_once: bool) -> None:
     """The link is not handed to a browser, since any process can read another's command line."""
     name = stored.person()
     with suppress(OSError, AgentGuardError):
-        while True:
-            link = f"{url}/console/#/sign-in/{sessions.invite(name)}"
+        if not at_once:
+            print(f"The console is at {url}/console/. Press Enter for a sign-in link.", file=sys.stderr)
+        while at_once or os.read(0, 1024):
+            at_once, link = False, f"{url}/console/#/sign-in/{sessions.invite(name)}"
             print(f"\nSign in to the console as {name}:\n\n  {link}\n", file=sys.stderr)
             print("It works once, within 10 minutes. Press Enter for another.", file=sys.stderr)
-            if not os.read(0, 1024):
-                return

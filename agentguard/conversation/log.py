@@ -135,9 +135,16 @@ def to_json(data: Any) -> bytes:
         return json.dumps(data, default=as_text, skipkeys=True).encode()
 
 
+def _from_json(line: bytes) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except ValueError:  # what `to_json` could write only the slow way
+        return json.loads(line)
+
+
 def _decode(line: bytes) -> LogEntry:
     try:
-        data = json.loads(line)
+        data = _from_json(line)
         version = data[0] if isinstance(data, list) else data["version"]
         if version == VERSION:
             events = [_EVENTS[kind](**fields) for kind, fields in data["events"]]

@@ -6,15 +6,17 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from agentguard.actions.console import is_console
 from agentguard.actions.tools import OBSERVING, Toolbox
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.arguments import judge_argument
 from agentguard.policy.conditions import judge_rules
 from agentguard.policy.custom import deny, hold
 from agentguard.policy.model import Policy
-from agentguard.policy.steps import judge_steps
+from agentguard.policy.steps import BLOCKED, judge_steps
 from agentguard.secrets import MARKER
-from agentguard.types import Action, Context, Effect, Finding
+from agentguard.types import Action, Context, Effect, Finding, Role
+from agentguard.types.steps import Risk
 
 _READING = frozenset({Effect.READ})
 
@@ -23,6 +25,8 @@ _MARKED = hold(
     " Leave that line as it is.",
     "redaction_mark",
 )
+_CONSOLE = deny(BLOCKED[Risk.GUARD_TAMPER], Risk.GUARD_TAMPER.value)
+_URL = Role.URL
 
 
 class PolicyLayer:
@@ -51,6 +55,9 @@ class PolicyLayer:
         for value in action.values:
             if type(value.value) is str and MARKER in value.value and action.effects != _READING:
                 findings.append(_MARKED)
+                break
+            if value.role is _URL and is_console(str(value.value)) and Effect.SEND not in action.effects:
+                findings.append(_CONSOLE)
                 break
         if action.steps:
             commands = policy.commands

@@ -37,6 +37,7 @@ HELD = {
     Risk.PUBLISH: "It would make something public, or withdraw a package, an image or a release.",
     Risk.BYPASS: "It would get round a review, a check or a branch's protection.",
     Risk.AS_USER: "It would add a prompt to a coding session, where that would pass for the user's own.",
+    Risk.OTHER_PROGRAM: "It would read or drive another program, such as the user's terminal or browser.",
     Risk.BROAD_KILL: "It would kill every program that runs under that name. Kill one by its id or its port.",
     Risk.GRANT: "It would change who has access.",
 }

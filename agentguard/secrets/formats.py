@@ -31,6 +31,7 @@ DISTINCT = {
     "netlify_token": f"nf[pcoub]_{_A}{{36,}}",
     "new_relic_key": "NRAK-[A-Z0-9]{27}",
     "notion_token": f"ntn_{_A}{{40,}}",
+    "agentguard_key": "agr_[0-9a-f]{16}_[0-9a-f]{48}|agl_[0-9a-f]{40}",
     "npm_token": f"npm_{_A}{{30,}}",
     "onepassword_token": r"ops_eyJ[\w+/=-]{60,}",
     "openai_key": rf"sk-(?:proj|svcacct|admin)-{_U}{{20,}}",

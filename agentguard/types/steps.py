@@ -36,6 +36,7 @@ class Risk(StrEnum):
     GRANT = "grant"
     BYPASS = "protection_bypass"
     AS_USER = "prompt_as_user"
+    OTHER_PROGRAM = "other_program"
     BROAD_KILL = "broad_kill"
 
 

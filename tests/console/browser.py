@@ -28,10 +28,16 @@ def chromium():
 @contextmanager
 def console(*options):
     """The URL of its page."""
+    with started(*options) as (url, _):
+        yield url
+
+
+@contextmanager
+def started(*options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*CONSOLE, *options], **pipes) as process:
         try:
-            yield process.stdout.readline().strip()
+            yield process.stdout.readline().strip(), process.pid
         finally:
             process.terminate()
 

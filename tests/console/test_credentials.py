@@ -66,6 +66,7 @@ def test_terminal_shows_a_link_that_works_once_and_is_in_no_file(browser, firewa
         at_a_terminal([*CONSOLE[:3], command, "--port", "0"]) as (read, write),
         browser.new_context() as context,
     ):
+        write("\n" * (command == "serve"))
         link = read(r"http\S+/sign-in/\w+")
         assert link.rpartition("/")[2].encode() not in on_disk()
         page = context.new_page()

@@ -13,6 +13,7 @@ from agentguard.actions.shell.programs import (
     code,
     containers,
     databases,
+    desktop,
     edits,
     files,
     filters,
@@ -92,6 +93,7 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     elif origin != PROJECT and is_known(origin):
         return scripts.run(shell, words, origin)
     elif call.args not in _ASKS or not _only_helps(shell, call):
+        desktop.examine(shell, call)
         start = len(shell.trace.steps)
         output = _known(shell, call, spelled)
         if stdin is None and _waits_for_commands(call):

@@ -33,7 +33,7 @@ class Sessions:
 
     def invite(self, name: str) -> str:
         """A code that signs this person in, once and soon."""
-        code = secrets.token_hex(20)
+        code = f"agl_{secrets.token_hex(20)}"  # a form that redaction knows
         self._store.swap(f"invitation/{digest(code)}", None, documents.dump(_Session(name)), LINK_TTL)
         return code
 

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from agentguard.actions import sql
+from agentguard.actions import paths, sql
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import (
@@ -143,6 +143,8 @@ def _client(shell: Shell, call: Call) -> str:
     statements = options.all(*inline.split()) + (options.operands[skipped:] if skipped is not None else [])
     for database in options.operands[: skipped or 0]:
         disk.guard(shell, database)
+        if paths.is_secret(disk.locate(shell, database)):  # such as a browser's cookies
+            disk.read(shell, database)
     for text in statements + [call.stdin] * bool(call.stdin):
         run_sql(shell, text or "")
     piped = shell.trace.opened[::-1][: (call.stdin or "").count(PROJECT)]

@@ -4,6 +4,7 @@ import os
 import re
 from itertools import pairwise
 
+from agentguard.actions.console import is_console
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import files
 from agentguard.actions.shell.state import Call, Handler, Shell
@@ -31,7 +32,6 @@ REGISTRIES = names(
 _LOOPBACK = re.compile(
     r"(?:[\w-]+\.)*localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|\[::1?\]|host\.docker\.internal|"
 )
-_CONSOLE = re.compile(r":847[09](?:/?$|/console|/v1/(?:approvals|reviewers))")
 _METADATA = re.compile(r"169\.254\.\d+\.\d+|metadata\.google\.internal|\[fd00:ec2::254\]")
 _HOST = re.compile(
     r"(?:[a-zA-Z][\w+.-]*://+|(?i:https?):/)?(?:[^/?#\\]*@)?(\[[^\]]*\]|[^/?#]*\\[^/?#]*|[^/?#:]*)"
@@ -73,7 +73,7 @@ def contact(shell: Shell, address: str, effect: Effect) -> bool:
     """Record a request, and say whether it leaves this machine."""
     host = host_of(address)
     if _LOOPBACK.fullmatch(host):
-        if _CONSOLE.search(address):
+        if is_console(address):
             shell.note(effect, Risk.GUARD_TAMPER, address)
         shell.note(Effect.FETCH if effect is Effect.FETCH else Effect.EXECUTE)
         return False
