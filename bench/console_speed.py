@@ -83,8 +83,10 @@ def steps(page: Page, url: str) -> dict[str, Callable[[], object]]:
         "Load the blocked calls of one tool": lambda: visit(
             "activity?days=0&decision=block&tool=send_a", "tbody tr", ".chart"
         ),
-        "Load one user's calls": lambda: visit("activity?days=0&user=user7", "tbody tr"),
-        "Load the oldest conversation": lambda: visit("activity?days=0&conversation=chat-0", "tbody tr"),
+        "Load one user's calls": lambda: visit("activity?days=0&user=user7", "tbody tr", ".chart"),
+        "Load the oldest conversation": lambda: visit(
+            "activity?days=0&conversation=chat-0", "tbody tr", ".chart"
+        ),
         "Stay open for 3 seconds": lambda: page.wait_for_timeout(3000),
     }
 

@@ -79,7 +79,6 @@ def run(app: Any, sessions: "Sessions", listener: socket.socket, url: str, *, in
 
     if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
         print("Other machines may reach this port. Put a TLS proxy in front of it.", file=sys.stderr)
-    os.environ.setdefault("AGENTGUARD_CONSOLE_URL", url)  # for the links in a webhook's messages
     if _is_attended():
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # reading from the background must not stop the server
         threading.Thread(target=_offer_links, args=(sessions, url, invite), daemon=True).start()

@@ -140,7 +140,7 @@ class Activity:
                 and all(value in summary.ids for value in wanted)
                 and (query.status is None or query.status in summary.ids or late)
             ):
-                for call in reversed(history([*self._records(block), *late])):
+                for call in reversed(history([*self._records(block, query), *late])):
                     if call.decision and query.matches(call) and call.record.number < (before or 1 << 63):
                         yield call
             late[:0] = summary.late
@@ -151,9 +151,13 @@ class Activity:
             for block in range((last.number - 1) // BLOCK, (first.number - 1) // BLOCK - 1, -1):
                 yield block, first.number <= block * BLOCK + 1 and (block + 1) * BLOCK <= last.number
 
-    def _records(self, block: int) -> list[Record]:
-        records = read(reversed(self._store.newest(BLOCK, (block + 1) * BLOCK + 1)))
-        return [record for record in records if record.number > block * BLOCK]
+    def _records(self, block: int, query: Query = EVERYTHING) -> list[Record]:
+        """An outcome repeats what names its call, so a line without the query's names need not be parsed."""
+        lines = self._store.newest(BLOCK, (block + 1) * BLOCK + 1)
+        for name in filter(None, (query.tool, query.conversation, query.call_id)):
+            spelled = encode(name.encode(errors="replace").decode())
+            lines = [line for line in lines if spelled in line]
+        return [record for record in read(reversed(lines)) if record.number > block * BLOCK]
 
 
 def _summarise(records: list[Record]) -> _Summary:

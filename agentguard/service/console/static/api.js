@@ -11,9 +11,11 @@ export class Failure extends Error {
 
 export async function send(method, path, body) {
   const headers = { "X-Session": localStorage.getItem(HALF) ?? "", "Content-Type": "application/json" };
-  const response = await fetch(`api/${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
-    throw new Failure("AgentGuard cannot be reached. Check that it is still running.", 0);
-  });
+  const response = await fetch(`api/${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(
+    () => {
+      throw new Failure("AgentGuard cannot be reached. Check that it is still running.", 0);
+    },
+  );
   const content = await response.json().catch(() => null);
   if (response.ok) return content;
   if (response.status === 401 && path !== "session") dispatchEvent(new Event("signed-out"));
@@ -29,7 +31,7 @@ export function newestOnly() {
   let latest;
   return async (path, values) => {
     latest = get(path, values);
-    for (let awaited; awaited !== latest; ) await (awaited = latest).catch(() => {});
+    for (let awaited; awaited !== latest;) await (awaited = latest).catch(() => {});
     return latest;
   };
 }

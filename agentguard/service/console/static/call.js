@@ -7,15 +7,25 @@ import { ago, DECISIONS, moment, plain, whose } from "./words.js";
 // So that a double click, or a key held down, cannot answer the next call unseen.
 const SETTLING = 600;
 const SCOPES = { "": "Just this once", conversation: "For this conversation", always: "Always" };
-const WHY = { watched: "Why it would be stopped", block: "Why it was blocked", redirect: "Why it was redirected" };
+const WHY = {
+  watched: "Why it would be stopped",
+  block: "Why it was blocked",
+  redirect: "Why it was redirected",
+};
 const CODE = /^(command|cmd|script|code|sql|patch)s?$/i;
 const STATES = {
   pending: [["Needs your decision", "warn"]],
   approved: [["Approved", "good"], "The agent can run this call when it tries again."],
   used: [["Approved", "good"], "The agent has been allowed to run this call."],
   denied: [["Denied", "bad"], "The agent cannot run this call."],
-  expired: [["No longer waiting", "plain"], "This call was settled or has expired. If the agent tries again, it is judged afresh."],
-  watched: [["Watched only", "info"], "AgentGuard was only watching, so this call ran. Enforcing would have stopped it."],
+  expired: [
+    ["No longer waiting", "plain"],
+    "This call was settled or has expired. If the agent tries again, it is judged afresh.",
+  ],
+  watched: [
+    ["Watched only", "info"],
+    "AgentGuard was only watching, so this call ran. Enforcing would have stopped it.",
+  ],
   block: [DECISIONS.block, "This call did not run, and cannot be approved."],
   redirect: [DECISIONS.redirect, "The agent was given a safer call to make instead."],
 };
@@ -32,7 +42,15 @@ export function callView(call, answered) {
       h("h1", { tabindex: "-1" }, call.headline),
     ),
     !form && outcome(call, answered),
-    h(call.facts.some(([, text]) => text.length > 400) ? "div.columns.long" : "div.columns", {}, request(call), part("What the agent wants to do", call.facts.length ? facts(call.facts) : h("p", {}, `${plain(call.tool)}, with no details.`))),
+    h(
+      call.facts.some(([, text]) => text.length > 400) ? "div.columns.long" : "div.columns",
+      {},
+      request(call),
+      part(
+        "What the agent wants to do",
+        call.facts.length ? facts(call.facts) : h("p", {}, `${plain(call.tool)}, with no details.`),
+      ),
+    ),
     part(WHY[call.status] ?? "Why it was held", call.reasons.map(reason)),
     technical(call),
     form,
@@ -48,7 +66,12 @@ export function callView(call, answered) {
 
 const part = (title, ...content) => h("section", {}, h("h2", {}, title), content);
 
-const facts = (pairs) => h("dl", {}, pairs.map(([label, text]) => [h("dt", {}, label), h(CODE.test(label) ? "dd.code" : "dd", {}, text)]));
+const facts = (pairs) =>
+  h(
+    "dl",
+    {},
+    pairs.map(([label, text]) => [h("dt", {}, label), h(CODE.test(label) ? "dd.code" : "dd", {}, text)]),
+  );
 
 function asker({ who }) {
   const about = [who.role, who.tenant].filter(Boolean).join(", ");
@@ -57,7 +80,9 @@ function asker({ who }) {
 }
 
 function request(call) {
-  const said = call.request ? h("blockquote", { dir: "auto" }, call.request) : h("p.small", {}, "AgentGuard was not shown the request.");
+  const said = call.request
+    ? h("blockquote", { dir: "auto" }, call.request)
+    : h("p.small", {}, "AgentGuard was not shown the request.");
   return part(["What ", call.who.user ? h("bdi", {}, call.who.user) : "the user", " asked"], said);
 }
 
@@ -78,7 +103,8 @@ function quotation({ origin, cut, parts }) {
 
 function technical(call) {
   const { run, state, target } = call.who;
-  const related = call.conversation && `#/activity?${new URLSearchParams({ conversation: call.conversation, days: 0 })}`;
+  const related =
+    call.conversation && `#/activity?${new URLSearchParams({ conversation: call.conversation, days: 0 })}`;
   const pairs = [
     ["Tool", call.tool],
     ["Findings", call.codes.join(", ")],
@@ -105,8 +131,15 @@ function outcome(call, answered) {
   return h(
     `div.outcome.${tone}`,
     {},
-    h("p", {}, call.how && h("b", {}, `${label} by ${call.by ?? "someone"}${scope}. `), meaning, call.reason && h("q", {}, call.reason)),
-    ["approved", "denied"].includes(call.status) && h("button", { onclick: withdraw }, "Withdraw this answer"),
+    h(
+      "p",
+      {},
+      call.how && h("b", {}, `${label} by ${call.by ?? "someone"}${scope}. `),
+      meaning,
+      call.reason && h("q", {}, call.reason),
+    ),
+    ["approved", "denied"].includes(call.status) &&
+      h("button", { onclick: withdraw }, "Withdraw this answer"),
   );
 }
 
@@ -117,16 +150,33 @@ function decision(call, answered) {
   const covers = h("p.small.covers", { "aria-live": "polite" });
   const explain = () => fill(covers, coverage(call, scope(), offered(scope())));
   const choice = (value) =>
-    h("label", {}, h("input", { type: "radio", name: "scope", value, checked: !value, onchange: explain }), SCOPES[value]);
-  const note = h("input", { name: "note", maxlength: 2000, autocomplete: "off", "aria-label": "Note", placeholder: "Add a note. If you deny, the agent reads it." });
-  const approve = h("button.primary", { type: "button", disabled: true, onclick: () => answer("approve") }, "Approve");
+    h(
+      "label",
+      {},
+      h("input", { type: "radio", name: "scope", value, checked: !value, onchange: explain }),
+      SCOPES[value],
+    );
+  const note = h("input", {
+    name: "note",
+    maxlength: 2000,
+    autocomplete: "off",
+    "aria-label": "Note",
+    placeholder: "Add a note. If you deny, the agent reads it.",
+  });
+  const approve = h(
+    "button.primary",
+    { type: "button", disabled: true, onclick: () => answer("approve") },
+    "Approve",
+  );
   const deny = h("button.danger", { type: "button", disabled: true, onclick: () => answer("deny") }, "Deny");
   const enable = (on) => (approve.disabled = deny.disabled = !on);
 
   async function answer(word) {
     enable(false);
     const remember = (word === "approve" && scope()) || null;
-    await send("POST", `calls/${call.id}/${word}`, { note: note.value, remember }).finally(() => enable(true));
+    await send("POST", `calls/${call.id}/${word}`, { note: note.value, remember }).finally(() =>
+      enable(true),
+    );
     enable(false);
     notice(`${word === "approve" ? "Approved" : "Denied"}: ${call.headline}`);
     await answered(call.id);
@@ -135,19 +185,35 @@ function decision(call, answered) {
   const form = h(
     "form.decision",
     { "aria-label": "Your decision", onsubmit: (event) => event.preventDefault() },
-    h("div.scope", {}, scopes.length > 1 && h("div.choices", { role: "radiogroup", "aria-label": "What an approval covers" }, scopes.map(choice)), covers),
+    h(
+      "div.scope",
+      {},
+      scopes.length > 1 &&
+        h("div.choices", { role: "radiogroup", "aria-label": "What an approval covers" }, scopes.map(choice)),
+      covers,
+    ),
     h("div.answer", {}, note, deny, approve),
   );
-  form.addEventListener("keydown", (event) => event.repeat && event.target.type === "button" && event.preventDefault());
+  form.addEventListener(
+    "keydown",
+    (event) => event.repeat && event.target.type === "button" && event.preventDefault(),
+  );
   setTimeout(() => enable(true), SETTLING);
   explain();
   return form;
 }
 
 function coverage(call, scope, offers) {
-  if (!scope) return call.offers.length ? "Approving lets this exact call run, one time." : "A call like this needs a person every time, so approving covers only this one.";
-  const values = [...new Set(offers.map((offer) => offer.value))].map((value, at) => [at > 0 && ", ", h("b", {}, value)]);
+  if (!scope)
+    return call.offers.length
+      ? "Approving lets this exact call run, one time."
+      : "A call like this needs a person every time, so approving covers only this one.";
+  const values = [...new Set(offers.map((offer) => offer.value))].map((value, at) => [
+    at > 0 && ", ",
+    h("b", {}, value),
+  ]);
   const when = scope === "always" ? "from now on" : "in this conversation";
-  const partly = offers.length < call.codes.length && " A later call may still be held for the other reasons.";
+  const partly =
+    offers.length < call.codes.length && " A later call may still be held for the other reasons.";
   return ["Stop asking about ", values, ` ${when}, for this kind of action ${whose(offers[0])}.`, partly];
 }

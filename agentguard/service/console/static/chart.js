@@ -19,10 +19,18 @@ export function chart(slots, since, now, decisions) {
   const every = Math.ceil(bars.length / 7);
   const column = (bar, at) => {
     const parts = decisions.filter((decision) => bar.counts[decision]);
-    const told = parts.map((decision) => `${number(bar.counts[decision])} ${DECISIONS[decision][0].toLowerCase()}`);
+    const told = parts.map(
+      (decision) => `${number(bar.counts[decision])} ${DECISIONS[decision][0].toLowerCase()}`,
+    );
     const label = `${bar.label}: ${told.join(", ") || "none"}`;
-    const piece = (decision) => h(`i.${DECISIONS[decision][1]}`, { style: { height: `${(100 * bar.counts[decision]) / top}%` } });
-    return h("li", { title: label, "aria-label": label }, parts.map(piece), (bars.length - 1 - at) % every === 0 && h("span", {}, bar.label));
+    const piece = (decision) =>
+      h(`i.${DECISIONS[decision][1]}`, { style: { height: `${(100 * bar.counts[decision]) / top}%` } });
+    return h(
+      "li",
+      { title: label, "aria-label": label },
+      parts.map(piece),
+      (bars.length - 1 - at) % every === 0 && h("span", {}, bar.label),
+    );
   };
   return h("div.chart", {}, h("span.small", {}, number(top)), h("ol", {}, bars.map(column)));
 }
@@ -31,7 +39,10 @@ export function chart(slots, since, now, decisions) {
 function periods(first, now) {
   const hourly = now - first <= 1.5 * DAY;
   const days = Math.ceil((now - first) / DAY / MOST_BARS);
-  const format = new Intl.DateTimeFormat(undefined, hourly ? { hour: "numeric" } : { month: "short", day: "numeric" });
+  const format = new Intl.DateTimeFormat(
+    undefined,
+    hourly ? { hour: "numeric" } : { month: "short", day: "numeric" },
+  );
   const at = new Date(first * 1000);
   at.setHours(hourly ? at.getHours() : 0, 0, 0, 0);
   const made = [];

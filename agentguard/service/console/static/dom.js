@@ -6,7 +6,10 @@ const FOREIGN = "[\\p{sc=Cyrillic}\\p{sc=Greek}]";
 const LOOKALIKE = `(?<=[A-Za-z])${FOREIGN}+|(?<!${FOREIGN})${FOREIGN}+(?=[A-Za-z])`;
 // Emoji and several scripts need their joiners, which hide nothing there.
 const JOINER = "(?<=[^\\0-\\u052F\\u200B-\\u200F\\uFE0F]\\uFE0F?)[\\u200C\\u200D]|(?<=\\p{Emoji})\\uFE0F";
-const ODD = new RegExp(`(${JOINER}|\\r(?=\\n))|(${TAGS})|(${LOOKALIKE})|(\\s{200,}|(?:\\n[ \\t\\r]*){5,})|${UNSEEN}`, "gu");
+const ODD = new RegExp(
+  `(${JOINER}|\\r(?=\\n))|(${TAGS})|(${LOOKALIKE})|(\\s{200,}|(?:\\n[ \\t\\r]*){5,})|${UNSEEN}`,
+  "gu",
+);
 
 /** Text in which whatever could hide or disguise something is spelled out. */
 function visible(text) {

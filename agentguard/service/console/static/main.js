@@ -19,12 +19,20 @@ let me, section, shown;
 async function start() {
   const code = location.hash.match(/^#\/sign-in\/(.*)/)?.[1];
   if (code) history.replaceState(null, "", "#/");
-  const refused = code && (await signIn(code).then(() => false, () => true));
+  const refused =
+    code &&
+    (await signIn(code).then(
+      () => false,
+      () => true,
+    ));
   me = await whoAmI();
   section = shown = null;
   byId("bar").hidden = !me;
   byId("watching").hidden = !me?.watching;
-  if (!me) return showSignIn(refused ? "That link was used already, or has expired. Press Enter in the terminal for another." : "");
+  if (!me)
+    return showSignIn(
+      refused ? "That link was used already, or has expired. Press Enter in the terminal for another." : "",
+    );
   fill(byId("name"), me.name);
   document.querySelector("[data-section=undo]").hidden = !me.undo;
   route();
@@ -49,7 +57,13 @@ function showSignIn(problem) {
     field("Your reviewer key", key),
     error,
     h("button.primary", {}, "Sign in"),
-    h("p.small", {}, "No key? Whoever runs AgentGuard can make you one with ", h("code", {}, "agentguard console add NAME"), ". If that is you, you can also open the link in its terminal."),
+    h(
+      "p.small",
+      {},
+      "No key? Whoever runs AgentGuard can make you one with ",
+      h("code", {}, "agentguard console add NAME"),
+      ". If that is you, you can also open the link in its terminal.",
+    ),
   );
   fill(byId("main"), form);
   key.focus();
@@ -96,7 +110,8 @@ async function watch() {
       }
       byId("trouble").hidden = true;
     } catch (error) {
-      fill(byId("trouble"), `${error.message} What you see may be out of date.`).hidden = error.status === 401;
+      fill(byId("trouble"), `${error.message} What you see may be out of date.`).hidden =
+        error.status === 401;
     }
     await new Promise((resume) => setTimeout(resume, Math.min(PAUSE + 10 * (Date.now() - began), STALE)));
   }

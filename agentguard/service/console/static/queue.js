@@ -12,7 +12,8 @@ export function queue(showCount) {
   const [getPage, getCall] = [newestOnly(), newestOnly()];
   let page, openId, open;
 
-  const change = (changes) => load(Object.assign(view, { offset: 0 }, changes)).then(() => rows.scrollTo(0, 0));
+  const change = (changes) =>
+    load(Object.assign(view, { offset: 0 }, changes)).then(() => rows.scrollTo(0, 0));
   const box = search("Search waiting calls", (words) => change({ words }));
   const order = h(
     "select",
@@ -21,12 +22,27 @@ export function queue(showCount) {
   );
   const rows = h("ul.rows", { "aria-label": "Waiting calls" });
   const place = h("span");
-  const turn = (label, by) => h("button.quiet", { onclick: () => change({ offset: view.offset + by * page.size }) }, label);
+  const turn = (label, by) =>
+    h("button.quiet", { onclick: () => change({ offset: view.offset + by * page.size }) }, label);
   const [previous, next] = [turn("Previous", -1), turn("Next", 1)];
   const pager = h("div.pager", { hidden: true }, place, previous, next);
-  const keys = h("p.keys", {}, [["J", "next"], ["K", "previous"], ["A", "approve"], ["D", "deny"]].map(([key, does]) => h("span", {}, h("kbd", {}, key), does)));
+  const keys = h(
+    "p.keys",
+    {},
+    [
+      ["J", "next"],
+      ["K", "previous"],
+      ["A", "approve"],
+      ["D", "deny"],
+    ].map(([key, does]) => h("span", {}, h("kbd", {}, key), does)),
+  );
   const detail = h("div.detail");
-  const element = h("div.queue", {}, h("section.list", { "aria-label": "Queue" }, h("div.tools", {}, box, order), rows, pager, keys), detail);
+  const element = h(
+    "div.queue",
+    {},
+    h("section.list", { "aria-label": "Queue" }, h("div.tools", {}, box, order), rows, pager, keys),
+    detail,
+  );
 
   async function load() {
     page = await getPage("calls", view);
@@ -36,10 +52,15 @@ export function queue(showCount) {
     const focused = rows.contains(document.activeElement) && document.activeElement.hash;
     fill(rows, page.calls.map(row), !page.total && h("li", {}, nothing()));
     markOpen();
-    links().find((link) => link.hash === focused)?.focus({ preventScroll: true });
+    links()
+      .find((link) => link.hash === focused)
+      ?.focus({ preventScroll: true });
     element.classList.toggle("clear", !page.total && !view.words);
     pager.hidden = page.total <= page.size;
-    fill(place, `${number(view.offset + 1)}–${number(view.offset + page.calls.length)} of ${number(page.total)}`);
+    fill(
+      place,
+      `${number(view.offset + 1)}–${number(view.offset + page.calls.length)} of ${number(page.total)}`,
+    );
     [previous.disabled, next.disabled] = [!view.offset, view.offset + page.size >= page.total];
     if (!openId) openFirst();
   }
@@ -101,12 +122,22 @@ export function queue(showCount) {
     async refresh() {
       await load();
       const [id, before] = [openId, open];
-      if (before?.live && (await get(`calls/${id}`).catch(() => ({}))).status !== before.status && open === before) {
+      if (
+        before?.live &&
+        (await get(`calls/${id}`).catch(() => ({}))).status !== before.status &&
+        open === before
+      ) {
         await show(id);
       }
     },
     key(name) {
-      const does = { j: () => step(1), k: () => step(-1), a: open?.toApprove, d: open?.toDeny, "/": () => box.focus() }[name];
+      const does = {
+        j: () => step(1),
+        k: () => step(-1),
+        a: open?.toApprove,
+        d: open?.toDeny,
+        "/": () => box.focus(),
+      }[name];
       does?.();
       return Boolean(does);
     },

@@ -13,8 +13,15 @@ export function remembered() {
   const box = search("Search remembered answers", (typed) => draw((words = typed.toLowerCase())));
 
   function draw() {
-    const found = answers.filter((each) => [each.value, each.by, each.reason, whose(each)].join(" ").toLowerCase().includes(words));
-    const none = words ? empty("No match", "No remembered answer has those words.") : empty("Nothing is remembered", "Approve a call for its conversation, or always, and the answer is listed here.");
+    const found = answers.filter((each) =>
+      [each.value, each.by, each.reason, whose(each)].join(" ").toLowerCase().includes(words),
+    );
+    const none = words
+      ? empty("No match", "No remembered answer has those words.")
+      : empty(
+          "Nothing is remembered",
+          "Approve a call for its conversation, or always, and the answer is listed here.",
+        );
     fill(list, found.slice(0, most).map(item), !found.length && h("li", {}, none));
     more.hidden = found.length <= most;
   }
@@ -37,9 +44,25 @@ export function remembered() {
       h(
         "div",
         {},
-        h("p", {}, h("strong", {}, answer.value), badge(answer.scope === "always" ? ["Always", "good"] : ["One conversation", "plain"])),
-        h("p", {}, `Covers “${plain(answer.kind)}” actions ${whose(answer)}`, answer.conversation && `, in conversation ${answer.conversation}`),
-        h("p.small", {}, `Approved by ${answer.by ?? "someone"}, `, ago(answer.created), answer.reason && [": ", h("q", {}, answer.reason)]),
+        h(
+          "p",
+          {},
+          h("strong", {}, answer.value),
+          badge(answer.scope === "always" ? ["Always", "good"] : ["One conversation", "plain"]),
+        ),
+        h(
+          "p",
+          {},
+          `Covers “${plain(answer.kind)}” actions ${whose(answer)}`,
+          answer.conversation && `, in conversation ${answer.conversation}`,
+        ),
+        h(
+          "p.small",
+          {},
+          `Approved by ${answer.by ?? "someone"}, `,
+          ago(answer.created),
+          answer.reason && [": ", h("q", {}, answer.reason)],
+        ),
       ),
       h("button.danger", { onclick: () => revoke(answer) }, "Revoke"),
     );

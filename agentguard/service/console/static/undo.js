@@ -14,36 +14,70 @@ export function undo() {
 
   async function load() {
     const { roots, root, changes } = await getChanges("changes", { root: project.value });
-    fill(project, roots.map((value) => h("option", { value }, value))).value = root;
+    fill(
+      project,
+      roots.map((value) => h("option", { value }, value)),
+    ).value = root;
     chooser.hidden = !roots.length;
-    const none = empty("Nothing to undo", "When a coding agent overwrites or removes a file, you can bring it back here.");
+    const none = empty(
+      "Nothing to undo",
+      "When a coding agent overwrites or removes a file, you can bring it back here.",
+    );
     fill(list, changes.map(item), !changes.length && h("li", {}, none));
   }
 
   async function bringBack(change, button) {
     button.disabled = true;
-    const { restored, left, saved } = await send("POST", `changes/${change.id}/undo`, { files: change.files }).finally(load);
-    const told = [`Brought back ${count(restored, "file")}.`, saved && "What was there is saved, and listed here.", left.length && `Could not bring back: ${left.join(", ")}.`];
+    const { restored, left, saved } = await send("POST", `changes/${change.id}/undo`, {
+      files: change.files,
+    }).finally(load);
+    const told = [
+      `Brought back ${count(restored, "file")}.`,
+      saved && "What was there is saved, and listed here.",
+      left.length && `Could not bring back: ${left.join(", ")}.`,
+    ];
     notice(told.filter(Boolean).join(" "), left.length ? "bad" : "good");
     list.focus({ preventScroll: true });
   }
 
   function item(change) {
     const [files, actions] = [h("ul.files"), h("div.actions")];
-    const all = [...change.removed.map((path) => [path, ["Removed", "bad"]]), ...change.overwritten.map((path) => [path, ["Overwritten", "warn"]])];
+    const all = [
+      ...change.removed.map((path) => [path, ["Removed", "bad"]]),
+      ...change.overwritten.map((path) => [path, ["Overwritten", "warn"]]),
+    ];
 
     function draw(asking) {
       const shown = asking ? all : all.slice(0, SHOWN);
       const rest = change.files - shown.length;
-      fill(files, shown.map(([path, kind]) => h("li", {}, badge(kind), h("code", {}, path))), rest > 0 && h("li.small", {}, `and ${number(rest)} more`));
+      fill(
+        files,
+        shown.map(([path, kind]) => h("li", {}, badge(kind), h("code", {}, path))),
+        rest > 0 && h("li.small", {}, `and ${number(rest)} more`),
+      );
       const toggle = h("button", { onclick: () => draw(!asking).focus() }, asking ? "Cancel" : "Undo…");
-      const confirm = h("button.primary", { onclick: () => bringBack(change, confirm) }, `Bring back ${count(change.files, "file")}`);
+      const confirm = h(
+        "button.primary",
+        { onclick: () => bringBack(change, confirm) },
+        `Bring back ${count(change.files, "file")}`,
+      );
       fill(actions, asking && confirm, toggle);
       return toggle;
     }
 
     draw(false);
-    return h("li", {}, h("div", {}, h("p", {}, h("code.command", {}, change.call || "A delete")), h("p.small", {}, ago(change.time)), files), actions);
+    return h(
+      "li",
+      {},
+      h(
+        "div",
+        {},
+        h("p", {}, h("code.command", {}, change.call || "A delete")),
+        h("p.small", {}, ago(change.time)),
+        files,
+      ),
+      actions,
+    );
   }
 
   load();

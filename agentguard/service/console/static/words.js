@@ -28,11 +28,18 @@ export function ago(seconds) {
 
 /** "send_payment" as "Send payment". */
 export function plain(name) {
-  const words = name.split("__").at(-1).replace(/[_-]+|(?<=[a-z])(?=[A-Z])/g, " ").trim() || name;
+  const words =
+    name
+      .split("__")
+      .at(-1)
+      .replace(/[_-]+|(?<=[a-z])(?=[A-Z])/g, " ")
+      .trim() || name;
   return words[0].toUpperCase() + words.slice(1).toLowerCase();
 }
 
 /** Whom and where a remembered answer covers. */
 export function whose({ user, tenant, workspace }) {
-  return [user && `for ${user}`, tenant && `at ${tenant}`, workspace && `in ${workspace}`].filter(Boolean).join(" ");
+  return [user && `for ${user}`, tenant && `at ${tenant}`, workspace && `in ${workspace}`]
+    .filter(Boolean)
+    .join(" ");
 }
