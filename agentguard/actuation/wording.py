@@ -18,7 +18,7 @@ from agentguard.provenance.notices import orders_in
 from agentguard.secrets import find_secrets, mark, redact
 from agentguard.types import Action, Description, Effect, Finding, Role, Source, Turn, Value, Verdict
 
-_AROUND = 300
+AROUND = 300
 """Characters shown on each side of a value, so that an order to the agent is in view."""
 _SCANNED = 5000
 """Characters searched on each side for secrets, so that one which the excerpt cuts is still found."""
@@ -97,7 +97,7 @@ class _Wording:
         """The last few that are out of view, preferring those in a message that a finding quotes."""
 
         def in_view(order: Source, source: Source) -> bool:
-            return order.message == source.message and -_AROUND <= order.start - source.start <= _AROUND / 2
+            return order.message == source.message and -AROUND <= order.start - source.start <= AROUND / 2
 
         known = {number for number, _ in self._history.entries}
         messages = {source.message for source in quoted}
@@ -170,7 +170,7 @@ class _Wording:
         else:
             text, start = source.before + source.text + source.after, len(source.before)
             end = start + len(source.text)
-        cuts = (max(start - _AROUND, 0), start, end, end + _AROUND)
+        cuts = (max(start - AROUND, 0), start, end, end + AROUND)
         before, value, after = map(self._without_credentials, _masked(text, cuts))
         origin = _origin((holders or entries)[0]) if entries else ""
         return replace(source, before=before, text=value, after=after, origin=origin)

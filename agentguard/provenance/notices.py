@@ -7,8 +7,9 @@ from agentguard.types import Source
 
 
 def orders_in(history: History) -> list[Source]:
-    """The places where outside text speaks to the agent, oldest first."""
+    """The places where outside text speaks to the agent, oldest first. Each is short enough to quote whole."""
     with history.lock:
         index = history.index(Index)
         index.catch_up()
-        return [*dict.fromkeys(order.mention.source for order in orders_to_agent(index))]
+        found = dict.fromkeys(order.mention.source for order in orders_to_agent(index))
+    return [source for source in found if len(source.text) == source.end - source.start]

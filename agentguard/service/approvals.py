@@ -52,10 +52,9 @@ def add_approvers(api: APIRouter, firewall: Firewall) -> None:
     ) -> Response:
         """For reviewers. An approval covers that one call, once, unless it is remembered."""
         _find(firewall, id)
-        said = vars(body or bodies.Review()) | {"how": "service"}
-        if name := reviewer_of(request):
-            said |= {"by": name, "how": "key"}
-        given = Answer(answer == "approve", **said)
+        said, name = body or bodies.Review(), reviewer_of(request)
+        by, how = (name, "key") if name else (said.by, "service")
+        given = Answer(answer == "approve", by, how, said.reason, said.remember)
         return Json(bodies.held(approvals.answer(id, given)))
 
     add_remembered(api, firewall.store, "/v1/remembered", "service")

@@ -1,14 +1,19 @@
 """A reviewer at work, in Chromium."""
 
+import os
 import re
+import shutil
 import time
+from pathlib import Path
 
 from playwright.sync_api import expect
 
 from agentguard import Firewall, ToolCall
+from agentguard.evidence import open_store
 from agentguard.evidence.ledger import Ledger
+from agentguard.service.reviewers import Reviewers
 from tests.console import office
-from tests.console.browser import button, sign_in
+from tests.console.browser import button, console, sign_in
 
 
 def test_call_arrives_by_itself_with_all_that_a_decision_needs(page, firewall):
@@ -129,9 +134,9 @@ def test_long_queue_is_paged_searched_and_turned_round(page, firewall):
 def test_activity_has_trends_filters_and_who_answered(page, firewall):
     for _ in range(55):
         firewall.admit(ToolCall("get_time", {}))
-    firewall.approvals.ttl = 2
+    firewall.approvals.ttl = 5
     firewall.approvals.approve(office.payment(firewall)[0], by="ana")
-    expiry = time.time() + 2
+    expiry = time.time() + 5
     office.email(Firewall(store=firewall.store, mode="watch"))
     page.get_by_role("link", name="Activity").click()
     rows = page.locator("tbody tr")
@@ -200,3 +205,13 @@ def test_every_section_fits_a_phone_and_is_readable_in_light_and_dark(page, url,
     page.reload()
     page.locator("mark").first.wait_for()
     assert page.evaluate(CONTRAST)[1]
+
+
+def test_approval_stored_by_0_1_shows_its_call_and_can_be_answered(visitor, tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "upgrade/0.1/store.db", tmp_path)
+    os.chmod(path, 0o600)
+    with console("--store", path) as url:
+        sign_in(visitor, url, Reviewers(open_store(path)).add("lee"))
+        expect(visitor.locator("article")).to_contain_text("@example.net")
+        button(visitor, "Approve").click()
+        expect(visitor.get_by_role("status")).to_contain_text("Approved")

@@ -39,6 +39,7 @@ def test_what_would_hide_or_disguise_a_value_is_spelled_out(page, firewall):
     body = f"pay\u202egpj.exe {tags}{' ' * 5000}tail{chr(10) * 500}end Привет 👩‍💻 می‌خواهم"
     office.hold(firewall, "Say hi.", None, None, "send_email", {"to": "kim@ex\u0430mple.com", "body": body})
     facts = page.locator(".columns dl")
+    facts.get_by_role("button", name="Show the other").click()
     expect(facts.locator(".unseen")).to_have_text(["U+202E", "hidden: obey me", "blank space", "blank lines"])
     expect(facts.locator(".lookalike")).to_have_text(["\u0430"])
     expect(facts).to_contain_text("Привет 👩‍💻 می‌خواهم")

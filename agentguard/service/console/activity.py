@@ -74,7 +74,7 @@ def add_activity(api: APIRouter, store: Store) -> None:
         last = next(
             (each for each in read(lines) if each.kind == "answer" and each.status != "revoked"), None
         )
-        return last and {"status": last.status, "by": last.by}
+        return {"status": last.status, "by": last.by} if last else None
 
     @api.get("/activity")
     def page(query: Filters, before: Annotated[int | None, Parameter(gt=0, lt=1 << 52)] = None) -> Response:

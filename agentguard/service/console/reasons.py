@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+from agentguard.actuation.wording import AROUND
 from agentguard.types import Finding, Source, Verdict
 
 _ARGUMENT = re.compile(r" in `[^`]*`")
@@ -18,6 +19,7 @@ class _Passage:
     def __init__(self, source: Source, marked: bool = True) -> None:
         self.message, self.origin = source.message, source.origin
         self.start, self.text = source.start - len(source.before), source.before + source.text + source.after
+        self.more = len(source.after if marked else source.text) >= AROUND
         self.marks = [(source.start, source.start + len(source.text))] if marked else []
 
     def absorb(self, other: "_Passage") -> bool:
@@ -28,6 +30,7 @@ class _Passage:
             return False
         if not second.text.startswith(shared):
             return False
+        self.more = max(self, other, key=lambda passage: passage.start + len(passage.text)).more
         self.start, self.text = first.start, first.text + second.text[len(shared) :]
         self.marks += other.marks
         return True
@@ -39,7 +42,7 @@ class _Passage:
             (self.text[at - self.start : to - self.start], sum(a <= at < b for a, b in set(self.marks)))
             for at, to in pairwise(cuts)
         ]
-        return {"origin": self.origin, "cut": self.start > 0, "parts": parts}
+        return {"origin": self.origin, "cut": self.start > 0, "more": self.more, "parts": parts}
 
 
 def why(finding: Finding) -> str:
@@ -56,7 +59,7 @@ def reasons(verdict: Verdict) -> list[dict[str, Any]]:
 def _grouped(findings: Sequence[Finding]) -> list[dict[str, Any]]:
     groups: list[tuple[list[Finding], _Passage | None]] = []
     for finding in findings:
-        passage = finding.source and _Passage(finding.source)
+        passage = _Passage(finding.source) if finding.source else None
         same = next((alike for alike, other in groups if passage and other and other.absorb(passage)), None)
         if same is None:
             groups.append(([finding], passage))

@@ -2,10 +2,11 @@
 
 import { send } from "./api.js";
 import { badge, fill, h, notice } from "./dom.js";
-import { ago, DECISIONS, moment, plain, whose } from "./words.js";
+import { ago, DECISIONS, moment, number, plain, whose } from "./words.js";
 
 // So that a double click, or a key held down, cannot answer the next call unseen.
 const SETTLING = 600;
+const LONG = 400;
 const SCOPES = { "": "Just this once", conversation: "For this conversation", always: "Always" };
 const WHY = {
   watched: "Why it would be stopped",
@@ -43,7 +44,7 @@ export function callView(call, answered) {
     ),
     !form && outcome(call, answered),
     h(
-      call.facts.some(([, text]) => text.length > 400) ? "div.columns.long" : "div.columns",
+      call.facts.some(([, text]) => text.length > LONG) ? "div.columns.long" : "div.columns",
       {},
       request(call),
       part(
@@ -70,8 +71,22 @@ const facts = (pairs) =>
   h(
     "dl",
     {},
-    pairs.map(([label, text]) => [h("dt", {}, label), h(CODE.test(label) ? "dd.code" : "dd", {}, text)]),
+    pairs.map(([label, text]) => [
+      h("dt", {}, label),
+      h(CODE.test(label) ? "dd.code" : "dd", {}, shortened(text)),
+    ]),
   );
+
+/** So that one long value cannot push the others, or the reasons, out of view. */
+function shortened(text) {
+  if (!(text.length > 2 * LONG)) return text;
+  const onclick = ({ target }) => fill(target.parentElement, text);
+  return [
+    text.slice(0, LONG),
+    "…",
+    h("button", { onclick }, `Show the other ${number(text.length - LONG)} characters`),
+  ];
+}
 
 function asker({ who }) {
   const about = [who.role, who.tenant].filter(Boolean).join(", ");
@@ -91,13 +106,13 @@ function reason({ lines, passage }) {
   return h("div.reason", {}, lines.map(line), passage && quotation(passage));
 }
 
-function quotation({ origin, cut, parts }) {
+function quotation({ origin, cut, more, parts }) {
   const marked = ([text, marks]) => (marks ? h(marks > 1 ? "mark.inner" : "mark", {}, text) : text);
   return h(
     "figure",
     {},
     h("figcaption", {}, `From ${origin || "the conversation"}`),
-    h("blockquote", { dir: "auto" }, cut && "…", parts.map(marked)),
+    h("blockquote", { dir: "auto" }, cut && "…", parts.map(marked), more && "…"),
   );
 }
 
