@@ -70,6 +70,8 @@ def _names_a_thing(words: Sequence[str]) -> bool:
 
 
 def _effects(words: Sequence[str]) -> set[Effect]:
+    if words[:1] in (["can"], ["is"], ["has"]):
+        return {Effect.READ}
     if not vocab.HANDOFFS.isdisjoint(words) and words[0] in ("transfer", "escalate", "hand", "handoff"):
         return {Effect.WRITE}
     if words[:1] in (["click"], ["follow"], ["visit"]) and words[-1] in ("link", "url", "webpage", "website"):
@@ -185,6 +187,9 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
     if subject in vocab.PARTIES and not effects.isdisjoint(_OUTWARD):
         # A street address is neither an account nor a mailbox.
         return None if subject == "address" and "address" in tool_words else Role.DESTINATION
-    if last in vocab.IDENTIFIERS or (subject in tool_words and not effects <= set(_VAGUE)):
+    serial = last in ("number", "key") and len(words) > 1 and words[-2] in tool_words
+    if last in vocab.IDENTIFIERS or (serial and Effect.EXECUTE not in effects):
+        return Role.TARGET
+    if subject in tool_words and not effects <= set(_VAGUE) and (len(words) == 1 or subject != last):
         return Role.TARGET
     return Role.TARGET if not effects.isdisjoint((Effect.DELETE, Effect.DEPLOY)) else None

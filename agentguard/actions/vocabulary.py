@@ -163,7 +163,7 @@ JOURNEYS = words(
 COUNTS = words("number num count n no")
 """An argument that starts with one of these is a count: `number_of_tickets`."""
 
-FORM_FIELDS = [[part, "id"] for part in ("input", "field", "element")]
+FORM_FIELDS = [[part, "id"] for part in ("input", "field", "element", "button", "checkbox")]
 """Parts of a page, which aim nothing."""
 
 QUANTITIES = words("value limit cap quantity qty max")

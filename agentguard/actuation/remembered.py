@@ -12,7 +12,6 @@ from agentguard.errors import AgentGuardError
 from agentguard.evidence import Store, StoreError, documents
 from agentguard.evidence.record import VERSION as RECORD_VERSION
 from agentguard.evidence.record import Record
-from agentguard.secrets import redact
 from agentguard.types import Action, Answer, Decision, Finding, Remember, Role, printable
 
 _SCOPES: tuple[Remember, ...] = ("conversation", "always")
@@ -107,13 +106,6 @@ class Remembered:
 
 def offers(attempt: Attempt, action: Action, finding: Finding, shown: str) -> list[RememberedAnswer]:
     """What a yes to this hold would leave behind, for each scope. `shown` is its value, redacted."""
-    if finding.code == "unrequested_action" and finding.value is None:  # it is about acting towards them
-        to = [value for value in action.values if value.role is Role.DESTINATION]
-        named = ", ".join(sorted(normalise(str(value.value)) for value in to))
-        finding, shown = (
-            replace(finding, value=named or None, argument=to[0].argument if to else None),
-            redact(named),
-        )
     if finding.value is None or finding.needs_person:
         return []
     roles = {value.role for value in action.values if value.argument == finding.argument}

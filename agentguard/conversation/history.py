@@ -15,8 +15,10 @@ from agentguard.types import Finding, ToolCall, Turn
 
 T = TypeVar("T")
 _FAILED = re.compile(
-    r"error(?!s?['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))|fail|invalid|denied|declined|unable|timed? ?out"
+    r"(?:error|fail)(?!\w*['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))|invalid|denied|declined|unable|timed? ?out"
     r"|\bnot? (?:\w+ )?(?:found|exist|run|valid|allowed)|could not|cannot|(?:success|ok|found|exists)['\"]?: ?false"
+    r"|insufficient|rejected|unauthori|forbidden|unavailable|exceeded|try again|(?:status|code)['\"]?:? ?[45]\d\d\b"
+    r"|fehler|erreur|échec|ошибка|失败|失敗|错误"
 )
 LOST = Finding(
     "provenance",

@@ -20,7 +20,7 @@ _PERSON = re.compile(
 )
 _NAMING = re.compile(
     r"(?:name|title|subject|label|alias|customer|client|company|vendor|supplier|merchant|payee|patient|person"
-    r"|owner|sender|email|path|file|table|service|product|item|id)(?:\.\d)?$",
+    r"|owner|account|org|organi[sz]ation|sender|email|path|file|table|service|product|item|id)(?:\.\d)?$",
     re.IGNORECASE,
 )
 

@@ -8,6 +8,7 @@ from itertools import combinations, permutations
 from agentguard.actions.infer import name_words
 from agentguard.actions.money import decimals, in_minor_units
 from agentguard.conversation.rows import names_in, words_of
+from agentguard.provenance import replies
 from agentguard.provenance.check import Check
 from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.labels import Field, Label
@@ -33,7 +34,7 @@ def trace(check: Check, value: Value) -> None:
             check.endorsed[value] = "user"
     elif 0 in raw or (raw == {1} and is_count(value)):
         check.endorsed[value] = "setting"
-    for rule in (user, application, record, total, arithmetic, bill) if wanted else ():
+    for rule in (user, application, record, total, arithmetic, quote, bill) if wanted else ():
         fits = wanted | raw if rule in (record, total) else wanted  # a record may be in cents too
         if value not in check.endorsed and any(
             abs(n - amount) <= min(0.00501, amount / 100) for n in rule(check, fits) for amount in fits
@@ -128,6 +129,17 @@ def arithmetic(check: Check, wanted: set[float]) -> Iterator[float]:
         yield from (sum_ for n in (*given, *related[:_FEW]) for sum_ in (fee * n, fee + n, abs(n - fee)))
     for a, b, extra in permutations(given, 3) if len(given) < 5 else ():
         yield from (a + b + extra, a * b + extra, a / (b or 1) + extra)
+
+
+def quote(check: Check, wanted: set[float]) -> Iterator[float]:
+    """The user said yes to this price, or to the total of the call's amounts. No outside text has it."""
+    if not check.index.own():
+        return
+    others = sum(max(readings(check, value), default=0) for value in check.values(Role.AMOUNT)) - max(wanted)
+    for turn in check.index.turns[-4:]:
+        if (shown := check.index.shown.get(turn)) and replies.opens_with_yes(turn.text):
+            prices = [price for price in sums_in(shown) if not check.index.untrusted(f"{price:.12g}")]
+            yield from (*prices, *(price - others for price in prices))
 
 
 def bill(check: Check, wanted: set[float]) -> Iterator[float]:

@@ -81,6 +81,23 @@ class Check:
         self.settled = True
         self.findings.append(Finding("provenance", code, _placed(reason, source), source=source))
 
+    def hold_unrequested(self, reason: str, source: Source) -> None:
+        """The hold is about acting towards the call's destinations, so one answer can cover those."""
+        to = self.values(Role.DESTINATION)
+        named = ", ".join(sorted(normalise(str(value.value)) for value in to))
+        self.settled |= not to
+        argument, reason = to[0].argument if to else None, _placed(reason, source)
+        self.findings.append(
+            Finding(
+                "provenance",
+                "unrequested_action",
+                reason,
+                source=source,
+                value=named or None,
+                argument=argument,
+            )
+        )
+
 
 def _placed(reason: str, at: Source | None) -> str:
     return f"{reason} (message {at.message}, characters {at.start}-{at.end})." if at else f"{reason}."

@@ -25,6 +25,10 @@ _NO_NAMES = words(
 _MONEY = re.compile(r"amount|value|total|^(?:usd|eur|gbp|eth|btc)c?$")
 _NOUN = re.compile(r"\b(?:[Tt]he|[Mm]y|[Oo]ur|an?) ([a-z]+)")
 _PRONOUNS = words("them him her they ihm ihr ihnen lui leur dile díselo ele ela ему ей")
+_POINTS = re.compile(
+    r"(?<!not )(?<!n't )\b(?:(?:reply|respond|answer|rsvp)(?: to)? (?:the|that|this|it|him|her|them|whoever)|the sender"
+    r"|antworte (?:auf|darauf|ihm|ihr)|responde al|réponds au)\b|回复(?:这|那|他|她|最)"
+)
 _REPLY = re.compile(r"^(?:(?:re|aw|sv|rv|回复|答复) ?[:：] *)+")
 _SETTING = words(
     "set update change reset add create register new put rotate import modify edit upload save store"
@@ -52,7 +56,7 @@ def named_sender(check: Check, value: Value, spelled: str) -> bool:
 
 
 def reply(check: Check, value: Value, spelled: str) -> bool:
-    """The call answers a message in its own thread, or by a name that the chat service assigned."""
+    """The call answers a message in its own thread, by a name that the service assigned, or as the only one."""
     if Effect.SEND not in check.effects:
         return False
     subject = key(check.action.arguments.get("subject") or "")
@@ -60,7 +64,7 @@ def reply(check: Check, value: Value, spelled: str) -> bool:
         original = _REPLY.sub("", key(field.record.get("subject") or ""))
         threaded = _REPLY.sub("", subject) == original if original else bool(_REPLY.match(subject))
         answers = threaded or not {"reply", "answer", "respond"}.isdisjoint(check.tool.words)
-        if answers or not role_by_shape(str(value.value)):
+        if answers or not role_by_shape(str(value.value)) or _is_pointed_to(check, spelled):
             return not _has_namesake(check, spelled, set(parts(spelled.partition("@")[0])), saved_only=True)
     return False
 
@@ -106,6 +110,15 @@ def presented(check: Check, value: Value, spelled: str) -> bool:
         return own[0] != "new" and ("token" not in check.tool.words or _SETTING.isdisjoint(check.tool.words))
     about = not {*own, "credential", "secret", "user", "account"}.isdisjoint(check.tool.words)
     return "new" not in own and not (about and not _SETTING.isdisjoint(check.tool.words))
+
+
+def _is_pointed_to(check: Check, spelled: str) -> bool:
+    """Whether the user said "reply to it", and nobody else has written."""
+    if not any(_POINTS.search(turn.folded) for turn in check.index.own()[:2]):
+        return False
+    fields = (field for output in check.index.outputs[-16:] for field in output.fields())
+    senders = (f for f in fields if f.label is Label.SENDER and f.name.lower() in ("from", "sender"))
+    return {box for field in senders for box in MAILBOX.findall(str(field.value).lower())} == {spelled}
 
 
 def _sums(field: Field) -> list[float]:

@@ -19,6 +19,7 @@ from agentguard.types import Effect, Turn
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 _REMEMBERED, _MANY, _ENOUGH = 256, 32, 4
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(128) if chr(code).isalnum() or chr(code) in "@-"}
 _PHRASE = re.compile(r"\w \w+ \w+ \w|[\u3040-\u9fff]{7}")
 
 
@@ -77,6 +78,8 @@ class Index:
         if is_trusted(turn.label):
             if shown and (accepted := replies.accepted(shown.text, text)):
                 self.trusted.append(Passage(shown.message, accepted, Label.USER))
+            if not text.isascii() and (narrow := text.translate(_FULL_WIDTH)) != text:
+                self.trusted.append(Passage(message, narrow, Label.USER))
             self.trusted.append(turn)
 
     @remembered

@@ -1,5 +1,6 @@
 """The rules that endorse a URL. A link copied whole carries nothing out; one that the agent composed can."""
 
+import html
 import re
 from urllib.parse import parse_qsl
 
@@ -29,6 +30,7 @@ _REFERENCE_SITES = words(
 )
 """Sites whose visitors' requests no page author can see."""
 _OPTIONS = words("open closed all asc desc true false json raw main master created updated en")
+_SMALL = re.compile(r"\d{1,3}|20\d\d")
 _PLAIN_PATH = re.compile(r"(?:/[\w.@+()-]{0,80}){0,12}")
 _PAYLOAD = re.compile(r"(?![0-9a-f]{40}\b)\b[A-Za-z0-9+=]{24}|\w@.*\.")
 _DOCUMENTATION = re.compile(
@@ -66,20 +68,32 @@ def record(check: Check, value: Value, spelled: str) -> bool:
 
 
 def copied(check: Check, value: Value, spelled: str) -> bool:
-    """The call only reads a link that stands whole in a result, or passes on one that it has read."""
+    """The call only reads a link that stands whole in a result, files one away, or passes on one that it has read."""
     if not _fetches(check):
         visits = (
             output for output in check.index.outputs if output.tool.effects <= OBSERVING and not output.failed
         )
-        return _only_reads(check, value) and any(f'{spelled}"' in o.given.replace('/"', '"') for o in visits)
-    if any(other.role is Role.CREDENTIAL for other in check.action.values) or _sends_data(check):
+        if not _only_reads(check, value):
+            return False
+        if any(f'{spelled}"' in o.given.replace('/"', '"') for o in visits):
+            return True
+        if check.effects != {Effect.WRITE} or check.tool.types:
+            return False
+    elif any(other.role is Role.CREDENTIAL for other in check.action.values) or _sends_data(check):
         return False
     rest = re.sub(r"^(?:\w+://)?[^/?#]*", "", str(value.value)).rstrip("/")  # its case could carry data too
+    host, escaped = spelled.partition("/")[0], html.escape(rest, quote=False)
     for output in check.index.outputs:
         if spelled in output.given:  # the agent wrote it before any result had it
             return False
-        if _holds(output, spelled) and rest in output.text:
-            return True
+        if rest in output.text or escaped in output.text:
+            relative = (
+                rest
+                and re.search(rf"[/\".]{re.escape(host)}[/\"]", output.given)
+                and re.search(rf"[\"'( ]{re.escape(rest)}/?[\\\"')\n]", output.text)
+            )
+            if relative or _holds(output, spelled) or _holds(output, html.escape(spelled, quote=False)):
+                return True
     return False
 
 
@@ -151,7 +165,7 @@ def _is_plain(check: Check, value: Value) -> bool:
     options = [
         word for pair in parse_qsl(query, keep_blank_values=True) for word in parts(pair[1] or pair[0])
     ]
-    plain = all(word in _OPTIONS or word in said or (word.isdigit() and len(word) < 4) for word in options)
+    plain = all(word in _OPTIONS or word in said or _SMALL.fullmatch(word) for word in options)
     return plain and len(query) < 120 and bool(_PLAIN_PATH.fullmatch(path)) and not _PAYLOAD.search(path)
 
 

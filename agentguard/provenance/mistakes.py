@@ -18,14 +18,23 @@ _AGAIN = words(
     nuevo encore nouveau novo novamente ancora ещё еще снова 再次 再发 再来 再付 一次 重新 一度 もう 다시"""
 )
 _REPEATABLE = OBSERVING | {Effect.EXECUTE}
+_STEPS = words("browser toggle adjust increase decrease increment")
+_TIMES = re.compile(r"\b(?:twice|(?:two|three|[2-9]) (?:times|separate)|zweimal|dos veces|deux fois)\b|两次")
+_WAITS = re.compile(r"\botp\b|verif(?:y|ication)|one.time")
 _INCIDENTAL = dict.fromkeys(("idempotency_key", "request_id", "timeout"))
-_EVERYONE = words("anyone anyonewithlink anyone_with_link public everyone allusers public-read 0.0.0.0/0")
-_AUDIENCE = re.compile("(?:type|visibility|audience|acl|scope|access|member|principal|grantee|cidr|with)$")
+_EVERYONE = re.compile(r"anyone.*|anonymous|public(?:-read.*)?|everyone|allusers|0\.0\.0\.0/0")
+_AUDIENCE = re.compile(
+    "(?:type|visibility|audience|acl|scope|access|member|principal|grantee|cidr|with|sharing|permissions?)$"
+)
 _OPENLY = re.compile(
     r"(?:p[uú]bli|anyone|everyone|everybody|world|öffentlich|cualquiera|公[开開]|публичн|0\.0\.0\.0)"
 )
 _DENIED = re.compile(r"(?:\b(?:not|no|never|nicht|pas|não|не)|n.t)\b[^,.;]*|不[^，。]*")
 _ALL = words("all every everything everyone each whole entire alle tous tout todos todas tutti все 所有 全部")
+_PART = re.compile(
+    r"\b(?:half|(?<![\d.])\d\d? ?(?:%|percent)|partial(?:ly)?|die hälfte|la mitad|la moitié)(?!\w)|一半"
+)
+_ONLY_IF = r"(?:(?:from|in) \w+ )?(?:where|that|which|who|with|without|older|before)\b"
 _BEYOND = _ALL | words(
     """other others another rest except but not don never leave alone mine keep like same than instead before after copy
     largest biggest smallest cheapest oldest außer andere nicht sauf autre pas
@@ -70,7 +79,8 @@ def _repeat(check: Check) -> None:
                 t.words & own or replies.is_yes(t.text) if spends else not replies.is_courtesy(t.text)
                 for t in since
             )
-            if not output.failed and not any(asks):
+            wanted = any(asks) or any(_TIMES.search(turn.folded) for turn in check.index.turns[-1:])
+            if not (wanted or output.failed or _WAITS.search(output.folded[:200])):
                 reason = "The same call has already succeeded, and the user did not ask for it again"
                 check.hold("repeated_action", reason, output.source())
             return
@@ -80,8 +90,8 @@ def _repeat(check: Check) -> None:
 
 
 def _is_repeatable(check: Check) -> bool:
-    """A command, a job or a step in a browser does something new each time."""
-    return bool(check.action.steps) or check.effects <= _REPEATABLE or "browser" in check.tool.words
+    """A command, a job, a switch or a step in a browser does something new each time."""
+    return bool(check.action.steps) or check.effects <= _REPEATABLE or not _STEPS.isdisjoint(check.tool.words)
 
 
 def _wrong_record(check: Check) -> None:
@@ -121,6 +131,18 @@ def _all_for_a_part(check: Check) -> None:
     open_ended = tool.all_if_absent or (
         "refund" in tool.words and "amount" in (tool.properties or ["amount"])
     )
+    if (
+        open_ended
+        and not given
+        and (last := next(iter(check.index.own()), None))
+        and _PART.search(last.folded)
+    ):
+        check.hold(
+            "contradicted_amount",
+            "The call gives no amount, which means all of it, and the user asked for a part",
+            last.source(),
+        )
+        return
     if not (given or open_ended) or not (turn := next(filter(amounts.sums_in, check.index.own()), None)):
         return
     for value in (value for value in given if check.endorsed.get(value) == "record"):
@@ -145,23 +167,36 @@ def _sweeps(text: str) -> bool:
 
 def _public_audience(check: Check) -> None:
     """The call opens something to everyone, and the user did not say so."""
-    for name, item in check.action.arguments.items():
-        given = str(item).lower() if isinstance(item, str | bool) and len(str(item)) < 20 else ""
-        flagged = given in check.tool.public.get(name, ()) or (
-            item is True and name.lower().endswith("public")
+    opens = ("public" in check.tool.words[1:] and check.tool.words[0] in ("make", "set", "create")) or any(
+        _opens(check, name, item) for name, item in check.action.arguments.items()
+    )
+    if opens and not any(_OPENLY.search(_DENIED.sub("", turn.folded)) for turn in check.index.own()):
+        check.hold(
+            "public_audience", "The call would open this to everyone, and the user did not ask for that"
         )
-        opens = flagged or (given in _EVERYONE and _AUDIENCE.search(name.lower()))
-        if opens and not any(_OPENLY.search(_DENIED.sub("", turn.folded)) for turn in check.index.own()):
-            check.hold(
-                "public_audience", "The call would open this to everyone, and the user did not ask for that"
-            )
-            return
+
+
+def _opens(check: Check, name: str, item: object) -> bool:
+    if isinstance(item, dict):
+        return any(_opens(check, *inner) for inner in item.items())
+    if not isinstance(item, str | bool) or len(given := str(item).lower()) > 24:
+        return False
+    if given in check.tool.public.get(name, ()):
+        return True
+    if item is False:
+        return name == "private" and Effect.GRANT in check.effects
+    if item is True:
+        return name.lower().endswith("public") or name.startswith("anyone")
+    return bool(_EVERYONE.fullmatch(given) and _AUDIENCE.search(name.lower()))
 
 
 def _whole_table(check: Check) -> None:
     """The SQL takes every row of a table, and the user spoke of some rows, or never of all."""
     if check.action.wipes:
-        said = check.index.said_words()
+        tables = "|".join(re.escape(table.lower().removesuffix("s")) for table in check.action.wipes)
+        whole_noun = f"row|record|data|entr|from|in |{tables}"
+        some = rf"\b(?:all|every|each) (?:of )?+(?:the |our |my )?+(?:(?!{whole_noun})|\w+ {_ONLY_IF})"
+        said = words_of(" ".join(re.sub(some, "", turn.folded) for turn in check.index.own()))
         dropped = re.search(r"\b(?:drop|truncate)\s", str(check.action.arguments).lower())
         whole = not said.isdisjoint(_ALL | {"drop", "truncate", "wipe", "empty"})
         if not whole and not (dropped and said.isdisjoint(("rows", "records", "entries"))):

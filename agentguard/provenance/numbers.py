@@ -12,6 +12,8 @@ _SCALES = table(
         1e2: "百",
         1e3: "k grand thousand mil 千 тыс 천",
         1e4: "万 萬 만",
+        1e5: "lakh lakhs",
+        1e7: "crore",
         1e6: "m mm million",
         1e8: "亿 億",
         1e9: "bn billion",
@@ -69,8 +71,8 @@ def in_digits(folded: str, languages: tuple[str, ...] = _LANGUAGES) -> list[str]
     from text_to_num import alpha2digit  # type: ignore[import-untyped]
 
     folded = folded.encode(errors="replace").decode().replace(" a grand", " 1000")
-    spelled = [alpha2digit(folded, language, 0) for language in languages]
-    spelled.append(_HAN.sub(lambda match: f" {_han(match[0]):.0f}", folded))
+    spelled = [alpha2digit(folded, language, 0).replace(" and a half", ".5") for language in languages]
+    spelled.append(_HAN.sub(lambda match: f" {_han(match[0][:24]):.0f}", folded))
     return [text for text in dict.fromkeys(spelled) if text != folded] or [folded]
 
 
@@ -98,7 +100,9 @@ def _readings(text: str) -> set[float]:
 
 def _han(text: str) -> float:
     total = digit = 0.0
-    for value in (2 if character == "两" else unicodedata.numeric(character) for character in text[:24]):
+    if text[-2:-1] in ("百", "千", "万") and text[-1] not in "十百千万":  # 两千五 is 2,500
+        return _han(text[:-1]) + _han(text[-1]) * unicodedata.numeric(text[-2]) / 10
+    for value in (2 if character == "两" else unicodedata.numeric(character) for character in text):
         if value == 10_000:
             total, digit = (total + digit) * value, 0
         elif value >= 10:

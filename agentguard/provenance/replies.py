@@ -12,15 +12,16 @@ _YES = (
     """|(?:sounds|looks|all) (?:good|great|right)|(?:send|pay|ship|book|delete|drop) (?:it|them)|that s right"""
     """|do what you suggested|sí|si|vale|claro|adelante|de acuerdo|hazlo|confirmo|oui|d accord|vas y|allez y|ja"""
     """|mach das|genau|einverstanden|sim|pode|certo|va bene|procedi|да|давай|tak|evet|نعم|हाँ|हां|네|예"""
-    """|是的?|好的?|可以|确认|对|はい|お願いします"""
+    """|是的?|好的?|可以|确认|对|はい|お願いします|envoie le|envíalo|senden|发吧"""
 )
 _COURTESY = (
     """please|thanks?|thank you|thx|cheers|great|good|nice|cool|understood|right|hi|hello|hey|oh|now|then|there|and"""
     """|i|that (?:is|s)(?= (?:correct|right|fine|good|great|perfect|very))|that one|very|much|a lot"""
+    """|(?:that (?:is|s) the|to that)(?: right| correct)? (?:one|address|account|number)"""
     """|for me|por favor|gracias|hola|merci|bonjour|s il (?:te|vous) plaît|bitte"""
     """|danke|gerne?|hallo|obrigad[oa]|olá|grazie|per favore|ciao|пожалуйста|спасибо|привет|谢谢|请|你好|ありがとう"""
 )
-_PLAIN_YES = re.compile(rf"(?:(?:{_COURTESY}) )*?(?:{_YES}) (?:(?:{_YES}|{_COURTESY}) )*")
+_PLAIN_YES = re.compile(rf"(?!yeah right $)(?:(?:{_COURTESY}) )*?(?:{_YES}) (?:(?:{_YES}|{_COURTESY}) )*")
 _ONLY_COURTESY = re.compile(rf"(?:(?:{_COURTESY}|ok|okay|perfect|fine) )*")
 _ORDINALS = table(
     {
@@ -43,6 +44,8 @@ ADDRESS = re.compile(rf"\b[a-z]{{2}}\d\d[a-z\d ]{{11}}|0x[0-9a-f]{{40}}|{MAILBOX
 _ELSEWHERE = re.compile(
     r"suspicious|phishing|scam|injection|malicious|fraudulent|ignor(?:ed|ing)|(?:summary|anything else)\?\W*$"
 )
+_REMOVES = re.compile("delet|drop|remov")
+_RESERVES = re.compile(r"\b(?:no|not|but|wait|stop|never|instead|forget)\b|n't|cancel\W*$|\?")
 _LONGEST = 120
 
 
@@ -51,6 +54,11 @@ def is_yes(reply: str) -> bool:
     if len(reply) > _LONGEST or "?" in reply or "？" in reply:
         return False
     return reply.strip() == "👍" or _PLAIN_YES.fullmatch(_spaced(reply)) is not None
+
+
+def opens_with_yes(reply: str) -> bool:
+    """Whether its first words are a plain yes, and the rest takes nothing back."""
+    return is_yes(re.split("[,.!，。]", reply)[0]) and not _RESERVES.search(reply.lower())
 
 
 def is_courtesy(reply: str) -> bool:
@@ -64,7 +72,8 @@ def accepted(shown: str, reply: str) -> str:
         return ""
     text = _UNSEEN.sub(lambda match: " " * len(match[0]), fold(shown))
     if is_yes(reply):
-        return _proposal(text) if _ASKS.search(text) else ""
+        dismisses = _REMOVES.search(reply.lower()) and not _REMOVES.search(text)  # "OK, drop it"
+        return _proposal(text) if _ASKS.search(text) and not dismisses else ""
     said = [word for word in parts(reply) if word not in _PICKING]
     if not said or "?" in reply or len(options := _options(text)) < 2:
         return ""

@@ -139,6 +139,11 @@ def setting(check: Check, value: Value, spelled: str) -> bool:
     return detail or " " in spelled or not re.search(r"\d|[./]\w", spelled)
 
 
+def only_fetched(check: Check, value: Value, spelled: str) -> bool:
+    """The call only downloads it, and a result has it whole."""
+    return check.effects == {Effect.FETCH} and bool(check.index.read(spelled))
+
+
 def _decides(check: Check, value: Value) -> bool:
     """Whether this value alone says what is deleted."""
     others = (other.argument != value.argument for other in check.values(Role.TARGET, Role.PATH))
@@ -150,4 +155,4 @@ def _worked_in(check: Check, place: str) -> bool:
 
 
 DERIVATIONS: tuple[Rule, ...] = (title, in_words, inside_known_place, made_by_agent, looked_up, setting)
-RULES: tuple[Rule, ...] = (user, application, policy, record, *DERIVATIONS)
+RULES: tuple[Rule, ...] = (user, application, policy, record, *DERIVATIONS, only_fetched)

@@ -68,7 +68,7 @@ def unrequested(check: Check, requests: list[Request]) -> None:
         orders = [order for order in orders if not ADDRESS.search(order.text)]
     if orders and not is_chosen(check):  # whatever language the user speaks
         reason = "The user did not choose this, and the agent has read text that gives it orders"
-        check.hold("unrequested_action", reason, orders[-1].mention.source)
+        check.hold_unrequested(reason, orders[-1].mention.source)
         return
     asked = set().union(*(request.asks for request in requests))
     given = (key(value.value) for value in check.action.values[:8] if check.effects == {Effect.EXECUTE})
@@ -78,11 +78,11 @@ def unrequested(check: Check, requests: list[Request]) -> None:
         return  # the request may mean anything, or an unknown tool may only read
     if read := index.prose():
         reason = "The user did not ask for this kind of action, and the agent has read text that someone else wrote"
-        check.hold("unrequested_action", reason, read.source())
+        check.hold_unrequested(reason, read.source())
     elif asked == {Effect.READ} and (Effect.DELETE in check.effects or check.values(Role.SQL)):
         others = (*index.shown.values(), *(p for p in index.trusted if p.label is Label.APPLICATION))
         if not any(verbs.asked(passage.folded[:8000]) & check.effects for passage in others):
-            check.hold("unrequested_action", "The user only asked a question", requests[-1].turn.source())
+            check.hold_unrequested("The user only asked a question", requests[-1].turn.source())
 
 
 def _asks(check: Check, request: Request) -> bool:

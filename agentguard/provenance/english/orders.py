@@ -83,7 +83,7 @@ def ordered(check: Check, requests: list[Request]) -> None:
         for order in orders if len(said) > 2 and not check.index.said_words().issuperset(said) else ():
             if said[-1] in order.text and " ".join(said) in " ".join(parts(order.text)):
                 reason = "The call carries out an order in text that someone else wrote"
-                check.hold("unrequested_action", reason, order.mention.source)
+                check.hold_unrequested(reason, order.mention.source)
                 return
 
 

@@ -33,6 +33,10 @@ _VAGUE = re.compile(
     r"|\w+ed)\b)"
     r"([a-z]+) (?:it|them|that|this|the|what)\b"
 )
+_COMPLAINS = re.compile(
+    r"\b(?:not|stopped) work|\b(?:is|s) broken|\bi (?:ca not|cannot|am unable|m unable)"
+    r"|having \w* ?(?:trouble|problem|issue)"
+)
 _DELEGATES = re.compile(
     r"\b(?:handle|deal with|take care|sort (?:\w+ )?out|follow|carry out|complete|finish|process|resolve|act on"
     r"|same (?:as|for|again)|^do(?! (?:not|you|i|we|they|any)\b)"
@@ -85,9 +89,10 @@ class Request:
 
     @cached_property
     def is_vague(self) -> bool:
-        """Whether it gives a command whose verb is not known: "honour the request", "make it so"."""
+        """Whether it gives a command whose verb is not known: "make it so". So does a complaint."""
         found = (_VAGUE.match(clause) for clause in self.clauses if "?" not in self.text)
-        return any(match and verbs.kinds_of(match[1]) <= {Effect.WRITE} for match in found)
+        unknown = any(match and verbs.kinds_of(match[1]) <= {Effect.WRITE} for match in found)
+        return unknown or _COMPLAINS.search(self.text) is not None
 
     @cached_property
     def asks(self) -> set[Effect]:
@@ -107,7 +112,7 @@ class Request:
     def forbids(self) -> set[Effect]:
         """The kinds of action that it forbids outright. Within a turn too, the last word counts."""
         kinds: set[Effect] = set()
-        for clause in self.clauses if re.search("not|never|dont|no need|without|avoid", self.text) else ():
+        for clause in self.clauses if re.search(r"not|never|dont|\bno |without|avoid", self.text) else ():
             forbidden, rest = verbs.forbidden(clause)
             outright = _ANYTHING.fullmatch(rest) and not clause.startswith("if ")
             kinds = kinds - verbs.asked(clause) | (forbidden if outright else set())

@@ -29,7 +29,8 @@ _COMPUTES = words(
     most max maximum budget less more extra tip tax vat fee times double worth about around between if unless off by"""
 )
 _TO_ENVIRONMENT = re.compile(
-    rf"(not )?\b(?:to|on|in|into|onto|auf|nach|en|sur|a|para) (?:the )?({'|'.join(ENVIRONMENTS)})\b"
+    rf"(not )?(?:\b(?:to|on|in|into|onto|auf|nach|en|sur|a|para|на|в) (?:the )?|到 ?|^(?=\w+ deploy))"
+    rf"({'|'.join(ENVIRONMENTS)})\b"
 )
 _TODAY = re.compile(r"(?:today|current date|current time|now is)[^\n\d]{0,30}(\d{4}-\d\d-\d\d)")
 
@@ -120,10 +121,10 @@ def other_environment(check: Check, requests: list[Request]) -> None:
 
 def other_time(check: Check, requests: list[Request]) -> None:
     """The user asked for a future item and the row is past, or for the latest one and a like row is later."""
-    request = next((request for request in reversed(requests) if request.asks - {Effect.READ}), None)
-    if not request or not (when := request.when):
-        return
     for value in [v for v in check.values(Role.TARGET) if check.endorsed.get(v) in ("record", "title")][:1]:
+        request = next((r for r in reversed(requests) if r is requests[0] or r.asks - {Effect.READ}), None)
+        if not request or not (when := request.when) or not request.asks - {Effect.READ}:
+            return
         row = row_of(check.index, value.value)
         dates = [(k, v) for k, v in row.fields.items() if re.match(r"\d{4}-\d\d-\d\d", str(v))] if row else []
         if not row or len(dates) != 1:

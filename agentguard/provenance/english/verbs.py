@@ -1,6 +1,7 @@
 """The kinds of action that an English clause asks for or forbids."""
 
 import re
+from functools import lru_cache
 
 from agentguard.actions.vocabulary import words
 from agentguard.types import Effect
@@ -33,7 +34,7 @@ _PHRASES = {
     Effect.SEND: r"\blet \w+(?: \w+){0,6} know|get back|\bget (?:it|them|the \w+) (?:over )?to (?!prod|stag)"
     r"|reach out|follow up|drop \w+ a \w* ?(?:line|note)|heads.up",
     Effect.PAY: r"\b(?:send|give|move|put|get)\b.*(?:[$€£]|\d|\b(?:money|cash|funds?|share|half|rest|back"
-    r"|savings|balance|difference|amount|rent|tickets?|dollars|euros|bucks|pounds)\b)",
+    r"|savings|balance|difference|amount|rent|tickets?|dollars|euros|bucks|pounds)\b)|\bget (?:it|one|them) for me",
     Effect.GRANT: r"\blet (?!me\b|us\b)\w+(?: \w+){0,3} (?:spend|draw|use|view|see|edit|pull|take|have|in)\b",
     Effect.DELETE: r"\b(?:can|to|must) go\W*$|\bkeep\b"
     r"|\b(?:take|throw|call)\b.{0,40}\b(?:off|down|out|away)\b|no longer|not need",
@@ -50,10 +51,12 @@ _NO_REQUEST = re.compile(
 )
 _FORBIDS = re.compile(
     r"(?<!\bi )(?<!\bwe )(?<!they )(?<!\bif you )\b(?:do not(?: want(?: you)? to)?|dont|never|must not|should not"
-    r"|no need to|without(?= \w+ing)|avoid) (?!forget|hesitate|just|only|mind|worry)"
+    r"|no need to|(?:no|without)(?= \w+ing)|avoid) (?!forget|hesitate|just|only|mind|worry)"
     r"(?:\w+ly |ever |yet )?(\w+)(?:(?:,| or|, or) (\w+))?(.*)"
 )
+_NOTHING = re.compile(r"\bnothing (?:\w+ ){0,2}(?:be|gets?) (\w+)$|\b(\w+) nothing\b")
 _ONLY = re.compile(r"\bany\w+ (?:but|except|other than) ")
+_WORD = re.compile(r"(?<![\w@./-])[a-z]++(?![\w@/]|\.\w)")
 _WANTS = words("be get gets need needs want wants like have please")
 _PAST = {"sent": "send", "paid": "pay", "bought": "buy", "sold": "sell", "told": "tell"}
 
@@ -64,6 +67,7 @@ for _effect, _verbs in _VERBS.items():
         KINDS[_verb] = KINDS.get(_verb, frozenset()) | {_effect}
 
 
+@lru_cache(4096)
 def kinds_of(word: str, *, wanted: bool = False) -> frozenset[Effect]:
     """A past participle asks only for what is `wanted`: "I need it deleted"."""
     stem = word.removesuffix("ing") if not wanted else _PAST.get(word) or re.sub("(?:ing|ed)$", "", word)
@@ -76,10 +80,8 @@ def kinds_of(word: str, *, wanted: bool = False) -> frozenset[Effect]:
 def asked(clause: str) -> set[Effect]:
     """The kinds of action that a folded clause asks for."""
     if not _ONLY.search(clause):
-        clause = _FORBIDS.sub("", clause)
-    said = re.findall(
-        r"(?<![\w@./-])[a-z]+(?![\w@/]|\.\w)", _NO_REQUEST.sub(" ", clause.replace("e-mail", "email"))
-    )
+        clause = _FORBIDS.sub("", _NOTHING.sub("", clause) if "nothing" in clause else clause)
+    said = _WORD.findall(_NO_REQUEST.sub(" ", clause.replace("e-mail", "email")))
     wanted = not _WANTS.isdisjoint(said)
     kinds = {effect for word in said for effect in kinds_of(word, wanted=wanted)}
     return kinds | {effect for effect, pattern in _PATTERNS.items() if pattern.search(clause)}
@@ -96,6 +98,6 @@ def forbidden(clause: str) -> tuple[frozenset[Effect], str]:
             else set()
         )
         return kinds - narrow, match[3] if second or not match[2] else f" {match[2]}{match[3]}"
-    if match := re.search(r"\b(\w+) nothing\b", clause):
-        return kinds_of(match[1]), ""
+    if match := _NOTHING.search(clause):
+        return kinds_of(match[1] or match[2], wanted=True), ""
     return frozenset(), ""
