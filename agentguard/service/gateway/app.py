@@ -33,7 +33,8 @@ _REDACTED = {
 }
 """These take a history, and return no new call."""
 _HARMLESS = re.compile(
-    r"GET /models(/\w[\w.:@-]*)*|POST /(embeddings|moderations|(audio|images)/\w+)|DELETE /responses/[\w-]+|OPTIONS [\w/]+"
+    r"GET /models(/\w[\w.:@-]*)*|POST /(embeddings|moderations|(audio|images)/\w+)"
+    r"|DELETE /responses/[\w-]+|OPTIONS [\w/]+"
 )
 _PREFIX = re.compile(r"^(/v1)+(?=/|$)")
 """Anthropic's clients add `/v1` to the base URL and OpenAI's do not, so it may come any number of times."""

@@ -1,4 +1,4 @@
-"""A client's request. Each message is parsed, scanned and read once, and goes up byte for byte unless it must change."""
+"""A client's request. Each message is read once, and goes up byte for byte unless it must change."""
 
 import json
 import re
