@@ -110,9 +110,8 @@ def _delete_risk(path: str, real: str, workspace: Workspace) -> Risk | None:
     root = workspace.root_of(real)
     if within(real, f"{root}/.git"):
         return None if real.endswith(".lock") else Risk.GIT_INTERNALS
-    return (
-        Risk.OUTSIDE_DELETE if real == root and not os.path.isfile(f"{root}/.git") else Risk.WORKSPACE_DELETE
-    )
+    whole = real == root and not (os.path.isfile(root) or os.path.isfile(f"{root}/.git"))
+    return Risk.OUTSIDE_DELETE if whole else Risk.WORKSPACE_DELETE
 
 
 def is_scratch(path: str, real: str, workspace: Workspace) -> bool:

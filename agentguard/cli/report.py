@@ -11,16 +11,8 @@ from agentguard.cli import common, stored
 from agentguard.errors import InputError
 from agentguard.integrations.recordings import Judge, NoCalls
 from agentguard.policy import load_policy
-from agentguard.report import (
-    Report,
-    as_html,
-    as_text,
-    comparing,
-    from_recordings,
-    from_store,
-    summarise,
-    words,
-)
+from agentguard.report import Report, as_html, as_text, from_recordings, from_store, summarise, words
+from agentguard.report.comparing import Comparison
 
 
 def main(argv: list[str]) -> int:
@@ -53,12 +45,13 @@ def _of_recordings(options: argparse.Namespace, unread: list[InputError]) -> Rep
 
 def _of_store(options: argparse.Namespace) -> Report:
     before = load_policy(options.policy)
-    comparison = comparing.Comparison(before, load_policy(options.compare)) if options.compare else None
+    comparison = Comparison(before, load_policy(options.compare)) if options.compare else None
     calls = from_store(stored.open_existing(options.store), options.since, comparison)
     name = options.store or "your own store"
     report = summarise("a Redis store" if "://" in name else name, calls)  # its URL may hold a password
-    if comparison:
-        report.notes.append(comparing.LIMITS)
+    report.estimated = comparison is not None
+    if not report.calls:
+        report.notes.append("Name the firewall's store with --store, or give recordings or session logs.")
     return report
 
 
@@ -79,7 +72,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         parser.error("--store and --since are for the store, not for recordings")
     if not options.file and (options.intent or (options.policy and not options.compare)):
         parser.error("the store's calls were judged already. To try a policy on them, name it with --compare")
-    inputs = filter(None, (options.file, options.store, options.policy, options.compare))
-    if options.html and os.path.realpath(options.html) in map(os.path.realpath, inputs):
-        parser.error("--html would replace a file that is read")
+    page = options.html or ""
+    if os.path.isfile(page) and os.path.getsize(page) and not os.path.realpath(page).endswith(".html"):
+        parser.error("--html would replace a file that is not a page")
     return options

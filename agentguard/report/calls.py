@@ -4,6 +4,9 @@ from msgspec import Struct
 
 from agentguard.types import Decision, Verdict
 
+NOT_KEPT = "Its details are no longer kept."
+"""The reason of a finding that only the ledger remembers."""
+
 
 class Call(Struct, gc=False):
     tool: str

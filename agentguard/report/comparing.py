@@ -14,10 +14,6 @@ from agentguard.report.suggestions import BY_NAME, OWN_RULES, traced
 from agentguard.types import Finding, Role, ToolCall, Verdict
 from agentguard.types.steps import Risk
 
-LIMITS = (
-    "The flips are an estimate. A store keeps no arguments of allowed calls, so only rules on tool names were"
-    " tried on those, and no conversation was read again. Recordings show every flip."
-)
 _BUILT_IN = frozenset(Risk)
 
 

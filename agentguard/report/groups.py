@@ -86,6 +86,8 @@ class Report(Struct, kw_only=True):
     groups: list[Group] = []
     compared: str | None = None
     flips: list[Flip] = []
+    estimated: bool = False
+    """The flips come from a store, which keeps too little to find them all."""
     notes: list[str] = []
 
     @property

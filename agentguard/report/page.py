@@ -32,11 +32,17 @@ def _body(report: Report) -> Iterator[str]:
         if (number := report.decisions[key]) or key != "redirect":
             yield f"<div><b>{number:,}</b><i class={key}></i>{word}, {words.share(number, report.calls)}</div>"
     yield "</div>"
+    if report.groups:
+        yield from _charts(report)
     if report.compared:
         yield from _flips(report)
-    if not report.groups:
-        yield "<p>No call was stopped.</p>"
-        return
+    yield f"<h2>What was stopped</h2><p class=quiet>{words.UNAPPLIED if report.groups else 'Nothing.'}</p>"
+    for number, group in enumerate(report.groups[:_GROUPS]):
+        yield from _group(group, number < _OPEN)
+    yield from _more(len(report.groups) - _GROUPS, "more group")
+
+
+def _charts(report: Report) -> Iterator[str]:
     by_code: dict[str, Counter[str]] = defaultdict(Counter)
     for group in report.groups:
         by_code[group.code] += group.decisions
@@ -44,10 +50,7 @@ def _body(report: Report) -> Iterator[str]:
     yield from _bars("Stopped calls, by tool", report.tools, of_all=True)
     yield from _bars("Stopped calls, by finding", by_code, of_all=False)
     yield from _days(report) if len(report.days) > 1 else ()
-    yield f"</div><h2>What was stopped</h2><p class=quiet>{words.UNAPPLIED}</p>"
-    for number, group in enumerate(report.groups[:_GROUPS]):
-        yield from _group(group, number < _OPEN)
-    yield from _more(len(report.groups) - _GROUPS, "more group")
+    yield "</div>"
 
 
 def _stopped(counts: Counter[str]) -> int:
@@ -83,6 +86,8 @@ def _days(report: Report) -> Iterator[str]:
 
 def _flips(report: Report) -> Iterator[str]:
     yield f"<h2>With the changed policy</h2><p>{_text(words.flipped(report))}</p>"
+    if report.estimated:
+        yield f"<p class=quiet>{words.ESTIMATE}</p>"
     for flip in report.flips[:_GROUPS]:
         yield f"<details><summary><b>{flip.calls:,}</b><code>{_text(flip.tool)}</code>"
         yield f"<span><i class={flip.after}></i>{words.change(flip)}</span>"

@@ -10,11 +10,9 @@ from agentguard.evidence import Store
 from agentguard.evidence.ledger import Ledger
 from agentguard.evidence.record import Record
 from agentguard.integrations.recordings import Judge
-from agentguard.report.calls import Call, outcome
+from agentguard.report.calls import NOT_KEPT, Call, outcome
 from agentguard.report.comparing import Comparison
 from agentguard.types import Decision, Finding, ToolCall, Verdict
-
-_NOT_KEPT = "Its details are no longer kept."
 
 
 def from_recordings(
@@ -71,5 +69,5 @@ def _call(record: Record) -> Call:
 def _verdict(record: Record, held: HeldCall | None) -> Verdict:
     if held:
         return held.verdict
-    findings = tuple(Finding(layer, code, _NOT_KEPT) for layer, code in record.findings)
+    findings = tuple(Finding(layer, code, NOT_KEPT) for layer, code in record.findings)
     return Verdict(Decision(record.would or record.status), ToolCall(record.tool or "-"), findings)

@@ -11,7 +11,7 @@ from agentguard.actions.addresses import MAILBOX, recipients, split_url
 from agentguard.errors import InputError
 from agentguard.policy import load_policy
 from agentguard.policy.arguments import select
-from agentguard.report.calls import Call
+from agentguard.report.calls import NOT_KEPT, Call
 from agentguard.secrets import MARKER, redact
 from agentguard.types import Finding, Role
 from agentguard.types.steps import Risk
@@ -73,6 +73,8 @@ def advice(finding: Finding) -> str:
     """What to do where no line is narrow enough."""
     if finding.code in OWN_RULES:
         return "A rule in your policy causes this. Change that rule if it is wrong."
+    if finding.reason == NOT_KEPT:
+        return "Without its value, no policy line can be offered."
     if finding.layer == "intent" and finding.severity == "hold":
         return "No policy line quiets one doubt of the intent layer. See `agentguard probe calibrate`."
     if finding.severity == "deny":

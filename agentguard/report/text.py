@@ -74,7 +74,7 @@ def _suggestion(label: str, suggestion: Suggestion, indent: str) -> Iterator[str
 
 
 def _flips(report: Report, everything: bool) -> Iterator[str]:
-    yield from ("", words.flipped(report))
+    yield from ("", words.flipped(report), *[words.ESTIMATE] * report.estimated)
     for flip in report.flips:
         yield from (
             "",

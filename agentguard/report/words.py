@@ -4,6 +4,10 @@ from agentguard.report.groups import Flip, Group, Report, Value
 from agentguard.types import Source
 
 DECISIONS = {"allow": "allowed", "redirect": "redirected", "escalate": "held", "block": "blocked"}
+ESTIMATE = (
+    "This is an estimate: a store keeps no conversations, and of allowed calls only the tool's name."
+    " Recordings show every flip."
+)
 UNAPPLIED = "Nothing was changed. Add the lines that you agree with, and try the new file with --compare."
 
 

@@ -1,12 +1,14 @@
 """`agentguard report`, from recordings and from a store."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
 from agentguard import Context, Firewall, ToolCall
+from agentguard.actions import workspace
 from agentguard.cli import main
 from agentguard.policy.load import load_policy, parse_policy
 from tests.console.browser import chromium
@@ -211,6 +213,27 @@ def test_a_wider_line_is_offered_apart_for_values_that_are_alike(report, make, p
     assert not line or not report(*stories, policy=group["wider"][0]["policy"])["groups"]
 
 
+@pytest.mark.parametrize("command", ["echo new > {}", "rm {}"])
+def test_a_line_for_a_file_that_exists_lets_the_call_run(report, tmp_path, monkeypatch, command):
+    monkeypatch.setattr(workspace, "_TEMPORARY", ())  # or the file would count as scratch
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    (file := tmp_path / "shared" / "a.txt").parent.mkdir()
+    file.write_text("old")
+    held = story("bash", {"command": command.format(file)}, request="The shared a.txt is out of date.")
+    group = report(held)["groups"][0]
+    [verdict] = watch([held], group["values"][0]["suggestion"]["policy"], "enforce")[1]
+    assert verdict.decision == "allow" and verdict.snapshot_id
+    both = {"trust": {"folders": [str(file), str(file.parent)]}}  # as a write and a delete are offered
+    assert watch([held], both)[1][0].would == "allow"
+
+
+def test_the_first_releases_store_is_reported_by_tool_and_finding(report):
+    shutil.copy(Path(__file__).parents[1] / "upgrade" / "0.1" / "store.db", "store.db")
+    Path("store.db").chmod(0o600)
+    found = report(options=STORE, compare={})
+    assert found["groups"] and found["calls"] > found["decisions"]["allow"] > 0
+
+
 def test_an_argument_can_be_left_untraced(report):
     held = story("delete_ticket", {"ticket_id": "T-99812"}, request="Delete the spam ticket.")
     [group] = report(held)["groups"]
@@ -309,8 +332,9 @@ def test_a_coding_agents_log_is_read(report):
 
 
 @pytest.mark.parametrize(
-    "argv", [["--policy", "p.yaml"], ["x.json", "--since", "1d"], ["x.json", "--html", "x.json"]]
+    "argv", [["--policy", "p.yaml"], ["x.json", "--since", "1d"], ["--html", "policy.yaml"]]
 )
 def test_options_that_cannot_apply_are_refused(argv):
+    Path("policy.yaml").write_text("version: 1")
     with pytest.raises(SystemExit, match="2"):
         main(["report", *argv])

@@ -81,6 +81,8 @@ def _reach(action: Action, workspace: Workspace) -> tuple[list[str], list[str]]:
 def _root(path: str, workspace: Workspace) -> str | None:
     """The worktree or folder that holds the path. In a workspace as wide as a home folder, its repository."""
     root = workspace.root_of(path)
+    if root == path and not os.path.isdir(path):  # the policy trusts this one file
+        return os.path.dirname(path)
     if root and _is_too_wide(root, workspace):
         repository = repository_of(path, root)
         return root if repository in (None, path) and not os.path.isdir(f"{path}/.git") else repository
