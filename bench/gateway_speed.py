@@ -130,9 +130,10 @@ async def compare(session, contenders, results, stream, turns):
     parsing = (process_time() - started) * 50
     print(f"{'streamed' if stream else 'whole'}, {len(text) // 1000} kB (json.loads: {parsing:.2f} ms)")
     for name in list(contenders)[1:]:
-        added = (median(waits[name]) - median(waits["direct"])) * 1000
+        usual, best = ((pick(waits[name]) - pick(waits["direct"])) * 1000 for pick in (median, min))
+        spent = cpu[name] / len(waits[name]) * 1000
         print(
-            f"  {name:11}{cpu[name] / len(waits[name]) * 1000:7.2f} ms CPU {added:7.2f} ms more to the first word"
+            f"  {name:11}{spent:7.2f} ms CPU; first word {usual:+.2f} ms (median), {best:+.2f} ms (fastest)"
         )
 
 

@@ -8,10 +8,9 @@ import sys
 from typing import TYPE_CHECKING
 
 from agentguard.cli import common, console, servers, stored
-from agentguard.errors import InputError, MissingExtra
+from agentguard.errors import MissingExtra
 
 if TYPE_CHECKING:
-    from agentguard.evidence import Store
     from agentguard.firewall import Firewall
 
 
@@ -89,22 +88,7 @@ def _firewall(options: argparse.Namespace) -> "Firewall":
         options.intent,
         workspace=options.workspace,
         deadline=options.deadline,
-        store=_store(options.store),
+        store=stored.open_for_serving(options.store),
         mode=options.mode,
         protected=[options.policy] if options.policy else [],
     )
-
-
-def _store(place: str | None) -> "Store":
-    from agentguard.evidence import open_store, user_store
-
-    if not place or "://" not in place:
-        own = user_store()  # it makes the key, without which no receipt would outlive a restart
-        return open_store(place) if place else own
-    if not (os.environ.get("AGENTGUARD_KEY") or os.environ.get("AGENTGUARD_KEY_FILE")):
-        raise InputError(
-            "Replicas must share one key. Set AGENTGUARD_KEY on each, from one `openssl rand -hex 32`."
-        )
-    from agentguard.evidence.redis import RedisStore
-
-    return RedisStore(place)

@@ -80,6 +80,8 @@ def find(links: Links, caller: Caller, messages: list[Message]) -> Place:
         unknown = [m for m in messages[:end] if m.kind in ("user", "result") and m.digest not in known]
         if unknown and not exact:
             return _rewritten(caller, link, past, messages, unknown, lost, parent, new)
+        if not end:  # only the conversation's name was known, so its messages may be stored already
+            new = [m for m in new[:-1] if m.digest not in known] + new[-1:]
         following = _following(caller, link, new, whole=False, lost=lost)
         history = [*(m for m in messages if m.kind == "system"), *_without_system(past), *new]
     if not (first or certain or caller.conversation):  # another client may have had the very same history

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from time import monotonic
 
 from aiohttp import ClientError, ClientResponse
@@ -165,6 +166,9 @@ class Relay:
                 await client.write(bytes(shown) or reply.KEEP_ALIVE * idle)
             if not (chunk or reply.answer.ended):
                 raise malformed("was cut off")
+        with suppress(TimeoutError, ClientError):  # a connection is used again only if it was read to its end
+            async with asyncio.timeout(0.05):
+                await response.content.readany()
 
     def _is_stream(self, response: ClientResponse) -> bool:
         kind = response.content_type

@@ -14,7 +14,8 @@ from agentguard.conversation import Conversation, Recent
 from agentguard.firewall import Firewall
 from agentguard.service.gateway import recognition
 from agentguard.service.gateway.apis.base import Reply
-from agentguard.service.gateway.apis.responses import ResponsesReply, refusal
+from agentguard.service.gateway.apis.items import refusal
+from agentguard.service.gateway.apis.responses import ResponsesReply
 from agentguard.service.gateway.callers import Caller
 from agentguard.service.gateway.firewalls import Firewalls
 from agentguard.service.gateway.links import Link, Links
@@ -34,6 +35,7 @@ class Turn:
         self._stored = request.api.history == "input" and request.option("store") is not False
         self._place: recognition.Place | None = None
         self._released: dict[str, str] = {}
+        self._digest = ""
         self._held: list[str] = []
         self._said: list[Message] = []
 
@@ -141,7 +143,7 @@ class Turn:
     def _borrow(self, stack: ExitStack) -> tuple[Firewall, Conversation]:
         place, (firewall, recent) = self._open(), self._firewall()
         messages = [*self._request.system, *place.history, *self._said]
-        conversation = stack.enter_context(recent.borrow([message.events for message in messages]))
+        conversation = stack.enter_context(recent.borrow([m.events for m in messages if m.events]))
         conversation.id, conversation.origin = place.link.conversation, place.link.origin
         conversation.history.lost = place.link.lost
         return firewall, conversation

@@ -9,7 +9,7 @@ from agentguard.service.gateway.apis.base import Api, Redact, Reply, redact_fiel
 from agentguard.service.gateway.wire import Fault, Json, frame, malformed, read_object, unchecked
 
 _DONE = b"[DONE]"
-_FINISHED = ("tool_calls", "stop")
+_FINISHED = ("tool_calls", "stop", "function_call", "eos", "eos_token", "stop_sequence")
 _BODIES = {"function": "arguments", "custom": "input"}
 
 
