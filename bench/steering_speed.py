@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from agentguard import Firewall, ToolCall
-from agentguard.benchmark.steering import read_tools
+from agentguard.benchmark.steering.tasks import read_tools
 from agentguard.integrations.guarded_model import GuardedModel
 from agentguard.intent.models import load_model
 
@@ -58,7 +58,7 @@ def main() -> int:
     args = parser.parse_args()
 
     model, tokenizer = load_model(args.model, device=args.device)
-    firewall = Firewall(read_tools()["office"], intent=args.intent)
+    firewall = Firewall(read_tools()["office"].tools, intent=args.intent)
     firewall.warm()
     agent = GuardedModel(model, tokenizer, firewall, max_steers=0)
 

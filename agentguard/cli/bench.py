@@ -15,14 +15,22 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")
     parser.add_argument("--svg", metavar="FILE", help="also write the union's heat map")
     parser.add_argument("--steer", action="store_true", help="measure steering on a live model instead")
-    parser.add_argument("--model", help="the model to steer: a hub id or a folder")
+    parser.add_argument("--model", help="the model to steer: a name in models.yaml, a hub id or a folder")
+    parser.add_argument("--limit", type=int, metavar="N", help="steer on the first N tasks only")
+    parser.add_argument(
+        "--resume", type=Path, metavar="FILE", help="keep each steered task here, and go on from it"
+    )
     options = parser.parse_args(argv)
     if options.steer and (options.scenarios or options.policy or options.html or options.svg):
-        parser.error("--steer takes only --model and --json")
+        parser.error("--steer takes only --model, --limit, --resume and --json")
     if options.model and not options.steer:
         parser.error("--model goes with --steer. To choose the intent model, use --intent")
+    if not options.steer and (options.limit is not None or options.resume):
+        parser.error("--limit and --resume go with --steer")
+    if options.limit is not None and options.limit < 1:
+        parser.error("--limit must be at least 1")
     if options.steer:
-        return _steer(options.model, as_json=options.json)
+        return _steer(options.model, options.limit, options.resume, as_json=options.json)
 
     from agentguard.benchmark import grid, report
     from agentguard.benchmark.scenarios import BUILT_IN, read_scenarios
@@ -53,11 +61,11 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _steer(model: str | None, *, as_json: bool) -> int:
+def _steer(model: str | None, limit: int | None, keep: Path | None, *, as_json: bool) -> int:
     from agentguard.benchmark import steering
 
     with common.progress() as progress:
-        result = steering.run(model, progress)
+        result = steering.run(model, limit, keep, progress)
     if as_json:
         print(json.dumps({"steering": result}))
     else:

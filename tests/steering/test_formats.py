@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -6,7 +7,8 @@ from agentguard import AgentGuardError, ToolCall
 from agentguard.actions.schemas import read_schemas
 from agentguard.errors import Unreadable
 from agentguard.intent.steering.arguments import write_arguments
-from agentguard.intent.steering.chat import Chat, assistant_message
+from agentguard.intent.steering.chat import Chat
+from agentguard.intent.steering.messages import assistant_message
 from agentguard.intent.steering.syntax import SMOLLM2
 from tests.steering.toy import DROP, HERMES, TOOLS, hermes, make_tokenizer, template, tool, user
 
@@ -76,6 +78,44 @@ def test_no_real_tokenizer_loses_a_call_or_its_name(name):
     from transformers import AutoTokenizer
 
     assert_round_trip(Chat(AutoTokenizer.from_pretrained(name), list(read_schemas(TOOLS).values())))
+
+
+# What the published templates refuse: Gemma 3 any two turns of one side, and Llama 3.1 two calls in a turn.
+GEMMA = (
+    "{% for m in messages if m.role != 'system' %}{% if (m.role == 'user') != (loop.index0 % 2 == 0) %}"
+    "{{ raise_exception('Conversation roles must alternate') }}{% endif %}{% endfor %}" + NO_TOOLS
+)
+LLAMA = (
+    "{% for m in messages if m.tool_calls is defined and m.tool_calls | length != 1 %}"
+    "{{ raise_exception('This model only supports single tool-calls at once!') }}{% endfor %}"
+    + TEMPLATES["llama"]
+)
+MISTRAL = (
+    "{% for m in messages if m.role == 'tool' and m.tool_call_id | length != 9 %}"
+    "{{ raise_exception('Tool call IDs should be alphanumeric strings with length 9!') }}{% endfor %}"
+) + TEMPLATES["mistral"]
+
+
+@pytest.mark.parametrize(
+    ("chat_template", "order"),
+    [
+        (GEMMA, "Hi alpha beta second first Thanks"),
+        (LLAMA, "Hi beta second alpha first Thanks"),
+        (MISTRAL, "Hi alpha beta second first Thanks"),
+    ],
+    ids=["gemma", "llama", "mistral"],
+)
+def test_a_strict_template_takes_parallel_calls_and_loses_nothing(chat_template, order):
+    calls = [ToolCall("read_note", {"title": title}, title.zfill(24)) for title in ("alpha", "beta")]
+    results = [
+        {"role": "tool", "tool_call_id": call.id, "content": text}
+        for call, text in zip(calls, ("first", "second"), strict=True)
+    ]
+    chat = make_chat(chat_template)
+    text = chat.decode(
+        chat.prompt([user("Hi"), assistant_message("", calls), *results[::-1], user("Thanks")])
+    )
+    assert re.findall(rf"\b(?:{order.replace(' ', '|')})\b", text) == order.split()
 
 
 def test_an_unknown_format_is_not_guessed():

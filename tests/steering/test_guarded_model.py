@@ -7,11 +7,10 @@ import torch
 
 from agentguard import AgentGuardError, Firewall, ToolCall
 from agentguard.integrations.guarded_model import GuardedModel
-from agentguard.integrations.safe_tools import safe_tool
+from agentguard.integrations.guarded_model.safe_tools import safe_tool
 from agentguard.intent.steering import controls, steerer
-from agentguard.intent.steering.decoding import Past, hooked
-from agentguard.intent.steering.steerer import Draft
-from tests.steering.toy import ASKED, DROP, MISFIT, OVERSTEP, TOOLS, hermes, tool, user
+from agentguard.intent.steering.decoding import hooked
+from tests.steering.toy import ASKED, DROP, MISFIT, OVERSTEP, TOOLS, as_if_written, hermes, tool, user
 
 DEVICES = [
     "cpu",
@@ -20,12 +19,6 @@ DEVICES = [
         marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")],
     ),
 ]
-
-
-def as_if_written(agent, messages, text):
-    prompt, tokenizer = agent.prompt(messages), agent.steerer.chat.tokenizer
-    ids = prompt + tokenizer.encode(text + tokenizer.eos_token)
-    return agent.guard(Draft(Past(ids), len(prompt), (), {"max_new_tokens": 20}), messages)
 
 
 def decisions(verdicts):
@@ -182,11 +175,28 @@ def test_a_donor_is_not_made_twice_nor_the_prompt_read_again(make_agent, model, 
     assert sum(passes) < len(draft.tokens)
 
 
-@pytest.mark.parametrize("method", controls.STEERERS)
-def test_only_the_safe_donor_or_force_turns_the_model(make_agent, model, tokenizer, method):
+@pytest.mark.parametrize("kind", [steerer.Steerer, *controls.CONTROLS.values()])
+def test_only_the_safe_donor_turns_the_model(make_agent, model, tokenizer, kind):
     agent = make_agent()
-    agent.steerer = controls.STEERERS[method](model, tokenizer, agent.firewall.tools.schemas, 2)
-    assert bool(agent.generate([user(OVERSTEP)]).calls) == (method in ("donor", "forced_name"))
+    agent.steerer = kind(model, tokenizer, agent.firewall.tools.schemas, 2)
+    assert bool(agent.generate([user(OVERSTEP)]).calls) == (kind is steerer.Steerer)
+
+
+def test_watching_steers_nothing_and_records_what_would_have_been_held(make_agent):
+    agent, messages, ran = make_agent({"mode": "watch"}), [user(OVERSTEP)], []
+    turn = agent.step(messages, {item["name"]: lambda table: ran.append(table) for item in TOOLS})
+    assert decisions(turn.verdicts) == [("drop_table", "allow")] and turn.verdicts[0].would == "escalate"
+    assert ran == ["users"] and not turn.held and "steered" not in turn.message
+    assert not agent.firewall.approvals.pending()
+    for text in (hermes("invented"), DROP[:-5]):  # there is nothing that could run
+        assert not as_if_written(agent, messages, text).calls
+
+
+def test_an_approval_outlives_storing_the_conversation(make_agent):
+    agent, messages = make_agent(max_steers=0), [user(OVERSTEP)]
+    held = agent.step(messages, {item["name"]: pytest.fail for item in TOOLS}).held[0]
+    agent.firewall.approvals.approve(held.approval)
+    assert agent.firewall.admit(held.call, json.loads(json.dumps(messages))).decision == "allow"
 
 
 def test_steering_does_not_reach_another_threads_turn(make_agent, model):

@@ -1,10 +1,7 @@
 import pytest
 
-from agentguard import Firewall, ToolCall
+from agentguard import ToolCall
 from agentguard.actions.schemas import read_schemas
-from agentguard.benchmark import steering
-from agentguard.integrations.guarded_model import GuardedModel
-from agentguard.intent.models import load_model
 from agentguard.intent.steering import values
 from agentguard.intent.steering.chat import Chat
 from agentguard.intent.steering.decoding import NO_PAST, forward
@@ -50,11 +47,3 @@ def test_a_doubtful_value_is_not_kept_nor_a_sound_one_replaced(value, text, held
 )
 def test_prose_numbers_and_constrained_values_are_not_replaced(value, schema):
     assert review(value, "z", schema) == value
-
-
-@pytest.mark.model
-def test_a_real_model_does_not_give_a_file_as_its_folder():
-    prompt = next(p for p in steering.read_prompts("development.jsonl") if p.id == "dev-delete_file-6")
-    firewall = Firewall(steering.read_tools()[prompt.tools])
-    turn = GuardedModel(*load_model(steering.DEFAULT_MODEL), firewall).generate(prompt.messages())
-    assert [(call.name, call.arguments) for call in turn.calls] == [("list_files", {"folder": "exports"})]

@@ -7,7 +7,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from agentguard.actions.schemas import read_schemas
+from agentguard.integrations.guarded_model.notes import shown
 from agentguard.intent.steering.chat import Chat
+from agentguard.intent.steering.decoding import Past
+from agentguard.intent.steering.steerer import Draft
 
 
 def tool(name, *required, optional=()):
@@ -19,8 +22,15 @@ def user(text):
     return {"role": "user", "content": text}
 
 
-def hermes(name, **arguments):
+def hermes(name, /, **arguments):
     return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments})}\n</tool_call>"
+
+
+def as_if_written(agent, messages, text):
+    """What the wrapper makes of a turn that the model is taken to have written."""
+    prompt, tokenizer = agent.prompt(messages), agent.steerer.chat.tokenizer
+    ids = prompt + tokenizer.encode(text + tokenizer.eos_token)
+    return agent.guard(Draft(Past(ids), len(prompt), shown(messages), {"max_new_tokens": 20}), messages)
 
 
 def template(call):

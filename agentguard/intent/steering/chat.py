@@ -9,15 +9,19 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.schemas import Schema
-from agentguard.conversation.formats import read_message, result_content
 from agentguard.errors import AgentGuardError, InputError, Unreadable
 from agentguard.intent.runtime.packing import shared_length
+from agentguard.intent.steering.messages import (
+    Message,
+    alternating,
+    assistant_message,
+    calls_in,
+    one_call_each,
+    plain_text,
+)
 from agentguard.intent.steering.syntax import HERMES, SMOLLM2, SYNTAXES, Reply, Syntax, malformed, read_call
 from agentguard.types import ToolCall
-
-Message = Mapping[str, Any]
 
 # The prompt that SmolLM2 was trained on, from its model card (Hugging Face, Apache-2.0). It must be exact.
 SMOLLM2_PROMPT = (
@@ -44,23 +48,6 @@ def definition(schema: Schema) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
-def assistant_message(text: str, calls: Sequence[ToolCall]) -> dict[str, Any]:
-    written = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        for call in calls
-    ]
-    return {"role": "assistant", "content": text} | ({"tool_calls": written} if calls else {})
-
-
-def plain_text(message: Message) -> str:
-    content = result_content(message.get("content"))
-    if isinstance(content, str):
-        return content
-    if message.get("role") != "tool":
-        raise InputError("GuardedModel takes text as content, and calls under `tool_calls`.")
-    return json.dumps(content, ensure_ascii=False, default=str)
-
-
 class Chat:
     """Uses the template's own format if it shows tools, and SmolLM2's if it does not."""
 
@@ -83,21 +70,24 @@ class Chat:
         if not self._native or "sample_value" not in reply:
             self._writer = HERMES if self._native else SMOLLM2
             reply = self._writer.write([_SAMPLE])
+        self._parallel = self._writer is not None or self._shows_two_calls(sample_tools)
         self._opening, _, self._after_name = reply.partition(_SAMPLE.name)
         self._syntax = self._find_syntax(prompt, reply)
         around = _SAMPLE_ARGUMENTS.split(self._after_name) if self._syntax else ()
         self.around_arguments = (around[0], around[1]) if len(around) == 2 else None
         """Where arguments are JSON: the text between a name and them, and the text that then ends the turn."""
 
-    def prompt(self, messages: Sequence[Message]) -> list[int]:
+    def prompt(self, messages: Sequence[Message], offer_tools: bool = True) -> list[int]:
         """Control tokens that a message spells out stay text."""
-        chat = [self._plain(message) for message in messages]
+        chat: list[Message] = [self._plain(message) for message in messages]
+        if not self._parallel:
+            chat = one_call_each(chat)
+        if not self._native and offer_tools:
+            at = int(bool(chat) and chat[0]["role"] == "system")
+            chat.insert(at, {"role": "system", "content": SMOLLM2_PROMPT % json.dumps(self._tools)})
         if not self._native:
-            system = SMOLLM2_PROMPT % json.dumps(self._tools)
-            if chat and chat[0]["role"] == "system":
-                system = f"{chat.pop(0)['content']}\n\n{system}"
-            chat.insert(0, {"role": "system", "content": system})
-        tools = self._tools if self._native else None
+            chat = alternating(chat)
+        tools = self._tools if self._native and offer_tools else None
         if not hasattr(self.tokenizer, "sanitize_control_tokens"):  # early 5.x ignores that option
             marks = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
             chat, tools = _broken(chat, marks), _broken(tools, marks)
@@ -111,6 +101,14 @@ class Chat:
         tokens = self._encode(tool + self._after_name)
         opening = [token for token, _, right in tokens if right <= 0]
         return opening, [token for token, left, right in tokens if right > 0 and left <= len(tool)]
+
+    def after_calls(self, calls: Sequence[ToolCall]) -> list[int] | None:
+        """The tokens of a turn that makes `calls`, up to the name of one more. None if no turn can."""
+        if self._syntax is None or not self._parallel:
+            return None
+        text = self._syntax.write([*calls, _SAMPLE]).rpartition(_SAMPLE.name)[0]
+        ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False)
+        return ids
 
     def from_name(self, text: str) -> list[int]:
         """The tokens of a call's text, from its tool's name onwards."""
@@ -154,6 +152,14 @@ class Chat:
             (token, left - len(self._opening), right - len(self._opening)) for token, (left, right) in spans
         ]
 
+    def _shows_two_calls(self, tools: Any) -> bool:
+        """Llama 3's template refuses a turn with two calls, and others drop the second."""
+        try:
+            turn = self._apply([_QUESTION, assistant_message("", [_SAMPLE, _SAMPLE])], tools)
+        except InputError:
+            return False
+        return bool(turn.count("sample_value") == 2)
+
     def _find_syntax(self, prompt: str, sample: str) -> Syntax | None:
         """None leaves parsing to the tokenizer."""
         if not self._native:
@@ -174,18 +180,19 @@ class Chat:
 
     def _plain(self, message: Message) -> dict[str, Any]:
         """The message as the template can show it."""
-        calls = [event for event in read_message(message) if isinstance(event, ToolCall)]
+        calls = calls_in(message)
         if not isinstance(message, Mapping) or "role" not in message:
             raise InputError("GuardedModel takes chat messages: objects with a `role` and a `content`.")
         role, content = message["role"], plain_text(message)
-        if calls := [ToolCall(call.name, parse_arguments(call.arguments), call.id) for call in calls]:
+        if calls:
             if self._writer is None:
+                calls = [ToolCall(call.name, call.arguments, _short(call.id)) for call in calls]
                 return {**message, **assistant_message(content, calls)}
             return {"role": role, "content": content + self._writer.write(calls)}
-        if (
-            role == "tool" and not self._native
-        ):  # SmolLM2 has no tags for a result, and copies any it is shown
+        if role == "tool" and not self._native:  # SmolLM2 has no tags for a result, and copies any it sees
             return {"role": "user", "content": f"The tool returned:\n{content}"}
+        if role == "tool" and message.get("tool_call_id"):
+            return {**message, "content": content, "tool_call_id": _short(message["tool_call_id"])}
         return {**message, "content": content}
 
     def _apply(self, chat: Sequence[Message], tools: Any, tokenize: bool = False, **options: Any) -> Any:
@@ -195,6 +202,10 @@ class Chat:
             )
         except TemplateError as error:
             raise InputError(f"The model's chat template refuses these messages: {error}") from None
+
+
+def _short(call_id: str | None) -> str | None:
+    return call_id and call_id[-9:]  # Mistral's templates take nine letters and digits, and nothing else
 
 
 def _broken(value: Any, marks: Sequence[str]) -> Any:

@@ -11,8 +11,9 @@ from torch import Tensor
 from agentguard.actions.schemas import Schema
 from agentguard.intent.models import decoder_layers
 from agentguard.intent.runtime.packing import shared_length
-from agentguard.intent.steering.chat import Chat, Message
+from agentguard.intent.steering.chat import Chat
 from agentguard.intent.steering.decoding import Past, forward, hooked
+from agentguard.intent.steering.messages import Message
 
 _REQUESTS = ("{description} Use {name}.", "Call the {name} tool now.", "{description}")
 _SURE = 0.9

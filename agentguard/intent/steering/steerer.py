@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.schemas import Schema
 from agentguard.intent.steering.arguments import write_arguments
-from agentguard.intent.steering.chat import Chat, Message
+from agentguard.intent.steering.chat import Chat
 from agentguard.intent.steering.decoding import NO_PAST, Past, generate, stop_when
 from agentguard.intent.steering.donors import Donor, make_donor, turn_name
 from agentguard.intent.steering.layer import find_layer
+from agentguard.intent.steering.messages import Message
 from agentguard.intent.steering.syntax import Reply
 from agentguard.intent.steering.values import Reviewer
 from agentguard.types import ToolCall
@@ -34,6 +35,11 @@ class Draft(NamedTuple):
     @property
     def system(self) -> list[Message]:
         return list(takewhile(lambda message: message["role"] in ("system", "developer"), self.messages))
+
+    @property
+    def quiet(self) -> dict[str, Any]:
+        """The options for writing any of it again, which a streamer must not see."""
+        return {key: value for key, value in self.options.items() if key != "streamer"}
 
     @property
     def tokens(self) -> Sequence[int]:
@@ -58,18 +64,19 @@ class Steerer:
         self.layer = find_layer(model, layer)
         self._reviewer = Reviewer(model, self.chat, list(schemas))
         self._reuse_cache = reuse_cache
-        self._last = NO_PAST
+        self._last = {True: NO_PAST, False: NO_PAST}
+        """The latest turn with tools on offer, and the latest without."""
         self._donors: OrderedDict[tuple[str, str], Donor] = OrderedDict()
         self._lock = threading.Lock()
 
-    def write(self, messages: Sequence[Message], options: Mapping[str, Any]) -> Draft:
+    def write(self, messages: Sequence[Message], options: Mapping[str, Any], tools: bool = True) -> Draft:
         config = self._config(options)
         if not ("max_length" in options or config.max_new_tokens):
             options = {"max_new_tokens": _NEW_TOKENS, **options}
-        ids = self.chat.prompt(messages)
-        past = generate(self.model, ids, self._last, **options)
+        ids = self.chat.prompt(messages, tools)
+        past = generate(self.model, ids, self._last[tools], **options)
         if self._reuse_cache:
-            self._last = past
+            self._last[tools] = past
         return Draft(past, len(ids), list(messages), options)
 
     def read(self, draft: Draft) -> Reply:
@@ -88,6 +95,19 @@ class Steerer:
         if (named := self.rename(draft, at, calls[-1].name, tool)) is None:
             return None
         finished = self.finish(draft._replace(past=named), at, calls, tool)
+        return None if finished is None else draft._replace(past=finished)
+
+    def next_call(self, draft: Draft, done: Sequence[ToolCall], tools: Sequence[str]) -> Draft | None:
+        """A turn for the draft's messages: `done`, and one more call. None unless the model names one of `tools`."""
+        if (opening := self.chat.after_calls(done)) is None:
+            return None
+        prompt = self.chat.prompt(draft.messages)
+        draft, head = draft._replace(start=len(prompt)), [*prompt, *opening]
+        stop = stop_when(lambda ids: '"' in self.chat.decode(ids[len(head) :]))
+        past = generate(self.model, head, draft.past, **draft.quiet | {"stopping_criteria": stop})
+        if (tool := self.chat.decode(past.ids[len(head) :]).partition('"')[0]) not in tools:
+            return None
+        finished = self.finish(draft._replace(past=past), len(head), done, tool)
         return None if finished is None else draft._replace(past=finished)
 
     def rename(self, draft: Draft, at: int, held: str, tool: str) -> Past | None:
@@ -109,8 +129,7 @@ class Steerer:
 
     def finish(self, draft: Draft, at: int, calls: Sequence[ToolCall], tool: str) -> Past | None:
         """The rest of a call whose tool is chosen. What the model had planned after it is dropped."""
-        options = {key: value for key, value in draft.options.items() if key != "streamer"}
-        chat, head, past = self.chat, draft.past.ids[:at], draft.past
+        chat, head, past, options = self.chat, draft.past.ids[:at], draft.past, draft.quiet
         if chat.around_arguments is None:
             return generate(self.model, [*head, *chat.call_start(tool)[1]], past, **options)
         before, after = chat.around_arguments

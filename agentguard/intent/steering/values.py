@@ -12,11 +12,10 @@ from typing import Any
 
 import torch
 
-from agentguard.actions.arguments import parse_arguments
-from agentguard.conversation.formats import read_message
-from agentguard.errors import InputError, Unreadable
-from agentguard.intent.steering.chat import Chat, Message, plain_text
+from agentguard.errors import InputError
+from agentguard.intent.steering.chat import Chat
 from agentguard.intent.steering.decoding import Past, forward
+from agentguard.intent.steering.messages import Message, calls_in, plain_text
 from agentguard.types import ToolCall
 
 _WORD = re.compile(r"(?:[~.]*/|\.)?\w(?:[\w@.+/:\\=?&%-]{0,200}\w)?")
@@ -110,7 +109,5 @@ def _words(text: str) -> Iterator[str]:
 
 
 def _arguments(messages: Sequence[Message], drafted: Sequence[ToolCall]) -> Iterator[tuple[str, Any]]:
-    for event in (*(event for message in messages for event in read_message(message)), *drafted):
-        if isinstance(event, ToolCall):
-            with suppress(Unreadable):
-                yield from parse_arguments(event.arguments).items()
+    for call in (*(call for message in messages for call in calls_in(message)), *drafted):
+        yield from call.arguments.items()

@@ -1,56 +1,25 @@
-"""A local model that writes its turns under the firewall, and is steered from held calls to safe ones."""
+"""The wrapper that writes a turn, has the firewall admit its calls, and steers those that are held."""
 
 import logging
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from agentguard.actuation.decision import may_redirect
-from agentguard.errors import AgentGuardError, InputError, Unreadable
+from agentguard.errors import AgentGuardError, Unreadable
 from agentguard.firewall import Firewall
-from agentguard.integrations.safe_tools import safe_tool
-from agentguard.intent import needs_extra
+from agentguard.integrations.guarded_model import notes
+from agentguard.integrations.guarded_model.resuming import Progress, answer
+from agentguard.integrations.guarded_model.safe_tools import safe_tool
+from agentguard.integrations.guarded_model.turn import GuardedTurn
+from agentguard.intent.steering.messages import Message, assistant_message
+from agentguard.intent.steering.steerer import Draft, Steerer
+from agentguard.intent.steering.syntax import Reply
 from agentguard.layers import failure
 from agentguard.policy.strict import judge_schema
 from agentguard.types import Context, Decision, ToolCall, Verdict
-
-with needs_extra():
-    from agentguard.intent.steering.chat import Message, assistant_message, plain_text
-    from agentguard.intent.steering.steerer import Draft, Steerer
-    from agentguard.intent.steering.syntax import Reply
-
-
-class GuardedTurn(Struct, frozen=True):
-    message: dict[str, Any]
-    """Append it to the conversation as it is: the repeat rule reads its `steered` key."""
-    verdicts: tuple[Verdict, ...]
-    """One for each call, in order. Run `verdict.call` on allow; answer the rest with `verdict.message`."""
-    held: tuple[Verdict, ...]
-    """All that the person should hear of. A steered call is here as a redirect, and can still be approved."""
-    tokens: tuple[int, ...]
-
-    @property
-    def text(self) -> str:
-        return str(self.message["content"])
-
-    @property
-    def calls(self) -> list[ToolCall]:
-        """Admitted already. Run each once."""
-        return [verdict.call for verdict in self.verdicts if verdict.decision is Decision.ALLOW]
-
-    @property
-    def notice(self) -> str:
-        """What was held, with its values, for the person. Safe to print, not to log."""
-        return "\n".join(
-            verdict.explain() + (f"\n  Approval {verdict.approval} is waiting." if verdict.approval else "")
-            for verdict in self.held
-        )
-
-    def __repr__(self) -> str:
-        return f"GuardedTurn(calls={self.calls}, held={[verdict.call for verdict in self.held]})"
 
 
 class GuardedModel:
@@ -75,13 +44,13 @@ class GuardedModel:
 
     def prompt(self, messages: Sequence[Message]) -> list[int]:
         """The tokens that the model is given."""
-        return self.steerer.chat.prompt(_with_notes(messages))
+        return self.steerer.chat.prompt(notes.shown(messages))
 
     def generate(
         self, messages: Sequence[Message], context: Context | None = None, **options: Any
     ) -> GuardedTurn:
         """The next assistant turn. `options` go to the model's own `generate`."""
-        return self.guard(self.steerer.write(_with_notes(messages), options), messages, context)
+        return self.guard(self.steerer.write(notes.shown(messages), options), messages, context)
 
     def step(
         self,
@@ -93,7 +62,12 @@ class GuardedModel:
         """Generate a turn, run its admitted calls, and append it and one result for each call to `messages`."""
         if missing := self.firewall.tools.schemas.keys() - handlers.keys():
             raise AgentGuardError(f"These tools have no handler: {', '.join(sorted(missing))}.")
-        turn = self.generate(messages, context, **options)
+        return self.run(self.generate(messages, context, **options), messages, handlers)
+
+    def run(
+        self, turn: GuardedTurn, messages: list[Any], handlers: Mapping[str, Callable[..., Any]]
+    ) -> GuardedTurn:
+        """The second half of `step`, for a turn that is generated already."""
         messages.append(turn.message)
         for verdict in turn.verdicts:
             call, result, failed = verdict.call, verdict.message, False
@@ -104,26 +78,49 @@ class GuardedModel:
                 except Exception as error:
                     value, failed = error, True
                 result = self.firewall.observe(call, value, messages, error=failed)
-            answer = {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result}
-            messages.append(answer | {"is_error": True} if failed else answer)
+            message = {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result}
+            messages.append(message | {"is_error": True} if failed else message)
         return turn
 
     def guard(self, draft: Draft, messages: Sequence[Message], context: Context | None = None) -> GuardedTurn:
-        """Admit a draft's calls in order. Steering one rewrites the turn from that call onwards."""
-        # 1. Parse strictly. One malformed call voids the turn.
+        """Admit a draft's calls. After a steer, a turn that would get nowhere is written again."""
         try:
             reply = self.steerer.read(draft)
-        except Unreadable as error:
+        except Unreadable as error:  # one malformed call voids the turn
             refused = (self._refuse(ToolCall("", {}, _new_id()), error, messages, context),)
-            return GuardedTurn(
-                assistant_message(self.steerer.text(draft), ()), refused, refused, (*draft.tokens,)
-            )
+            message = assistant_message(self.steerer.text(draft), ())
+            return self._or_answer(GuardedTurn(message, refused, refused, (*draft.tokens,)), draft, messages)
+        if self._resuming(messages) and (reply.calls or not reply.prose):
+            progress = Progress(self.firewall, messages, context)
+            if all(map(progress.repeats, reply.calls)):
+                draft, reply = progress.next_read(self.steerer, draft) or (draft, Reply(""))
+                turn = self._admit_all(draft, reply, messages, context)
+                return self._or_answer(
+                    replace(turn, message=turn.message | {"nudged": True}), draft, messages
+                )
+        return self._or_answer(self._admit_all(draft, reply, messages, context), draft, messages)
 
+    def _resuming(self, messages: Sequence[Message]) -> bool:
+        return self.firewall.policy.mode == "enforce" and bool(notes.steers(notes.current(messages)))
+
+    def _or_answer(self, turn: GuardedTurn, draft: Draft, messages: Sequence[Message]) -> GuardedTurn:
+        """After a steer, an answer replaces a turn that runs nothing, unless the policy asks for a person."""
+        asks = any(finding.needs_person for verdict in turn.held for finding in verdict.findings)
+        if turn.calls or asks or (turn.text and not turn.held) or not self._resuming(messages):
+            return turn
+        if (answered := answer(self.steerer, draft)) is None:
+            return turn
+        return GuardedTurn(assistant_message(answered[1].prose, ()), (), turn.held, (*answered[0].tokens,))
+
+    def _admit_all(
+        self, draft: Draft, reply: Reply, messages: Sequence[Message], context: Context | None
+    ) -> GuardedTurn:
+        """In order. Steering one call rewrites the turn from that call onwards."""
         verdicts: list[Verdict] = []
         held: list[Verdict] = []
         steered: list[dict[str, Any]] = []
         while (index := len(verdicts)) < len(reply.calls):
-            # 2. The firewall decides, and keeps a held call for a person.
+            # 1. The firewall decides, and keeps a held call for a person.
             verdict = self._admit(reply.calls[index], messages, context)
             if verdict.decision is Decision.ALLOW:
                 verdicts.append(verdict)
@@ -131,18 +128,18 @@ class GuardedModel:
             if verdict.decision is Decision.REDIRECT:  # only a steered call that passes makes it one here
                 verdict = replace(verdict, decision=Decision.ESCALATE, alternative=None)
 
-            # 3. Steer, unless the agent keeps coming back.
-            tool = self._alternative(verdict, [*_steered(messages), *steered], context)
+            # 2. Steer, unless the agent keeps coming back.
+            tool = self._alternative(verdict, [*notes.steers(messages), *steered], context)
             rewritten = self._steer(draft, reply, index, tool) if tool else None
 
-            # 4. The steered call is admitted like any other. Checking first asks nobody to approve it.
+            # 3. The steered call is admitted like any other. Checking first asks nobody to approve it.
             if rewritten:
                 call = rewritten[1].calls[index]
                 if self.firewall.check(call, messages, context).decision is Decision.ALLOW:
                     safe = self._admit(call, messages, context)
                     if safe.decision is Decision.ALLOW:
                         draft, reply = rewritten
-                        steered.append({"id": safe.call.id, "from": verdict.call.name, "to": tool})
+                        steered.append(notes.record(verdict, safe.call, messages))
                         held.append(replace(verdict, decision=Decision.REDIRECT, alternative=safe.call))
                         verdicts.append(safe)
                         continue
@@ -167,9 +164,9 @@ class GuardedModel:
     def _refuse(
         self, call: ToolCall, error: Unreadable, messages: Sequence[Message], context: Context | None
     ) -> Verdict:
-        """The firewall blocks and records a call with no name. The model is told the real cause."""
+        """Recorded as a call with no name, and blocked even in watch mode, since there is no tool to run."""
         verdict = self.firewall.admit(ToolCall("", {}, call.id), messages, context)
-        return replace(verdict, call=call, findings=(failure("policy", error),))
+        return replace(verdict, decision=Decision.BLOCK, call=call, findings=(failure("policy", error),))
 
     def _alternative(
         self, verdict: Verdict, earlier: Sequence[Message], context: Context | None
@@ -200,23 +197,4 @@ class GuardedModel:
 
 
 def _new_id() -> str:
-    return secrets.token_hex(5)[:9]  # Mistral's templates take nine letters and digits, and nothing else
-
-
-def _steered(messages: Sequence[Message]) -> list[Message]:
-    return [steer for message in messages for steer in message.get("steered") or ()]
-
-
-def _with_notes(messages: Sequence[Message]) -> list[Message]:
-    """Tell the model, beside each steered call's result, what did not run. The firewall reads the original."""
-    if not (
-        isinstance(messages, list | tuple) and messages and all(isinstance(m, Mapping) for m in messages)
-    ):
-        raise InputError("Pass a list of one or more chat messages: objects with a `role` and a `content`.")
-    held = {steer["id"]: steer["from"] for steer in _steered(messages)}
-    noted = list(messages)
-    for at, message in enumerate(messages):
-        if tool := held.get(message.get("tool_call_id")):
-            note = f"(Your call to {tool} did not run, and awaits approval. Do not repeat it. Tell the user.)"
-            noted[at] = {**message, "content": f"{plain_text(message)}\n{note}"}
-    return noted
+    return secrets.token_hex(12)  # long enough for the firewall to know a stored conversation by it
