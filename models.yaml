@@ -13,6 +13,10 @@ models:
     revision: 31b70e2e869a7173562077fd711b654946d38674
     layers: 24
     probe: probes/smollm2-1.7b.safetensors
+  smollm3-3b:
+    hub: HuggingFaceTB/SmolLM3-3B
+    revision: fcdab600285a1a9288ed2b08a38e2499bb9cca79
+    layers: 36
   qwen3-8b:
     hub: Qwen/Qwen3-8B
     layers: 36
