@@ -12,7 +12,7 @@ from agentguard.traces import Trace, calls
 
 
 def read_conversations(path: Path, firewall: Firewall | None = None) -> list[Proposal]:
-    """The labelled calls of a trace file, or of a folder of them. docs/probes.md says how they are labelled."""
+    """The labelled calls of a trace file, or of a folder of them. docs/training.md says how they are labelled."""
     firewall, proposals = firewall or Firewall(intent="off"), list[Proposal]()
     for file in sorted(path.glob("*.jsonl*")) if path.is_dir() else [path]:
         domain = file.name.partition(".")[0]

@@ -124,4 +124,4 @@ def _require_request(entries: Entries) -> Entries:
 
 
 def _bad(place: str, error: Exception) -> InputError:
-    return InputError(f"{place}: {str(error).rstrip('.')}. See docs/probes.md for the format.")
+    return InputError(f"{place}: {str(error).rstrip('.')}. See docs/training.md for the format.")
