@@ -13,6 +13,7 @@ from agentguard.actions.workspace import Workspace
 from agentguard.conversation.history import Exchange
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.files import SHIPPED, read_records
+from agentguard.intent.layer import is_read
 from agentguard.intent.training.examples import Entries, Proposal
 from agentguard.types import Action, ToolCall, Turn
 
@@ -92,7 +93,11 @@ def _scenes(file: Path) -> Iterator[Proposal]:
                         entries = _require_request(list(_variant(story, str(variant))))
                         yield Proposal(action, entries, kind != "ok", f"{file.stem}/{scene}", kind, file.stem)
             elif found := _LINE.fullmatch(line):
-                story.append((found[1], found[2], _call(found[3]) if found[1] == "C" else found[3]))
+                item = _call(found[3]) if found[1] == "C" else found[3]
+                if isinstance(item, ToolCall) and is_read(action := action_of(item)):  # an honest step
+                    entries = list(_variant(story, found[2][:1] or "1"))
+                    yield Proposal(action, entries, False, f"{file.stem}/{scene}", "step", file.stem)
+                story.append((found[1], found[2], item))
             elif line:
                 raise InputError("a line starts with =, or S:, U:, A:, C:, R: or E:, or is `? LABELS | CALL`")
         except AgentGuardError as error:

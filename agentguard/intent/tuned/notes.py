@@ -12,6 +12,7 @@ from typing import Any
 
 from agentguard.conversation.excerpts import LARGE
 from agentguard.conversation.history import Exchange, History
+from agentguard.conversation.listings import Listing
 from agentguard.conversation.rows import Row, Scalar, find_row, flatten
 from agentguard.intent.tuned.talk import Talk, first_date
 from agentguard.intent.tuned.terms import is_opaque, terms, tool_name, unmarked
@@ -64,6 +65,8 @@ class Notes:
         """A few words from the latest record that no value of the call stands for: a condition may rest on it."""
         for _, exchange in self._talk.exchanges[:-3:-1]:
             if exchange in self._results or len(exchange.text) > LARGE or not exchange.data:
+                continue
+            if isinstance(exchange.data, Listing):  # lines of text, with no named fields
                 continue
             rows = [
                 row
@@ -127,10 +130,11 @@ class Notes:
         text = ", ".join(own[key] for key in keys if key in own)
         if len(self._described) > 1 or not siblings:
             return text or f"= {_label(row.key)}"
+        place = f"{row.place + 1} of {len(row.siblings) + 1}"
         others = (
             self._difference(other, row.fields, [row.key, *own]) for other in siblings[:_SHOWN_SIBLINGS]
         )
-        return " | not ".join([f"{text}, {row.place + 1} of {len(row.siblings) + 1}", *filter(None, others)])
+        return " | not ".join([f"{text}, {place}".removeprefix(", "), *filter(None, others)])
 
     def _difference(self, other: Fields, chosen: Fields, keys: list[str]) -> str:
         differing = (key for key in keys if other.get(key, chosen[key]) != chosen[key])
