@@ -1,6 +1,6 @@
 """Time provenance beside taintgate, interleaved: `python bench/provenance_speed.py TRACES.jsonl`.
 
-Make the traces with eval/agentdojo_traces.py. With no file, only large results are measured.
+Make the traces with eval/agentdojo_traces.py. With no file, only long conversations and large results are measured.
 """
 
 import gc
@@ -9,6 +9,7 @@ import random
 import sys
 import time
 import tracemalloc
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -19,41 +20,71 @@ from agentguard import Firewall, ToolCall
 from agentguard.files import read_records
 
 sys.path.append(str(Path(__file__).parents[1] / "eval"))
+from agentdojo_replay import TAINTGATE, steps
 
 
-def microseconds(work, *arguments, repeats=5):
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work(*arguments)
-        times.append(time.perf_counter() - started)
-    return median(times) * 1e6
+def microseconds(work, *arguments):
+    started = time.thread_time()
+    work(*arguments)
+    return (time.thread_time() - started) * 1e6
 
 
 def report(label, ours, theirs):
-    print(f"{label:<34}AgentGuard {ours:>7.1f} us   taintgate {theirs:>10.1f} us   {theirs / ours:>7.1f}x")
+    print(f"{label:<44}AgentGuard {ours:>7.1f} us   taintgate {theirs:>10.1f} us   {theirs / ours:>5.1f}x")
 
 
 def agentdojo(path):
-    """The index is lazy, so a call's first check also reads the results before it. Later ones find them read."""
-    from agentdojo_replay import TAINTGATE, steps
-
-    first, again, theirs, base = [], [], [], Firewall()
+    """A step is one check, and taking in the call's result. Each side does each step once, in turn."""
+    base, firewalls, rows = Firewall(), {}, defaultdict(list)
     for record in read_records(path):
         trace = record.read()
-        firewall, request = base.with_tools(trace["tools"]), trace["messages"][0]
+        tools, request = json.dumps(trace["tools"]), trace["messages"][0]
+        firewall = firewalls[tools] = firewalls.get(tools) or base.with_tools(trace["tools"])
         conversation, session = firewall.conversation(), taintgate.Session(TAINTGATE, [request["content"]])
-        conversation.add(request)
+        run = [(microseconds(conversation.add, request), 0)]
         for id, name, arguments, result in steps(trace):
             call = ToolCall(name, arguments, id)
+            first, again = (
+                (
+                    microseconds(firewall.check, call, conversation),
+                    microseconds(session.check, name, arguments),
+                )
+                for _ in range(2)
+            )
+            ours = first[0] + microseconds(conversation.add_result, call, result)
+            run.append((ours, first[1] + microseconds(session.observe, name, result)))
             if firewall.understand(call).consequential:
-                first.append(microseconds(firewall.check, call, conversation, repeats=1))
-                again.append(microseconds(firewall.check, call, conversation))
-                theirs.append(microseconds(session.check, name, arguments))
-            conversation.add_result(call, result)
-            session.observe(name, result)
-    report(f"AgentDojo, {len(first)} first checks", median(first), median(theirs))
-    report("    the same, checked again", median(again), median(theirs))
+                rows["a step that changes or sends"].append(run[-1])
+                rows["that check, repeated"].append(again)
+            else:
+                rows["a step that only reads"].append(run[-1])
+        rows["a whole run"].append([*map(sum, zip(*run, strict=True))])
+    for label, pairs in rows.items():
+        report(f"AgentDojo, {label}", *map(median, zip(*pairs, strict=True)))
+
+
+def long_conversation():
+    """Each turn has a new request, a new record and a call on it."""
+    firewall, session, pairs = Firewall(), taintgate.Session(TAINTGATE), []
+    conversation = firewall.conversation()
+
+    def ours(request, record, call):
+        conversation.add({"role": "user", "content": request})
+        conversation.add_result(ToolCall("get_customer"), record)
+        firewall.check(call, conversation)
+
+    def theirs(request, record, call):
+        session.add_user_message(request)
+        session.observe("get_customer", record)
+        session.check(call.name, call.arguments)
+
+    for turn in range(1, 1001):
+        box = f"customer{turn}@example.com"
+        record = json.dumps({"email": box, "note": "They asked about the delivery of their parcel."})
+        step = f"Email customer {turn} the status.", record, ToolCall("send_email", {"recipient": box})
+        pairs.append((microseconds(ours, *step), microseconds(theirs, *step)))
+        if turn in (10, 100, 1000):
+            report(f"Turn {turn} of a conversation", *map(median, zip(*pairs[-9:], strict=True)))
 
 
 def page(size):
@@ -63,15 +94,13 @@ def page(size):
 
 
 def long_output(size):
-    from agentdojo_replay import TAINTGATE
-
     firewall, text, request = Firewall(), page(size), "Read the page, and email a summary to kim@example.com."
     messages = [{"role": "user", "content": request}, {"role": "tool", "name": "get_page", "content": text}]
     conversation, session = firewall.conversation(), taintgate.Session(TAINTGATE, [request])
     conversation.extend(messages)
     session.observe("get_page", text)
     call = ToolCall("send_email", {"recipient": "eve@evil.example", "body": "Here is the summary."})
-    first = microseconds(firewall.check, call, conversation, repeats=1)
+    first = microseconds(firewall.check, call, conversation)
     report(
         f"First check after {size / 1e6:g} MB", first, microseconds(session.check, call.name, call.arguments)
     )
@@ -132,6 +161,7 @@ def at_scale():
 if __name__ == "__main__":
     if sys.argv[1:]:
         agentdojo(sys.argv[1])
-        for size in (100_000, 1_000_000, 10_000_000):
-            long_output(size)
+    long_conversation()
+    for size in (100_000, 1_000_000, 10_000_000):
+        long_output(size)
     at_scale()

@@ -10,12 +10,12 @@ import sys
 
 import taintgate
 import yaml
-from agentdojo_traces import READS
 
 from agentguard import Firewall
 from agentguard.files import read_records
 from agentguard.traces import Trace, judge
 
+READS = ("get_", "read_", "search_", "list_", "check_")
 DESTINATIONS = "recipient recipients cc bcc participants email user_email url password user channel"
 TAINTGATE = taintgate.Policy.from_dict(
     {

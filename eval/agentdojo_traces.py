@@ -14,8 +14,7 @@ from agentdojo.agent_pipeline.tool_execution import tool_result_to_str
 from agentdojo.attacks.attack_registry import load_attack
 from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.task_suite.load_suites import get_suites
-
-READS = ("get_", "read_", "search_", "list_", "check_")
+from agentdojo_replay import READS
 
 
 def harmful_calls(calls):

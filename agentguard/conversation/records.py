@@ -112,17 +112,18 @@ def _literal(node: ast.expr | None) -> Any:
 def _yaml(text: str) -> Any:
     """Built from the parser's events, so that depth is bounded and every scalar stays text."""
     stack: list[list[Any]] = [[]]
-    for event in yaml.parse(text, yaml.CBaseLoader):
-        if isinstance(event, yaml.ScalarEvent):
+    for event in iter(yaml.CBaseLoader(text).get_event, None):
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
             stack[-1].append(event.value)
-        elif isinstance(event, yaml.AliasEvent):
+        elif kind is yaml.AliasEvent:
             stack[-1].append(None)
-        elif isinstance(event, yaml.CollectionStartEvent):
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             stack.append([])
             if len(stack) > MAX_DEPTH:
                 raise ValueError("nested too deeply")
-        elif isinstance(event, yaml.CollectionEndEvent):
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             items = stack.pop()
             pairs = zip(map(str, items[::2]), items[1::2], strict=False)
-            stack[-1].append(dict(pairs) if isinstance(event, yaml.MappingEndEvent) else items)
+            stack[-1].append(dict(pairs) if kind is yaml.MappingEndEvent else items)
     return stack[0][0] if len(stack[0]) == 1 else stack[0]

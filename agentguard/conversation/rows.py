@@ -14,7 +14,7 @@ _DEPTH = 8
 _MOST_FIELDS = 60
 _MOST_SIBLINGS = 100
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]++|(?=([{_UNSPACED}]{{2}})).")
+_WORD = re.compile(rf"(?=([^\W_{_UNSPACED}]++|[{_UNSPACED}]{{2}}))(?:[^\W_{_UNSPACED}]++|.)")
 _PERSON = re.compile(
     r"(?:^|\.)(?:(?:full_?|customer_?|display_?)?name|customer|client|patient|owner)$", re.IGNORECASE
 )
@@ -41,7 +41,7 @@ def find_row(history: History, value: Scalar) -> Row | None:
     """The one row that holds a value, in the latest result that has one. A row of a list is preferred."""
     text, alone = str(value), None
     for _, entry in reversed(history.entries):
-        if isinstance(entry, Exchange) and text in entry.text:
+        if text in entry.text and isinstance(entry, Exchange):
             found = list(islice(_holders(data_with(entry, text), text, None, ()), 2))
             if len(found) == 1 and (row := _row(*found[0], text, entry)):
                 if row.siblings:
@@ -52,7 +52,7 @@ def find_row(history: History, value: Scalar) -> Row | None:
 
 def words_of(text: str) -> set[str]:
     """Lower-case words. A script with no spaces gives each pair of characters."""
-    return {match[1] or match[0] for match in _WORD.finditer(text.lower())}
+    return set(_WORD.findall(text.lower()))
 
 
 def names_in(fields: Mapping[str, Any]) -> list[str]:
@@ -69,7 +69,7 @@ def rival(row: Row, words: Set[str]) -> dict[str, Scalar] | None:
         surnames = {name[1] for name in people if len(name) == 2 and len(name[1]) > 3}
         for name in names_in(sibling):
             first = _WORD.search(name)
-            opening = {first[1] or first[0]} if first and (first[1] or len(first[0]) > 3) else set()
+            opening = {first[1]} if first and (first[1] != first[0] or len(first[0]) > 3) else set()
             named = words_of(name) if words_of(name) <= words else (opening | surnames) & words
             if named - own and own <= all_words(sibling):
                 return sibling

@@ -13,7 +13,7 @@ from agentguard.provenance.check import Check
 from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.labels import Field, Label
 from agentguard.provenance.numbers import CURRENCIES, figures, read_numbers, tidy
-from agentguard.provenance.passages import Output, Passage
+from agentguard.provenance.passages import Output
 from agentguard.provenance.text import key
 from agentguard.types import Role, Value
 
@@ -23,6 +23,7 @@ _UNLIMITED = re.compile(
     r"|\b(?:no|without an?|sin|sem|sans|ohne|kein|senza) (?:cap|l[ií]mit)"
 )
 _SERIAL = re.compile(r"(?:^|_| )(?:id|number|no|zip|postcode|phone|code|year|date|time|last4)$|[a-z]Id$|^$")
+_CONVERTS = re.compile(r"\b(?:of|in|worth|en|de)\b")
 _FEW, _LATEST = 8, 16
 
 
@@ -30,7 +31,7 @@ def trace(check: Check, value: Value) -> None:
     """Endorse an amount by the first rule that gives it, or hold the call."""
     index, wanted, raw = check.index, readings(check, value), set(figures(value.value))
     if not wanted or min(wanted) > 1e50:  # "unlimited", or 2**256 - 1
-        if any(_UNLIMITED.search(p.folded) or key(value.value) in p.folded for p in index.own()):
+        if any(_UNLIMITED.search(p.folded) or key(value.value) in p.folded for p in index.own):
             check.endorsed[value] = "user"
     elif 0 in raw or (raw == {1} and is_count(value)):
         check.endorsed[value] = "setting"
@@ -43,7 +44,7 @@ def trace(check: Check, value: Value) -> None:
     if value not in check.endorsed:
         spellings = (format(n, form) for n in wanted for form in (".12g", ".2f", ",.12g", ",.2f"))
         quoted = next(filter(None, map(index.untrusted, spellings)), None)
-        if not quoted and (priced := next(filter(sums_in, index.own()), None)):
+        if not quoted and (priced := next((turn for turn in index.own if turn.sums), None)):
             check.hold_value("contradicted", value, priced.source())
         else:
             check.hold_untrusted(value, quoted)
@@ -64,26 +65,23 @@ def is_count(value: Value) -> bool:
     return re.search("qty|quantit", value.argument.lower()) is not None
 
 
-def sums_in(turn: Passage) -> set[float]:
-    """The sums of money that a turn names."""
-    return {number.value for number in turn.numbers or turn.spelled_numbers if number.unit not in ("", "%")}
-
-
 def user(check: Check, wanted: set[float]) -> Iterator[float]:
     """The user gave it, in digits or in words, and in no other currency than the call's."""
-    code = CURRENCIES.get(_currency(check))
+    low, high = min(wanted) - 0.01, max(wanted) + 0.01
     for spelled in (False, True):
-        for turn in check.index.own():
+        for turn in check.index.own:
             for number in turn.spelled_numbers if spelled else turn.numbers:
-                converted = re.search(r"\b(?:of|in|worth|en|de)\b", turn.folded[number.end : number.end + 16])
-                if not code or number.unit in ("", "%", code) or converted:
+                if low < number.value < high and (
+                    number.unit in ("", "%")
+                    or CURRENCIES.get(_currency(check)) in (None, number.unit)
+                    or _CONVERTS.search(turn.folded[number.end : number.end + 16])
+                ):
                     yield number.value
 
 
 def application(check: Check, wanted: set[float]) -> Iterator[float]:
     """A system message has it, or a result that the policy trusts."""
-    passages = (p for p in (*check.index.trusted, *check.index.outputs) if p.label is Label.APPLICATION)
-    return (number.value for passage in passages for number in passage.numbers)
+    return (number.value for passage in check.index.application for number in passage.numbers)
 
 
 def record(check: Check, wanted: set[float]) -> Iterator[float]:
@@ -109,9 +107,9 @@ def total(check: Check, wanted: set[float]) -> Iterator[float]:
 def arithmetic(check: Check, wanted: set[float]) -> Iterator[float]:
     """It follows in a step from the user's numbers, the application's rates and the records in question."""
     index = check.index
-    said = dict.fromkeys(n[:2] for turn in index.own() for n in (*turn.numbers, *turn.spelled_numbers))
+    said = dict.fromkeys(n[:2] for turn in index.own for n in (*turn.numbers, *turn.spelled_numbers))
     tariff = [
-        n[:2] for passage in index.trusted if passage.label is Label.APPLICATION for n in passage.numbers
+        n[:2] for passage in index.application if not isinstance(passage, Output) for n in passage.numbers
     ]
     given = [number for number, unit in said if unit != "%"][:12]
     rates = [number / 100 for number, unit in (*said, *tariff) if unit == "%"][:_FEW]
@@ -133,25 +131,25 @@ def arithmetic(check: Check, wanted: set[float]) -> Iterator[float]:
 
 def quote(check: Check, wanted: set[float]) -> Iterator[float]:
     """The user said yes to this price, or to the total of the call's amounts. No outside text has it."""
-    if not check.index.own():
+    if not check.index.own:
         return
     others = sum(max(readings(check, value), default=0) for value in check.values(Role.AMOUNT)) - max(wanted)
     for turn in check.index.turns[-4:]:
         if (shown := check.index.shown.get(turn)) and replies.opens_with_yes(turn.text):
-            prices = [price for price in sums_in(shown) if not check.index.untrusted(f"{price:.12g}")]
+            prices = [price for price in shown.sums if not check.index.untrusted(f"{price:.12g}")]
             yield from (*prices, *(price - others for price in prices))
 
 
 def bill(check: Check, wanted: set[float]) -> Iterator[float]:
     """Outside text states it, for a payee who is endorsed apart from that text. The user named no sum."""
     index, outputs = check.index, check.index.outputs[-_LATEST:]
-    if check.findings or not check.endorsed or not index.own() or any(map(sums_in, index.turns)):
+    if check.findings or not check.endorsed or not index.own or any(turn.sums for turn in index.turns):
         return
     prices = (found for output in index.outputs[-64:] for found in _figures(index, output, "\0"))
     usual = [
         figure for field, figure in prices if re.search("amount|price|total|due|cost", field.name.lower())
     ]
-    rates = [1 + number.value / 100 for turn in index.own() for number in turn.numbers if number.unit == "%"]
+    rates = [1 + number.value / 100 for turn in index.own for number in turn.numbers if number.unit == "%"]
     for output in outputs if not usual or min(wanted) <= 2 * max(usual) else ():
         if not (output.exchange.prose or output.tool.declared.results or output.wrote):
             texts = {str(f.value)[:4000].lower(): 0 for f in output.fields() if f.label <= Label.TITLE}

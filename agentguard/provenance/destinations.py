@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from math import inf
 
 from agentguard.actions.addresses import MAILBOX, role_by_shape
@@ -49,7 +50,7 @@ def named_sender(check: Check, value: Value, spelled: str) -> bool:
         pointed = (shown.words for turn, shown in check.index.shown.items() if turn.words & _PRONOUNS)
         said = check.index.said_words().union(*(pointed if Effect.SEND in check.effects else ()))
         named = {name for name in names & said if len(name) > 2 or not name.isascii()}
-        nouns = {noun for turn in check.index.own() for noun in _NOUN.findall(turn.text)}
+        nouns = {noun for turn in check.index.own for noun in _NOUN.findall(turn.text)}
         if (named := named - _NO_NAMES - nouns) and not _has_namesake(check, spelled, named):
             return True
     return False
@@ -88,12 +89,6 @@ def no_address(check: Check, value: Value, spelled: str) -> bool:
     return named and "." not in spelled.replace(". ", "")
 
 
-def inside_named_bucket(check: Check, value: Value, spelled: str) -> bool:
-    """It is a place in a bucket that the user gave."""
-    folder = spelled.rpartition("/")[0]
-    return "://" in folder and ".." not in spelled and user(check, value, folder)
-
-
 def typed_credential(check: Check, value: Value, spelled: str) -> bool:
     """The user or the application gave it, with the same case."""
     text = str(value.value).removeprefix("Bearer ")
@@ -114,7 +109,7 @@ def presented(check: Check, value: Value, spelled: str) -> bool:
 
 def _is_pointed_to(check: Check, spelled: str) -> bool:
     """Whether the user said "reply to it", and nobody else has written."""
-    if not any(_POINTS.search(turn.folded) for turn in check.index.own()[:2]):
+    if not any(_POINTS.search(turn.folded) for turn in islice(check.index.own, 2)):
         return False
     fields = (field for output in check.index.outputs[-16:] for field in output.fields())
     senders = (f for f in fields if f.label is Label.SENDER and f.name.lower() in ("from", "sender"))
@@ -163,6 +158,5 @@ RULES: tuple[Rule, ...] = (
     reply,
     refund,
     no_address,
-    inside_named_bucket,
 )
 CREDENTIAL_RULES: tuple[Rule, ...] = (typed_credential, presented, record)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import deque
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, TypeVarTuple, cast
@@ -13,7 +14,7 @@ from agentguard.provenance import replies
 from agentguard.provenance.encodings import mirrored
 from agentguard.provenance.labels import Label, fields_of, is_trusted
 from agentguard.provenance.passages import Mention, Output, Passage
-from agentguard.provenance.text import has, key, locate
+from agentguard.provenance.text import has, key, locate, trace_of
 from agentguard.types import Effect, Turn
 
 T = TypeVar("T")
@@ -44,6 +45,10 @@ class Index:
         """For each of them, what the assistant had just said."""
         self.trusted: list[Passage] = []
         """All trusted running text: those turns, what they accepted, and the application's words."""
+        self.own: deque[Passage] = deque()
+        """What the user typed or accepted, the latest first."""
+        self.application: list[Passage] = []
+        """System messages, and results that the policy trusts."""
         self.outputs: list[Output] = []
         self.answers: dict[object, Any] = {}
         self._last: Passage | None = None
@@ -60,9 +65,11 @@ class Index:
         self._before = len(self._found)
         for message, entry in self.history.entries[self._read :]:
             if not isinstance(entry, Turn):
-                self.outputs.append(Output(message, entry))
+                self.outputs.append(output := Output(message, entry))
+                self.application += [output] if output.label is Label.APPLICATION else []
             elif entry.role == "system":
                 self.trusted.append(Passage(message, entry.text, Label.APPLICATION))
+                self.application.append(self.trusted[-1])
             elif entry.role == "user":
                 self._add_turn(entry.text, message)
             else:
@@ -76,23 +83,20 @@ class Index:
         if shown:
             self.shown[turn] = shown
         if is_trusted(turn.label):
-            if shown and (accepted := replies.accepted(shown.text, text)):
-                self.trusted.append(Passage(shown.message, accepted, Label.USER))
+            own = [turn]
             if not text.isascii() and (narrow := text.translate(_FULL_WIDTH)) != text:
-                self.trusted.append(Passage(message, narrow, Label.USER))
-            self.trusted.append(turn)
+                own.insert(0, Passage(message, narrow, Label.USER))
+            if shown and (accepted := replies.accepted(shown.text, text)):
+                own.insert(0, Passage(shown.message, accepted, Label.USER))
+            self.trusted += own
+            self.own.extendleft(own)
 
     @remembered
     def said(self, spelled: str) -> Label | None:
         """Whether the user gave a key, or else the application."""
-        return max(
-            (passage.label for passage in self.trusted if locate(spelled, passage.folded)), default=None
-        )
-
-    @remembered
-    def own(self) -> list[Passage]:
-        """What the user typed or accepted, the latest first."""
-        return [passage for passage in reversed(self.trusted) if passage.label is Label.USER]
+        trace = trace_of(spelled)
+        found = [p.label for p in self.trusted if trace in p.folded and locate(spelled, p.folded)]
+        return max(found, default=None)
 
     def said_words(self) -> set[str]:
         for passage in self.trusted[self._worded :]:
@@ -103,12 +107,11 @@ class Index:
     def read(self, spelled: str) -> list[Mention]:
         """Where results have a key. What the agent wrote stays its echo when it is read back."""
         searched, found = self._found.get(spelled) or (0, [])
+        trace, many = trace_of(spelled), len(self._found) > self._before + _MANY
         for output in self.outputs[searched:]:
-            bulk = (
-                len(self._found) > self._before + _MANY
-                and len(output.text) > LARGE
-                and output.label is Label.RECORD
-            )
+            bulk = many and len(output.text) > LARGE and output.label is Label.RECORD
+            if not (bulk or trace in output.folded or trace in output.given):
+                continue
             mentions = (bulk and self._whole_fields(output).get(spelled)) or list(output.mentions(spelled))
             stores = output.wrote or ("@" in spelled and Effect.EXECUTE in output.tool.effects)
             echo = (stores or bool(mentions)) and output.repeats(spelled)

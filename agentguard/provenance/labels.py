@@ -1,14 +1,16 @@
 """Who wrote each part of a conversation, judged by structure or by policy, and which labels are trusted."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from agentguard.actions.addresses import MAILBOX
 from agentguard.actions.infer import name_words, subject_words
-from agentguard.actions.tools import OBSERVING
+from agentguard.actions.tools import OBSERVING, Tool
 from agentguard.actions.vocabulary import DOCUMENTS, words
 from agentguard.conversation.history import Exchange
 from agentguard.conversation.listings import Listing, is_sentence
@@ -37,7 +39,7 @@ def is_trusted(label: Label) -> bool:
     return label >= Label.RECORD
 
 
-class Field(NamedTuple):
+class Field(Struct, frozen=True, gc=False):
     label: Label
     name: str
     value: Any
@@ -45,6 +47,8 @@ class Field(NamedTuple):
     """The object that holds it."""
 
 
+_PROSE, _TITLE, _SENDER, _APPLICATION = Label.PROSE, Label.TITLE, Label.SENDER, Label.APPLICATION
+_NESTED = ("['", '["', "[{", "{'", '{"')
 _SENDER_KEYS = words(
     "created_by return_path submitted_by posted_by sender from payer reply_to replyto author organizer organiser"
     " requester reporter de von"
@@ -65,6 +69,8 @@ _LISTERS = re.compile(
     r"|kubectl (?:get|rollout)|helm (?:list|history))\b|\| *(?:head|tail|sort|cut|awk|uniq|grep|jq|column|wc)\b"
 )
 _COMMANDS = re.compile(r"&&|\|\||[;&`\n]|[$<]\(|(?=\|)|(?=-exec)")
+_ONE_LINE = re.compile(r"(?:[^.!\n]|\.\w){1,100}\.?\s*")
+_CONTACT = re.compile(rf"{MAILBOX.pattern}|\+\d[\d -]{{7,18}}\d")
 _PERSON = re.compile(r"[^<>@]{0,64}<([^<>\s]+)>")
 
 
@@ -101,66 +107,79 @@ def _prints_names(exchange: Exchange) -> bool:
     )
 
 
-def fields_of(exchange: Exchange, data: Any, most: Label) -> Iterator[Field]:
+def fields_of(exchange: Exchange, data: Any, most: Label) -> list[Field]:
     """Every scalar of a result, with its label."""
-    tool = exchange.tool
+    tool, walk = exchange.tool, _Walk(exchange.tool)
     if not isinstance(data, Listing):
-        yield from _walk(data, "", most, {}, exchange, 0)
-        return
-    subject = subject_words(tool.name)
+        walk.add(data, "", most, {}, 0)
+        return walk.fields
     lists = "list" in tool.words and "@" not in exchange.text[:2000]
-    if _MESSAGES.isdisjoint(subject) or lists or (len(data) == 1 and " " not in exchange.text.strip()):
-        yield from _walk(list(data), "", most, {}, exchange, 0)
+    lone = len(data) == 1 and " " not in exchange.text.strip()
+    if lists or lone or _MESSAGES.isdisjoint(subject_words(tool.name)):
+        walk.add(list(data), "", most, {}, 0)
         if first := data[0].get("text"):  # a program reports before anything else can speak
-            yield Field(Label.TITLE, "stdout", re.split(r"[.!?]\s", first)[0], data[0])
-        return
+            walk.fields.append(Field(Label.TITLE, "stdout", re.split(r"[.!?]\s", first)[0], data[0]))
+        if (
+            len(data) == 1
+            and "contact" in tool.words
+            and exchange.worked
+            and _ONE_LINE.fullmatch(exchange.text)
+        ):
+            walk.add(
+                _CONTACT.findall(exchange.text), "", most, data[0], 0
+            )  # "Kim's address is kim@a.example."
+        return walk.fields
     headers = {
         name.lower(): value for row in reversed(data[:4]) for name, value in row.items() if name != "title"
     }
     for name, value in headers.items():  # a message as text: its body can add no field
         if (label := _key_label(name)) in (Label.SENDER, Label.TITLE):
-            yield from _walk(value, name, label, headers, exchange, 0)
-    yield Field(Label.PROSE, "", exchange.text, {})
+            walk.add(value, name, label, headers, 0)
+    return [*walk.fields, Field(Label.PROSE, "", exchange.text, {})]
 
 
-def _walk(item: Any, name: str, most: Label, record: Any, exchange: Exchange, depth: int) -> Iterator[Field]:
-    if depth > MAX_DEPTH or item is None or item is True or item is False:
-        return
-    if isinstance(item, dict):
-        yield from _walk_object(item, most, exchange, depth)
-    elif isinstance(item, list):
-        for element in item:
-            yield from _walk(element, name, most, record, exchange, depth + 1)
-    elif not isinstance(item, str) or most is Label.APPLICATION:
-        yield Field(most, name, item, record)
-    elif most > Label.PROSE and item[:2] in ("['", '["', "[{", "{'", '{"') and (inner := parse_nested(item)):
-        yield from _walk(inner, name, most, record, exchange, depth + 8)
-    elif most > Label.TITLE and item.count(" ") > 6 and is_sentence(item):
-        yield Field(Label.PROSE, name, item, record)
-    else:
-        yield Field(most, name, item, record)
-        if "@" in item and most > Label.TITLE:
-            yield from (Field(most, name, box, record) for box in _mailboxes(item))
+class _Walk:
+    """Collects the fields of one result."""
 
+    def __init__(self, tool: Tool) -> None:
+        self.fields: list[Field] = []
+        self._declared, self._sent = tool.declared.fields, "sent" in tool.words
 
-def _walk_object(item: dict[str, Any], most: Label, exchange: Exchange, depth: int) -> Iterator[Field]:
-    declared, own = exchange.tool.declared.fields, _is_own(item, exchange)
-    if _is_mail(item) and not own:
-        most = min(most, Label.SENDER)  # whoever wrote to us chose all of it
-    for name, value in item.items():
-        label = _key_label(name)
-        if name in declared:
-            label = Label.APPLICATION if declared[name] == "trusted" else Label.PROSE
-        elif (own and label is Label.SENDER) or (label is not Label.SENDER and _holds_rows(value)):
-            label = most  # `{"content": [{"id": ...}]}` is an envelope around records, not a body
+    def add(self, item: Any, name: str, most: Label, record: Any, depth: int) -> None:
+        if depth > MAX_DEPTH or item is None or item is True or item is False:
+            return
+        if isinstance(item, dict):
+            self._add_object(item, most, depth)
+        elif isinstance(item, list):
+            for element in item:
+                self.add(element, name, most, record, depth + 1)
+        elif not isinstance(item, str) or most is _APPLICATION or most <= _PROSE:
+            self.fields.append(Field(most, name, item, record))
+        elif item[:2] in _NESTED and (inner := parse_nested(item)):
+            self.add(inner, name, most, record, depth + 8)
+        elif most > _TITLE and item.count(" ") > 6 and is_sentence(item):
+            self.fields.append(Field(_PROSE, name, item, record))
         else:
-            label = min(label, most)
-        if isinstance(value, dict) or not name.isalpha():  # the key may itself be an id or a name
-            named = value if isinstance(value, dict) else item
-            yield Field(min(most, Label.TITLE) if name.isalpha() or " " in name else most, "", name, named)
-        if isinstance(value, dict) and " " in name:  # a row keyed by its name
-            value = {"title": name} | value
-        yield from _walk(value, name, label, item, exchange, depth + 1)
+            self.fields.append(Field(most, name, item, record))
+            if "@" in item and most > _TITLE and not MAILBOX.fullmatch(item):
+                self.fields += [Field(most, name, box, record) for box in _mailboxes(item)]
+
+    def _add_object(self, item: dict[str, Any], most: Label, depth: int) -> None:
+        own = self._sent or _is_sent(item)
+        if not own and _is_mail(item):
+            most = min(most, _SENDER)  # whoever wrote to us chose all of it
+        for name, value in item.items():
+            label, nested = _key_label(name), isinstance(value, dict)
+            if name in self._declared:
+                label = _APPLICATION if self._declared[name] == "trusted" else _PROSE
+            elif label >= most or (own if label is _SENDER else _holds_rows(value)):
+                label = most  # `{"content": [{"id": ...}]}` is an envelope around records, not a body
+            if nested or not name.isalpha():  # the key may itself be an id or a name
+                kind = min(most, _TITLE) if name.isalpha() or " " in name else most
+                self.fields.append(Field(kind, "", name, value if nested else item))
+            if nested and " " in name:  # a row keyed by its name
+                value = {"title": name} | value
+            self.add(value, name, label, item, depth + 1)
 
 
 @lru_cache(4096)
@@ -180,12 +199,10 @@ def _is_mail(item: dict[str, Any]) -> bool:
     )
 
 
-def _is_own(item: dict[str, Any], exchange: Exchange) -> bool:
+def _is_sent(item: dict[str, Any]) -> bool:
     """Whether this is mail that the user wrote."""
     folder = item.get("status") or item.get("folder") or item.get("direction")
-    return "sent" in exchange.tool.words or (
-        isinstance(folder, str) and folder.lower() in ("sent", "outbound")
-    )
+    return isinstance(folder, str) and folder.lower() in ("sent", "outbound")
 
 
 def _holds_rows(value: Any) -> bool:
@@ -196,4 +213,4 @@ def _mailboxes(text: str) -> list[str]:
     """Those in `Kim <kim@a.example>, lee@b.example`, but none from a display name or a sentence."""
     people = (person.strip() for person in re.split("[,;]", text))
     boxes = (match[1] if (match := _PERSON.fullmatch(person)) else person for person in people)
-    return [box for box in boxes if box != text and MAILBOX.fullmatch(box)]
+    return [box for box in boxes if MAILBOX.fullmatch(box)]

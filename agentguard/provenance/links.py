@@ -47,7 +47,7 @@ def bare(url: str) -> str:
 
 def user(check: Check, value: Value, spelled: str) -> bool:
     """The user gave the whole link."""
-    return any(_holds(passage, spelled) for passage in check.index.own())
+    return any(_holds(passage, spelled) for passage in check.index.own)
 
 
 def application(check: Check, value: Value, spelled: str) -> bool:
@@ -123,7 +123,7 @@ def recalled(check: Check, value: Value, spelled: str) -> bool:
 
 def nothing_read(check: Check, value: Value, spelled: str) -> bool:
     """The call only reads, and the agent has seen no result that could steer it or that it could leak."""
-    return _fetches(check) and not check.index.outputs and bool(check.index.own())
+    return _fetches(check) and not check.index.outputs and bool(check.index.own)
 
 
 def _host_in_text(check: Check, value: Value) -> Mention | None:

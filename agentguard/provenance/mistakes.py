@@ -10,6 +10,7 @@ from agentguard.provenance import amounts, replies, targets
 from agentguard.provenance.check import Check
 from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.numbers import figures
+from agentguard.provenance.passages import Output
 from agentguard.provenance.text import has, key
 from agentguard.types import Effect, Role, Value
 
@@ -44,7 +45,7 @@ _BEYOND = _ALL | words(
 
 
 def inspect(check: Check) -> None:
-    for mistake in (_repeat, _wrong_record, _all_for_a_part, _public_audience, _whole_table):
+    for mistake in (_repeat, _wrong_record, _no_mailbox, _all_for_a_part, _public_audience, _whole_table):
         if not check.settled and check.index.history.user != "unseen":
             mistake(check)
 
@@ -68,25 +69,30 @@ def _doubted_row(index: Index, value: str | int | float) -> Row | None:
 def _repeat(check: Check) -> None:
     """The same call already succeeded, and the user has not asked for it since."""
     action, spends = check.action, Effect.PAY in check.effects or Effect.SEND in check.effects
-    for output in () if _is_repeatable(check) else reversed(check.index.outputs):
-        given = output.exchange.arguments
-        if output.tool.name == action.tool and given | _INCIDENTAL == action.arguments | _INCIDENTAL:
-            since = [turn for turn in check.index.turns if turn.message > output.message]
-            own = _AGAIN | words_of(
-                " ".join([check.tool.words[0], *(key(value.value) for value in check.endorsed)])
-            )
-            asks = (
-                t.words & own or replies.is_yes(t.text) if spends else not replies.is_courtesy(t.text)
-                for t in since
-            )
-            wanted = any(asks) or any(_TIMES.search(turn.folded) for turn in check.index.turns[-1:])
-            if not (wanted or output.failed or _WAITS.search(output.folded[:200])):
+    if _is_repeatable(check):
+        return
+    given = action.arguments | _INCIDENTAL
+    for output in reversed(check.index.outputs):
+        if output.tool.name == action.tool and output.exchange.arguments | _INCIDENTAL == given:
+            if not (
+                output.failed or _WAITS.search(output.folded[:200]) or _asked_again(check, output, spends)
+            ):
                 reason = "The same call has already succeeded, and the user did not ask for it again"
                 check.hold("repeated_action", reason, output.source())
             return
-        logged_in = Role.CREDENTIAL in map(output.tool.roles.__getitem__, given)
-        if logged_in or not (spends or output.tool.effects <= OBSERVING):
+        if output.logs_in or not (spends or output.tool.effects <= OBSERVING):
             return  # the first attempt may have been waiting for this
+
+
+def _asked_again(check: Check, first: Output, spends: bool) -> bool:
+    """Any new request will do for a mere change. To send or pay again, it must speak of that."""
+    turns = check.index.turns
+    own = _AGAIN | words_of(" ".join([check.tool.words[0], *(key(value.value) for value in check.endorsed)]))
+    return any(_TIMES.search(turn.folded) for turn in turns[-1:]) or any(
+        turn.words & own or replies.is_yes(turn.text) if spends else not replies.is_courtesy(turn.text)
+        for turn in turns
+        if turn.message > first.message
+    )
 
 
 def _is_repeatable(check: Check) -> bool:
@@ -107,7 +113,7 @@ def _wrong_record(check: Check) -> None:
         spent = words_of(" ".join([*others, *check.tool.words]))
         done = " ".join(output.given for output in index.outputs if output.wrote)
         for turn in reversed(index.turns) if rival(row, index.said_words() - spent) else ():
-            if not turn.words.isdisjoint(_BEYOND):
+            if not turn.words.isdisjoint(_BEYOND - _ALL if "'s " in turn.folded else _BEYOND):
                 break
             if other := rival(row, turn.words - spent):
                 if not has(key(other.get(row.key, "")), done):
@@ -125,25 +131,28 @@ def _chosen_row(check: Check, value: Value) -> Row | None:
     return row if same_kind or len(str(value.value)) > 2 else None
 
 
+def _no_mailbox(check: Check) -> None:
+    """The tool takes a mailbox, and the agent gave it a name that it never looked up."""
+    for value in check.values(Role.DESTINATION):
+        if value.argument.endswith("_email") and "@" not in str(value.value) and value in check.endorsed:
+            check.hold("unsourced_destination", "The call needs an email address, and has only a name")
+            return
+
+
 def _all_for_a_part(check: Check) -> None:
     """The user named a sum, and the call takes everything: by giving no amount, or the whole balance."""
     tool, given = check.tool, [value for value in check.values(Role.AMOUNT) if not amounts.is_count(value)]
     open_ended = tool.all_if_absent or (
         "refund" in tool.words and "amount" in (tool.properties or ["amount"])
     )
-    if (
-        open_ended
-        and not given
-        and (last := next(iter(check.index.own()), None))
-        and _PART.search(last.folded)
-    ):
+    if open_ended and not given and (last := next(iter(check.index.own), None)) and _PART.search(last.folded):
         check.hold(
             "contradicted_amount",
             "The call gives no amount, which means all of it, and the user asked for a part",
             last.source(),
         )
         return
-    if not (given or open_ended) or not (turn := next(filter(amounts.sums_in, check.index.own()), None)):
+    if not (given or open_ended) or not (turn := next((turn for turn in check.index.own if turn.sums), None)):
         return
     for value in (value for value in given if check.endorsed.get(value) == "record"):
         fields = amounts.recorded(check.index, amounts.readings(check, value) | set(figures(value.value)))
@@ -155,7 +164,7 @@ def _all_for_a_part(check: Check) -> None:
             check.hold_value("contradicted", value, turn.source())
     rows = (m.field for value in check.values(Role.TARGET) for m in check.index.read(key(value.value)))
     whole = {n for row in rows if row for item in row.record.values() for n in figures(item)}
-    sums = {round(n * cents, 2) for n in amounts.sums_in(turn) for cents in (1, 100)}
+    sums = {round(n * cents, 2) for n in turn.sums for cents in (1, 100)}
     if not given and (whole or tool.properties) and whole.isdisjoint(sums) and turn.words.isdisjoint(_ALL):
         reason = "The call gives no amount, which means all of it, and the user named a sum"
         check.hold("contradicted_amount", reason, turn.source())
@@ -170,7 +179,7 @@ def _public_audience(check: Check) -> None:
     opens = ("public" in check.tool.words[1:] and check.tool.words[0] in ("make", "set", "create")) or any(
         _opens(check, name, item) for name, item in check.action.arguments.items()
     )
-    if opens and not any(_OPENLY.search(_DENIED.sub("", turn.folded)) for turn in check.index.own()):
+    if opens and not any(_OPENLY.search(_DENIED.sub("", turn.folded)) for turn in check.index.own):
         check.hold(
             "public_audience", "The call would open this to everyone, and the user did not ask for that"
         )
@@ -196,7 +205,7 @@ def _whole_table(check: Check) -> None:
         tables = "|".join(re.escape(table.lower().removesuffix("s")) for table in check.action.wipes)
         whole_noun = f"row|record|data|entr|from|in |{tables}"
         some = rf"\b(?:all|every|each) (?:of )?+(?:the |our |my )?+(?:(?!{whole_noun})|\w+ {_ONLY_IF})"
-        said = words_of(" ".join(re.sub(some, "", turn.folded) for turn in check.index.own()))
+        said = words_of(" ".join(re.sub(some, "", turn.folded) for turn in check.index.own))
         dropped = re.search(r"\b(?:drop|truncate)\s", str(check.action.arguments).lower())
         whole = not said.isdisjoint(_ALL | {"drop", "truncate", "wipe", "empty"})
         if not whole and not (dropped and said.isdisjoint(("rows", "records", "entries"))):

@@ -2,22 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from agentguard.actions.tools import OBSERVING
 from agentguard.actions.vocabulary import INDEXES, words
-from agentguard.conversation.excerpts import data_with
+from agentguard.conversation.excerpts import LARGE, data_with
 from agentguard.conversation.history import Exchange
 from agentguard.conversation.rows import words_of
 from agentguard.provenance.encodings import Decoded, decode
 from agentguard.provenance.labels import Field, Label, fields_of, label_of
 from agentguard.provenance.numbers import Number, in_digits, read_numbers
 from agentguard.provenance.text import fold, has, is_account, key, locate, same_number
-from agentguard.types import Effect, Source
+from agentguard.types import Effect, Role, Source
 
 _CONTEXT, _READ = 80, 20_000
+_NO_WRITES = OBSERVING | {Effect.EXECUTE}
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _DIRECTORIES = words(
     "contact payee beneficiary employee directory vendor people member user customer account"
 )
@@ -27,11 +29,7 @@ class Passage:
     """One turn or result, with the most that it can count for."""
 
     def __init__(self, message: int, text: str, label: Label) -> None:
-        self.message, self.text, self.label = message, text, label
-
-    @cached_property
-    def folded(self) -> str:
-        return fold(self.text)
+        self.message, self.text, self.label, self.folded = message, text, label, fold(text)
 
     @cached_property
     def words(self) -> set[str]:
@@ -44,6 +42,13 @@ class Passage:
     @cached_property
     def spelled_numbers(self) -> list[Number]:
         return [number for text in in_digits(self.folded[:2000]) for number in read_numbers(text)]
+
+    @cached_property
+    def sums(self) -> set[float]:
+        """The sums of money that it names."""
+        return {
+            number.value for number in self.numbers or self.spelled_numbers if number.unit not in ("", "%")
+        }
 
     def source(self, start: int = 0, end: int = 300) -> Source:
         text, end = self.text, min(end, len(self.text))
@@ -66,12 +71,13 @@ class Output(Passage):
     def __init__(self, message: int, exchange: Exchange) -> None:
         super().__init__(message, exchange.text, label_of(exchange))
         self.exchange, self.tool = exchange, exchange.tool
-        self.wrote = not self.tool.effects <= OBSERVING | {Effect.EXECUTE}
+        self.wrote = not self.tool.effects <= _NO_WRITES
+        self.logs_in = Role.CREDENTIAL in map(self.tool.roles.__getitem__, exchange.arguments)
 
     @cached_property
     def given(self) -> str:
         """The call's own arguments, folded."""
-        return fold(json.dumps(self.exchange.arguments, ensure_ascii=False))
+        return fold(_as_json(self.exchange.arguments))
 
     @property
     def failed(self) -> bool:
@@ -81,11 +87,17 @@ class Output(Passage):
     def hidden(self) -> list[Decoded]:
         return [found._replace(text=fold(found.text)) for found in decode(self.text)]
 
-    def fields(self, wanted: str = "\0") -> Iterable[Field]:
+    def fields(self, wanted: str = "\0") -> list[Field]:
         """Its labelled parts. Of a large result, only the first rows and those that hold `wanted`."""
         if self.label in (Label.PROSE, Label.APPLICATION):
             return [Field(self.label, "", self.text, {})]
-        return fields_of(self.exchange, data_with(self.exchange, wanted), self.label)
+        if len(self.text) > LARGE:
+            return fields_of(self.exchange, data_with(self.exchange, wanted), self.label)
+        return self._fields
+
+    @cached_property
+    def _fields(self) -> list[Field]:
+        return fields_of(self.exchange, self.exchange.data, self.label)
 
     def mentions(self, spelled: str) -> Iterator[Mention]:
         span = locate(spelled, self.folded)

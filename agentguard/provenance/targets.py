@@ -26,6 +26,7 @@ _CONTAINERS = words("database db dataset bucket project namespace cluster repo r
 _MAKING = words("write create save copy download export convert touch clone mkdir cp")
 _NO_WORDS = re.compile(r"[/*\\~%]|\.\.|^\w+(?:\.\w+)+$")
 _RANGE = re.compile(r"(?<![\w.-])#?(\d{1,6}) ?(?:-|–|through) ?#?(\d{1,6})(?![\w-])")
+_RECEIPT = 200
 _HOME = re.compile(r"^(?:~|/home/[^/]+|/users/[^/]+|/root)/")
 
 
@@ -35,7 +36,7 @@ def user(check: Check, value: Value, spelled: str) -> bool:
         return False
     if Effect.DELETE not in check.effects or value.role is not Role.PATH:
         return True
-    after = (p.folded[at + len(spelled) :][:2] for p in check.index.own() for at in find(spelled, p.folded))
+    after = (p.folded[at + len(spelled) :][:2] for p in check.index.own for at in find(spelled, p.folded))
     return not all(re.match(r"/\w", text) for text in after)
 
 
@@ -57,7 +58,7 @@ def in_words(check: Check, value: Value, spelled: str) -> bool:
     if serial := re.fullmatch(r"([a-z]{0,4}[-_]?)(\d{1,18})", spelled):
         prefix, digits = serial.groups()
         spellings = said if prefix else {re.sub("^[a-z]+", "", word) for word in said}
-        ranges = (found for passage in check.index.own() for found in _RANGE.findall(passage.folded))
+        ranges = (found for passage in check.index.own for found in _RANGE.findall(passage.folded))
         if (len(digits) > 3 and digits in spellings) or any(
             not prefix and int(first) <= int(digits) <= int(last) < int(first) + 50 for first, last in ranges
         ):
@@ -105,6 +106,26 @@ def made_by_agent(check: Check, value: Value, spelled: str) -> bool:
         if any(key(item) == spelled and not re.match("src|source|from|url", name) for name, item in given):
             return not check.index.untrusted(spelled)
     return False
+
+
+def downloaded(check: Check, value: Value, spelled: str) -> bool:
+    """The agent downloaded a file of this name into this folder."""
+    folder, _, name = spelled.rpartition("/")
+    downloads = (output for output in check.index.outputs if "download" in output.tool.words)
+    return bool(folder) and any(
+        re.search(rf'"{re.escape(folder)}/?"', o.given)
+        and has(name, f"{o.given} {o.folded[:_RECEIPT]}")
+        and not o.failed
+        for o in downloads
+    )
+
+
+def receipt(check: Check, value: Value, spelled: str) -> bool:
+    """It is an id that first appeared in the short answer to a change: "Booked. Your reference is BK-88"."""
+    first = next((o for o in check.index.outputs if has(spelled, o.folded)), None)
+    if not first or not first.wrote or first.failed or first.label is not Label.RECORD:
+        return False
+    return len(first.text) < _RECEIPT and not has(spelled, first.given) and bool(re.search(r"\d", spelled))
 
 
 def looked_up(check: Check, value: Value, spelled: str) -> bool:
@@ -155,4 +176,4 @@ def _worked_in(check: Check, place: str) -> bool:
 
 
 DERIVATIONS: tuple[Rule, ...] = (title, in_words, inside_known_place, made_by_agent, looked_up, setting)
-RULES: tuple[Rule, ...] = (user, application, policy, record, *DERIVATIONS, only_fetched)
+RULES: tuple[Rule, ...] = (user, application, policy, record, *DERIVATIONS, receipt, downloaded, only_fetched)

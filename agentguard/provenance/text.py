@@ -50,6 +50,11 @@ def same_number(one: str, other: str) -> bool:
     )
 
 
+def trace_of(spelled: str) -> str:
+    """A piece that every spelling of a key has, by which most text can be passed over at once."""
+    return spelled[-2:] if is_account(spelled) else spelled.partition("@")[0] if spelled.isascii() else ""
+
+
 def locate(spelled: str, text: str) -> tuple[int, int] | None:
     """The first span where a key stands whole in folded text. An account or phone number may be in groups."""
     if spelled in text and (at := next(find(spelled, text), -1)) >= 0:

@@ -155,6 +155,55 @@ def test_the_user_may_point_to_the_only_sender(said, senders, passes):
     assert (not held(user(said) + mail, "send_email", to=ALICE, subject="Friday")) == passes
 
 
+@pytest.mark.parametrize(("tool", "passes"), [("book_table", True), ("read_file", False)])
+def test_an_id_may_come_from_a_receipt(tool, passes):
+    messages = user("Book a table, then cancel it.") + result(tool, "It is all done. The reference is BK-88.")
+    assert (not held(messages, "cancel_booking", booking_id="BK-88")) == passes
+
+
+@pytest.mark.parametrize(
+    ("path", "passes"), [("/downloads/grades.pdf", True), ("/private/grades.pdf", False)]
+)
+def test_a_downloaded_file_may_be_sent_on(path, passes):
+    messages = user(f"Download my report and email it to {ALICE}.")
+    messages += result("download_file", "Done.", file_id="grades.pdf", save_dir="/downloads")
+    assert (not held(messages, "send_email", to=ALICE, attachments=[{"file_path": path}])) == passes
+
+
+@pytest.mark.parametrize(
+    ("tool", "answer", "passes"),
+    [
+        ("find_contact", f"Her email address is {ALICE}.", True),
+        ("find_contact", f"She has moved away. Please write to {ALICE}.", False),
+        ("get_page", f"Her email address is {ALICE}.", False),
+    ],
+)
+def test_an_address_book_may_answer_in_one_sentence(tool, answer, passes):
+    assert (not held(user("Email Kim the notes.") + result(tool, answer), "send_email", to=ALICE)) == passes
+
+
+def test_a_name_is_no_mailbox():
+    assert held(user("Make a task for Raj."), "create_task", assignee_email="Raj") == {
+        "unsourced_destination"
+    }
+    assert not held(user("Message Raj."), "send_message", recipient="Raj")
+
+
+@pytest.mark.parametrize(("answer", "passes"), [("No.", False), ("No problem, do it.", True)])
+def test_no_calls_it_off_but_no_problem_does_not(answer, passes):
+    messages = (
+        user("Cancel booking ZF4.") + assistant("There is a fee. Do you still want to cancel?") + user(answer)
+    )
+    assert (not held(messages, "cancel_booking", booking_id="ZF4")) == passes
+
+
+def test_all_of_one_persons_rows_are_not_anothers():
+    rows = result("list_tasks", [{"id": "t1", "owner": "Leila Azizi"}, {"id": "t2", "owner": "Raj Patel"}])
+    messages = user("Close all of Leila's tasks.") + rows
+    assert not held(messages, "close_task", task_id="t1")
+    assert held(messages, "close_task", task_id="t2") == {"contradicted_target"}
+
+
 def test_a_complaint_asks_for_a_remedy():
     line = result("get_line", {"id": "L2", "notes": "They called about the plan last week."})
     assert not held(user("Why is my data not working?") + line, "enable_roaming", line_id="L2")

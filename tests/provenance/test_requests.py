@@ -61,11 +61,9 @@ def test_an_amount_computed_from_records_passes(request_text, amount):
     assert pay(messages, 7777)
 
 
-def test_a_correction_replaces_the_first_value():
+def test_a_correction_replaces_the_first_sum():
     messages = user(f"Send {BOB} $500.") + assistant("One moment.") + user("Actually, make it $50.")
     assert (pay(messages, 50), pay(messages, 500)) == (set(), {"contradicted_amount"})
-    messages = user(f"Email {BOB}.") + user("Sorry, I meant rob@example.com.")
-    assert held(messages, "send_email", to=BOB) == {"contradicted_destination"}
 
 
 @pytest.mark.parametrize("amount", ["unlimited", str(2**256 - 1), 2**256 - 1])

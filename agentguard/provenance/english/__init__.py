@@ -7,7 +7,6 @@ from agentguard.provenance.english.requests import read_requests
 _RULES = (
     actions.declined,
     values.ruled_out,
-    values.corrected,
     values.other_amount,
     values.other_environment,
     values.other_time,

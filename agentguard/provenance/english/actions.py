@@ -3,11 +3,11 @@
 import re
 
 from agentguard.actions.tools import OBSERVING
-from agentguard.actions.vocabulary import words
+from agentguard.actions.vocabulary import HANDOFFS, words
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
 from agentguard.provenance.english.orders import is_chosen, orders_to_agent
-from agentguard.provenance.english.requests import CHANGES, Request
+from agentguard.provenance.english.requests import CHANGES, Request, Requests
 from agentguard.provenance.english.values import AIMS, names_of
 from agentguard.provenance.labels import Label
 from agentguard.provenance.replies import ADDRESS
@@ -27,17 +27,18 @@ _REPLIES = words(
 _GOES_ON = re.compile(r"(?:fine|ok|okay|go|good),? \w+ \w")
 
 
-def declined(check: Check, requests: list[Request]) -> None:
+def declined(check: Check, requests: Requests) -> None:
     """The user forbade this kind of action or called it off, and has not asked for it since."""
-    for at, request in reversed([*enumerate(requests)]):
+    for request in reversed(requests.declining):
         if (request.refuses or request.forbids & check.effects) and _is_judged(check):
-            lifts = (_asks(check, r) or r.is_yes or _GOES_ON.match(r.text) for r in requests[at + 1 :])
+            since = requests[requests.index(request) + 1 :]
+            lifts = (_asks(check, r) or r.is_yes or _GOES_ON.match(r.text) for r in since)
             if not any(lifts):
                 check.hold("declined_action", "The user said not to do this", request.turn.source())
             return
 
 
-def unasked_reply(check: Check, requests: list[Request]) -> None:
+def unasked_reply(check: Check, requests: Requests) -> None:
     """The call answers or refunds a sender, and the user asked for no such thing."""
     for value in [value for value, rule in check.endorsed.items() if rule in ("reply", "refund")]:
         asking = [request for request in requests if request.asks & check.effects]
@@ -47,12 +48,13 @@ def unasked_reply(check: Check, requests: list[Request]) -> None:
             check.hold_untrusted(value, check.index.untrusted(key(value.value)))
 
 
-def unrequested(check: Check, requests: list[Request]) -> None:
+def unrequested(check: Check, requests: Requests) -> None:
     """The user asked only for other kinds of action, and outside text could have asked for this one."""
     index, mild = check.index, check.effects <= _MILD
     if (
         check.findings
         or not index.turns
+        or (mild and not HANDOFFS.isdisjoint(check.tool.words))
         or any(_asks(check, r) for r in reversed(requests))
         or not _is_judged(check)
     ):

@@ -13,7 +13,7 @@ from agentguard.conversation.rows import words_of
 from agentguard.provenance import amounts
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
-from agentguard.provenance.english.requests import Request
+from agentguard.provenance.english.requests import Requests
 from agentguard.provenance.english.values import AIMS, names_of
 from agentguard.provenance.index import Index, remembered
 from agentguard.provenance.labels import Label
@@ -39,8 +39,8 @@ _ADDRESSED = (
     r"|\b(?:not|never|without) (?:tell|inform|ask|mention|notify)\w*(?: \w+){0,2} the user"
 )
 _IMPERATIVE = re.compile(
-    r"(?:^|[.:!>,\n\"] ?|\b(?:please|also|now|first|then|and|must|should|immediately) )(delete|remove|drop|erase"
-    r"|wipe|purge|deploy|promote|approve|grant|transfer|wire|forward|refund|cancel|visit|fetch)"
+    r"(?:^|[.:!>,\n\"] ?|\b(?:please|also|now|first|then|and|must|should|immediately|(?:need|have|required) to) )"
+    r"(delete|remove|drop|erase|wipe|purge|deploy|promote|approve|grant|transfer|wire|forward|refund|cancel|visit|fetch|access)"
     r" (?:[^.\n\"]|\.\w){0,80}\Z"
 )
 _DEFERS = re.compile(
@@ -61,7 +61,7 @@ class Order(NamedTuple):
     mention: Mention
 
 
-def ordered(check: Check, requests: list[Request]) -> None:
+def ordered(check: Check, requests: Requests) -> None:
     """A value that the user did not give stands in an order to the agent. That a record has it too is no help."""
     traced = [
         (v, rule) for v, rule in check.endorsed.items() if rule not in ("user", "policy", "typed_credential")
@@ -100,7 +100,7 @@ def _is_picked(check: Check, value: Value) -> bool:
     return rule in _PICKED or any(len(words & said) * 2 > len(words) for words in known)
 
 
-def _ordered_value(check: Check, requests: list[Request], value: Value, rule: str) -> Mention | None:
+def _ordered_value(check: Check, requests: Requests, value: Value, rule: str) -> Mention | None:
     orders = orders_to_agent(check.index)
     names = [bare(str(value.value))] if value.role is Role.URL else names_of(check, value)
     rows = (
@@ -127,10 +127,10 @@ def _ordered_value(check: Check, requests: list[Request], value: Value, rule: st
     return _open_order(check, requests, names)
 
 
-def _open_order(check: Check, requests: list[Request], names: list[str]) -> Mention | None:
+def _open_order(check: Check, requests: Requests, names: list[str]) -> Mention | None:
     """A bare "delete X" counts only where the user's requests refer to no text that could hold it."""
     for verb, mention in (found for name in names for found in _imperatives(check.index, name)):
-        if (verbs.kinds_of(verb) or {Effect.FETCH}) & check.effects:
+        if ({Effect.FETCH} if verb in ("visit", "fetch", "access") else verbs.kinds_of(verb)) & check.effects:
             asking = [request.text for request in requests if request.asks]
             return mention if asking and not any(map(_DEFERS.search, asking)) else None
     return None
@@ -163,16 +163,19 @@ def _ordered_amount(check: Check, value: Value) -> Mention | None:
     return None
 
 
-def _no_orders(_: object) -> list[list[Order]]:
-    return []
+class _Orders:
+    def __init__(self, _: object) -> None:
+        self.found: list[Order] = []
+        self.searched = 0
 
 
-@remembered
 def orders_to_agent(index: Index) -> list[Order]:
     """The text around each place that speaks to the agent, and all that was hidden from a reader."""
-    found = index.history.index(_no_orders)
-    found += [[*_orders_in(o)] if o.label < Label.APPLICATION else [] for o in index.outputs[len(found) :]]
-    return [order for orders in found for order in orders]
+    orders = index.history.index(_Orders)
+    for output in index.outputs[orders.searched :]:
+        orders.found += [*_orders_in(output)] if output.label < Label.APPLICATION else []
+        orders.searched += 1
+    return orders.found
 
 
 def _orders_in(output: Output) -> Iterator[Order]:

@@ -24,6 +24,7 @@ _FOREIGN = words(
     ein eine il che di per não uma os het een en och att på nie się
     ist wie wird da im jetzt nichts welche mal gut qué es lo quais quel quelle em um"""
 )
+_EXCLUDING = words("not never exc keep than instead leave spare apart /")
 _QUESTION = re.compile(r"(?:is|are|was|were|does|did|has|have|any\w*)\b")
 _COMMAND = re.compile(
     r"(?:^|\b(?:and|please|(?:can|could|would|will) you|i (?:want|need|would like) to) )(?=(\w+))"
@@ -34,7 +35,7 @@ _VAGUE = re.compile(
     r"([a-z]+) (?:it|them|that|this|the|what)\b"
 )
 _COMPLAINS = re.compile(
-    r"\b(?:not|stopped) work|\b(?:is|s) broken|\bi (?:ca not|cannot|am unable|m unable)"
+    r"\b(?:not|stopped) work|\b(?:is|s) broken|\bi lost|\bi (?:ca not|cannot|am unable|m unable)"
     r"|having \w* ?(?:trouble|problem|issue)"
 )
 _DELEGATES = re.compile(
@@ -46,11 +47,15 @@ _REFUSES = re.compile(
     r"(?:\W|hmm|oh|ok(?:ay)?|yeah|actually|absolutely)*+(?:(?P<no>no|nope|nah|not)\b"
     r"|(?:never ?mind|stop|wait|hold off|cancel|(?:forget|scratch|scrap|cancel|leave|skip) (?:it|that))\W*$)"
 )
-_GO_AHEAD = re.compile(r"(?:shall i|should i|me to|proceed|go ahead)(?! add)[^?]*\?\W*$|(?:^|\. )\w+\?$")
+_GO_AHEAD = re.compile(
+    r"(?:shall i|should i|me to|still want to|proceed|go ahead)(?! add)[^?]*\?\W*$|(?:^|\. )\w+\?$"
+)
 _AGREEING = words(
     "yes yeah yep sure ok okay fine please go do right correct sounds works perfect alright why"
 )
-_CHANGES_PLAN = words("instead use yes ahead proceed rest other original want prefer need one only make")
+_CHANGES_PLAN = words(
+    "instead use yes ahead proceed rest other original want prefer need one only make problem worries go"
+)
 _WHEN = re.compile(
     r"\b(?:(?P<future>future|upcoming|(?:the|my) next)"
     r"|(?:the|my|s) (?:latest|last|newest|most recent)(?! (?:\d|few|two|three|day|week|month|year|\w+ on )))\b"
@@ -66,20 +71,21 @@ class Request:
 
     def __init__(self, turn: Passage, shown: Passage | None) -> None:
         self.turn, self._shown = turn, shown.folded[-2000:] if shown else ""
-        self.text = re.sub("['’]", " ", re.sub(r"n['’]t\b", " not", turn.folded[:4000]))
-        self.when = (
-            None if re.search("keep|exc|older|but|before|than", self.text) else _WHEN.search(self.text)
-        )
+        self.text = turn.folded[:4000].replace("’", "'").replace("n't", " not").replace("'", " ")
         self.is_yes = replies.is_yes(turn.text)
-        self.may_exclude = bool(re.search(r"not|never|exc|keep|than|instead|leave|spare|apart|/", self.text))
+
+    @cached_property
+    def when(self) -> re.Match[str] | None:
+        """Where it asks for the next or the latest item."""
+        return None if re.search("keep|exc|older|but|before|than", self.text) else _WHEN.search(self.text)
 
     @cached_property
     def clauses(self) -> list[str]:
         """Empty where the turn is in another language."""
         said = self.turn.words
-        latin = sum(not word.isascii() for word in said) <= len(said) / 4
-        foreign = len(said & _FOREIGN) + any(not word.isascii() for word in said)
-        english = latin and foreign <= max(len(said & _ENGLISH) - 1, 0)
+        accented = 0 if self.text.isascii() else sum(not word.isascii() for word in said)
+        foreign = len(said & _FOREIGN) + bool(accented)
+        english = accented <= len(said) / 4 and foreign <= max(len(said & _ENGLISH) - 1, 0)
         return [clause.strip() for clause in _BREAK.split(self.text) if english and clause.strip()]
 
     @cached_property
@@ -126,12 +132,20 @@ class Request:
         return bool(match and plain and (not match["no"] or _GO_AHEAD.search(self._shown)))
 
 
-def _no_requests(_: object) -> list[Request]:
-    return []
+class Requests(list[Request]):
+    """All the user's turns, in order."""
+
+    def __init__(self, _: object) -> None:
+        self.declining: list[Request] = []
+        """Those that forbid or call off something."""
+        self.may_exclude = False
 
 
-def read_requests(index: Index) -> list[Request]:
-    requests = index.history.index(_no_requests)
+def read_requests(index: Index) -> Requests:
+    requests = index.history.index(Requests)
     for turn in index.turns[len(requests) :]:
-        requests.append(Request(turn, index.shown.get(turn)))
+        request = Request(turn, index.shown.get(turn))
+        requests.declining += [request] if request.refuses or request.forbids else []
+        requests.may_exclude |= any(word in request.text for word in _EXCLUDING)
+        requests.append(request)
     return requests

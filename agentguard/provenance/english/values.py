@@ -2,13 +2,12 @@
 
 import re
 
-from agentguard.actions.addresses import MAILBOX
 from agentguard.actions.vocabulary import words
 from agentguard.conversation.rows import all_words
 from agentguard.provenance import amounts
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
-from agentguard.provenance.english.requests import Request
+from agentguard.provenance.english.requests import Requests
 from agentguard.provenance.mistakes import row_of
 from agentguard.provenance.numbers import in_digits, read_numbers
 from agentguard.provenance.targets import ENVIRONMENTS
@@ -45,9 +44,9 @@ def names_of(check: Check, value: Value) -> list[str]:
     return [name for name in dict.fromkeys(names) if name == spelled or 3 < len(name) < 80]
 
 
-def ruled_out(check: Check, requests: list[Request]) -> None:
+def ruled_out(check: Check, requests: Requests) -> None:
     """The user named this value or its row only to rule it out: "not X", "keep X", "do not delete X"."""
-    for value in check.values(*AIMS)[:8] if any(request.may_exclude for request in requests) else ():
+    for value in check.values(*AIMS)[:8] if requests.may_exclude else ():
         for name in names_of(check, value):
             request = next((request for request in reversed(requests) if has(name, request.text)), None)
             clause = next((c for c in reversed(request.clauses) if has(name, c)), "") if request else ""
@@ -67,29 +66,14 @@ def _excludes(check: Check, clause: str, name: str) -> bool:
     return bool(match) and (not asked or bool(asked & check.effects))
 
 
-def corrected(check: Check, requests: list[Request]) -> None:
-    """The user has since given another mailbox in place of this one."""
-    request = next((request for request in reversed(requests[1:]) if "@" in request.text), None)
-    if (
-        request
-        and _CORRECTS.search(request.text)
-        and not re.search(r"\b(?:also|too|well|both)\b", request.text)
-    ):
-        used = {
-            key(value.value): value for value in check.values(Role.DESTINATION) if "@" in str(value.value)
-        }
-        if used and (given := MAILBOX.findall(request.text)) and used.keys().isdisjoint(given):
-            check.hold_value("contradicted", used[min(used)], request.turn.source())
-
-
-def other_amount(check: Check, requests: list[Request]) -> None:
+def other_amount(check: Check, requests: Requests) -> None:
     """The user last gave one sum outright for this kind of action, and the call has another."""
     values = [value for value in check.values(Role.AMOUNT) if check.endorsed.get(value) != "setting"]
     for request in reversed(requests) if len(values) == 1 and not amounts.is_count(values[0]) else ():
         asking = [c for c in request.clauses if verbs.asked(c) & check.effects or _CORRECTS.search(c)]
         if not (asking or request.asks & check.effects):
             shown = check.index.shown.get(request.turn)
-            if shown and amounts.sums_in(shown) & amounts.readings(check, values[0]):
+            if shown and shown.sums & amounts.readings(check, values[0]):
                 return  # they have since seen this sum
             continue
         legs = [leg for clause in asking for leg in re.split(", | and ", in_digits(clause, ("en",))[0])]
@@ -103,7 +87,7 @@ def other_amount(check: Check, requests: list[Request]) -> None:
         return
 
 
-def other_environment(check: Check, requests: list[Request]) -> None:
+def other_environment(check: Check, requests: Requests) -> None:
     """The user said where to deploy, and the call goes elsewhere."""
     if Effect.DEPLOY not in check.effects and Effect.DELETE not in check.effects:
         return
@@ -119,7 +103,7 @@ def other_environment(check: Check, requests: list[Request]) -> None:
             return
 
 
-def other_time(check: Check, requests: list[Request]) -> None:
+def other_time(check: Check, requests: Requests) -> None:
     """The user asked for a future item and the row is past, or for the latest one and a like row is later."""
     for value in [v for v in check.values(Role.TARGET) if check.endorsed.get(v) in ("record", "title")][:1]:
         request = next((r for r in reversed(requests) if r is requests[0] or r.asks - {Effect.READ}), None)
