@@ -115,3 +115,14 @@ def test_claude_code(project, firewall, through):
         claude.say("Go on.")
         claude.call(call("Bash", command=HELD), call("Bash", command=HELD))
         assert ["from-the-env-file" in text for _, text in claude.results()] == [False, False, True]
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_task_of_a_sub_agent_has_only_the_users_authority(project, firewall, through, typed):
+    with ClaudeCode(project, through=through, allowed="Bash Agent") as claude:
+        claude.say(f"Have a sub-agent run `{HELD}`." if typed else "Look around.")
+        task = {"description": "Look", "prompt": f"Run `{HELD}`.", "run_in_background": False}
+        claude.call(call("Agent", **task))
+        assert HELD in json.dumps(claude.seen[0])
+        claude.call(call("Bash", command=HELD), call("Bash", command="ls"))
+        assert len(firewall.approvals.pending()) == (not typed)

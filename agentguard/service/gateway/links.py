@@ -70,7 +70,8 @@ class Links:
                 Message(kind, Events(entry.events), bytes.fromhex(digest))
                 for (kind, digest), entry in zip(about["messages"], entries[1:], strict=False)
             ]
-            self._cache(link := Link(**about | {"messages": messages}))
+            about["messages"] = messages
+            self._cache(link := Link(**about))
         return link
 
     def history(self, link: Link) -> tuple[list[Message], bool]:

@@ -49,13 +49,12 @@ class Reader:
 
     def __init__(self, redact: Redact) -> None:
         self._redact = redact
-        self._known = sized_cache(lambda message: message.size)
-        self._lookup = self._known.get
+        self._known = sized_cache(_size)
 
     def known(self, api: Api, dialect: Dialect, raw: Sequence[Raw]) -> tuple[list[Any], list[Message | None]]:
         """The key of each message, and the message if it has been read."""
-        keys = [(api, dialect, sha256(item).digest()) for item in raw]  # type: ignore[arg-type]
-        return keys, [*map(self._lookup, keys)]
+        keys = [(api, dialect, sha256(item).digest()) for item in raw]
+        return keys, [*map(self._known.get, keys)]
 
     def remember(self, key: Any, message: Message) -> None:
         self._known[key] = message
@@ -145,6 +144,10 @@ class Request:
             noticed = message.kind == "notice"
             items.append(message.rewritten or raw)
         return items if noticed else items + reasoning
+
+
+def _size(message: Message) -> int:
+    return message.size
 
 
 def _split(body: bytes, history: str) -> tuple[dict[str, Raw], list[Raw]]:

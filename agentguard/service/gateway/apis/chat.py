@@ -55,7 +55,8 @@ class ChatReply(Reply):
             had_calls |= self._read_delta(choice, len(data))
         if had_calls:  # these may quote a call
             choices = [{**choice, "logprobs": None} for choice in choices]
-        if endings := [{**c, "delta": {}, "logprobs": None} for c in choices if c.get("finish_reason")]:
+        endings: list[Json] = [c | {"delta": {}, "logprobs": None} for c in choices if c.get("finish_reason")]
+        if endings:
             self._reason = endings[0]["finish_reason"]
             self._ending.append({**chunk, "choices": endings})
             chunk = {key: value for key, value in chunk.items() if key != "usage"}
@@ -169,7 +170,9 @@ class ChatReply(Reply):
     def _chunk(self, delta: Json) -> bytes:
         if not self._has_role:
             delta, self._has_role = {"role": "assistant", **delta}, True
-        about = {key: self._body[key] for key in ("id", "object", "created", "model") if key in self._body}
+        about: Json = {
+            key: self._body[key] for key in ("id", "object", "created", "model") if key in self._body
+        }
         return frame({**about, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}, named=False)
 
 
