@@ -137,6 +137,13 @@ NAMED = [
 ]
 """The first group is a name, and the second is its value."""
 
+_LAST_WORD = rf"[ \t]+`?([{_NOT}*`][{_NOT}`]{{2,}}[{_NOT}`,;({{])`?[ \t]*(?m:[\r\"\x01]|$)"
+CAPTIONS = [
+    rf"\b[A-Z][\w-]* (Pass(?:word|phrase)):{_LAST_WORD}",
+    rf"\*\*[\w -]*\b((?i:pass(?:word|phrase)))(?::\*\*|\*\*:){_LAST_WORD}",  # Markdown
+]
+"""A name that is written for people, so that what follows it is no variable."""
+
 FOLDED = rf"({_NAME}): *[>|][+-]?\r?\n"
 LABEL = (
     rf"(?i:name|key){_QUOTE}*[ \t]*[:=][ \t]*{_QUOTE}*({_NAME}|[\w.-]*(?i:sid|_session))(?:{_QUOTE}|\r?\n|,)"
@@ -164,6 +171,7 @@ RULES = [
     ("cookie", COOKIES, "cookies"),
     ("secret", ASSIGNMENT, "assignment"),
     *(("secret", pattern, "named") for pattern in NAMED),
+    *(("secret", pattern, "caption") for pattern in CAPTIONS),
     ("secret", FOLDED, "folded"),
     ("secret", LABEL, "label"),
     ("secret", HEADER, "column"),

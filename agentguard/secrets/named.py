@@ -67,11 +67,11 @@ def _is_operand(lead: bytes, sign: bytes) -> bool:
     )
 
 
-def pairs(matches: Matches, data: bytes, text: str) -> Spans:
+def pairs(matches: Matches, data: bytes, text: str, style: Style = "code") -> Spans:
     """The first group is the name, and the second is the value."""
     for match in matches:
         name, (start, end) = match[1].decode(), match.span(2)
-        if holds_secret(name, text[start:end], "env" if name.isupper() else "code"):
+        if holds_secret(name, text[start:end], "env" if name.isupper() else style):
             yield start, end
 
 

@@ -117,6 +117,7 @@ READERS: dict[str, Callable[[Matches, bytes, str], Spans]] = {
     "cookies": _cookies,
     "assignment": named.assignments,
     "named": named.pairs,
+    "caption": partial(named.pairs, style="quoted"),
     "folded": named.folded,
     "label": named.labelled,
     "column": tables.columns,
