@@ -11,6 +11,16 @@ section { display: grid; grid-template-columns: 1fr 1fr; gap: 0 1.5rem; border-t
 section h2 { grid-column: 1 / -1; font-size: 1rem }
 mark { background: #ffd54d } small { color: #5b6675 } svg { max-width: 100%; height: auto }
 """
+_SEALED = (
+    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+)
+SVG_TEXT = 'font-family="sans-serif" font-size="14" text-anchor="middle">'
+
+
+def is_ours(start: str) -> bool:
+    """Whether a file that begins so is a page or a chart that AgentGuard wrote."""
+    page = start.startswith('<!doctype html><html lang="en"><meta') and f"{_SEALED}<title>" in start
+    return page or (start.startswith("<svg ") and f"{SVG_TEXT}<rect " in start)
 
 
 def opening(title: str, style: str = "") -> str:
@@ -18,6 +28,5 @@ def opening(title: str, style: str = "") -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-        f"<title>{escape(title)}</title><style>{_STYLE}{style}</style><h1>{escape(title)}</h1>\n"
+        f"{_SEALED}<title>{escape(title)}</title><style>{_STYLE}{style}</style><h1>{escape(title)}</h1>\n"
     )

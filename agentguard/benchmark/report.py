@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from agentguard.benchmark.grid import SYSTEMS
-from agentguard.pages import opening
+from agentguard.pages import SVG_TEXT, opening
 from agentguard.types import printable
 
 _CAPTION = (
@@ -68,7 +68,7 @@ def heat_map(result: dict[str, Any], system: str = "union") -> str:
         shapes.append(_label(x + _WIDTH // 2, y + 26, f"{right / total:.0%} ({right}/{total})", ink))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
-        f' font-family="sans-serif" font-size="14" text-anchor="middle">{"".join(shapes)}</svg>\n'
+        f" {SVG_TEXT}{''.join(shapes)}</svg>\n"
     )
 
 

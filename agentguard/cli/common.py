@@ -76,13 +76,25 @@ def show(renderable: "RenderableType") -> None:
     Console(width=None if sys.stdout.isatty() else 140).print(renderable)
 
 
+def _may_replace(path: str) -> bool:
+    from agentguard.pages import is_ours
+
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return not (start := file.read(1024)) or is_ours(start)
+    except OSError:
+        return not os.path.exists(path)
+
+
 @contextmanager
 def create(path: str) -> Iterator[TextIO]:
-    """A report that replaces `path` only once it is whole. It may quote values, so only its owner can read it."""
+    """A report that only its owner can read. Once whole, it replaces an earlier one, and never another file."""
     from tempfile import mkstemp
 
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    if not _may_replace(path):
+        raise InputError(f"{path} is not one of AgentGuard's reports. Remove it, or name another file.")
     path = os.path.realpath(path)
     try:
         handle, draft = mkstemp(dir=os.path.dirname(path))

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 from contextlib import nullcontext
 
 import msgspec
@@ -72,7 +71,4 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         parser.error("--store and --since are for the store, not for recordings")
     if not options.file and (options.intent or (options.policy and not options.compare)):
         parser.error("the store's calls were judged already. To try a policy on them, name it with --compare")
-    page = options.html or ""
-    if os.path.isfile(page) and os.path.getsize(page) and not os.path.realpath(page).endswith(".html"):
-        parser.error("--html would replace a file that is not a page")
     return options

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from collections import Counter
 from contextlib import nullcontext
@@ -58,10 +57,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print one JSON line for each call")
     parser.add_argument("--html", metavar="FILE", help="also write each held call beside its source")
     common.add_fail_on(parser)
-    options = parser.parse_args(argv)
-    if options.html and os.path.realpath(options.html) == os.path.realpath(options.file):
-        parser.error("--html would replace the file that is scanned")
-    return options
+    return parser.parse_args(argv)
 
 
 def _as_json(trace: str, verdict: Verdict) -> str:

@@ -105,10 +105,17 @@ def test_an_empty_file_does_not_pass_for_a_clean_one(run):
     assert run("scan", "\n", "--fail-on", "block")[0] == 2
 
 
-def test_a_report_replaces_neither_its_input_nor_a_folder(run, tmp_path):
-    with pytest.raises(SystemExit):
-        run("scan", json.dumps(TRACE), "--html", tmp_path / "input.jsonl")
-    assert run("scan", json.dumps(TRACE), "--html", tmp_path)[:2] == (2, "")
+@pytest.mark.parametrize("command", ["scan", "report"])
+def test_a_page_replaces_an_earlier_one_and_no_other_file(run, tmp_path, command):
+    trace = json.dumps(TRACE)
+    others = {"input.jsonl": trace, "policy.yaml": "version: 1", "index.html": "<!doctype html><p>Mine"}
+    for name, text in others.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "link.html").symlink_to("policy.yaml")
+    for name in (*others, "link.html", "."):
+        assert run(command, trace, "--html", tmp_path / name)[:2] == (2, "")
+    assert {name: (tmp_path / name).read_text() for name in others} == others
+    assert [run(command, trace, "--html", tmp_path / "new.html")[0] for _ in range(2)] == [0, 0]
 
 
 def test_a_key_repeated_inside_an_arguments_object_blocks(run):

@@ -331,10 +331,7 @@ def test_a_coding_agents_log_is_read(report):
     assert 'commands: {allow: ["git push -f $"]}' in text and "Where    s.jsonl, call t1" in text
 
 
-@pytest.mark.parametrize(
-    "argv", [["--policy", "p.yaml"], ["x.json", "--since", "1d"], ["--html", "policy.yaml"]]
-)
+@pytest.mark.parametrize("argv", [["--policy", "p.yaml"], ["x.json", "--since", "1d"]])
 def test_options_that_cannot_apply_are_refused(argv):
-    Path("policy.yaml").write_text("version: 1")
     with pytest.raises(SystemExit, match="2"):
         main(["report", *argv])
