@@ -4,7 +4,7 @@ import _signal  # type: ignore[import-not-found]  # `signal` imports `enum`, whi
 import os
 import sys
 
-from agentguard.integrations.hooks import client
+from agentguard.integrations.hooks import client, variables
 
 HOSTS = ("claude-code", "codex", "gemini", "cursor", "deepseek")
 _DEFAULTS = {"--host": "", "--policy": "", "--intent": "", "--deadline": "25"}
@@ -35,6 +35,7 @@ def main(argv: list[str]) -> int:
     try:
         payload = sys.stdin.buffer.read()
         request = _request(options, payload, watch)
+        variables.drop_from_workspace(*request[2:4])
         reply = client.answer(request) or _answer_here(request)
     except BaseException as error:  # any status but 2 would let the call run
         reply = _failure(host, payload, f"It raised {type(error).__name__}. Run `agentguard doctor`.", watch)

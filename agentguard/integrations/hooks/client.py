@@ -10,6 +10,8 @@ import os
 import sys
 from zlib import crc32
 
+from agentguard.integrations.hooks.variables import SHAPING
+
 Request = tuple[str, bytes, str, str, str, str, bool]
 """The host, its event, the working and project folders, and `--policy`, `--intent` and `--watch`."""
 Reply = tuple[int, str, str]
@@ -17,7 +19,6 @@ Reply = tuple[int, str, str]
 
 PATIENCE = 3.0
 """Seconds for which a resident may take to start, or to greet."""
-_SHAPING = ("HOME", "TMPDIR", "AGENTGUARD_", "HF_", "OTEL_")
 
 
 def run_folder() -> str:
@@ -31,7 +32,7 @@ def identity() -> bytes:
     settings = sorted(
         (name, os.environ[name])
         for name in os.environ
-        if name.startswith(_SHAPING) and name != "AGENTGUARD_HOME"
+        if name.startswith(SHAPING) and name not in ("AGENTGUARD_HOME", "XDG_STATE_HOME")
     )
     return ascii((sys.prefix, sys.version, __file__, run_folder(), settings)).encode() + b"\n"
 
