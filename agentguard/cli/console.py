@@ -1,16 +1,14 @@
 """agentguard console: the approvals page for a store, and the reviewers who may sign in to it."""
 
 import argparse
-import ipaddress
 import os
 import signal
-import socket
 import sys
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from agentguard.cli import common, stored
+from agentguard.cli import common, serving, stored
 from agentguard.errors import AgentGuardError, MissingExtra
 from agentguard.evidence import MemoryStore, Store
 from agentguard.service.reviewers import Reviewers
@@ -45,9 +43,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = common.parser("console")
     actions = parser.add_subparsers(dest="action", required=True)
-    start = actions.add_parser("start", help="Serve the page (the default)")
-    start.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
-    start.add_argument("--port", type=int, default=PORT, help="0 takes a free one (default: %(default)s)")
+    serving.add_address(actions.add_parser("start", help="Serve the page (the default)"), PORT)
     actions.add_parser("reviewers", help="List the reviewers")
     actions.add_parser("add", help="Give a reviewer a key; needs a terminal").add_argument("name")
     actions.add_parser("remove", help="Take a reviewer's key away").add_argument("name")
@@ -69,24 +65,19 @@ def _start(store: Store, reviewers: Reviewers, options: argparse.Namespace) -> N
     sessions = console.Sessions(MemoryStore(), reviewers)
     app = console.standalone(console.create_console(store, sessions, trash=Trash()))
     listener, url = listen(options.host, options.port)
-    print(f"{url}/console/", flush=True)
-    run(app, sessions, listener, url, invite=True)
+    serving.announce(listener, f"{url}/console/")
+    offer_sign_in(sessions, url, invite=True)
+    serving.run(app, listener)
 
 
-def run(app: Any, sessions: "Sessions", listener: socket.socket, url: str, *, invite: bool = False) -> None:
-    """Serve until stopped, and say how to sign in. Without `invite`, no link lies about unasked."""
-    from agentguard.integrations.listening import http_server
-
-    if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
-        print("Other machines may reach this port. Put a TLS proxy in front of it.", file=sys.stderr)
+def offer_sign_in(sessions: "Sessions", url: str, *, invite: bool = False) -> None:
+    """Say how to sign in. Without `invite`, no link lies about unasked."""
     if _is_attended():
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # reading from the background must not stop the server
         threading.Thread(target=_offer_links, args=(sessions, url, invite), daemon=True).start()
     else:
         advice = "Sign in with a key from `agentguard console add NAME`, or start this in a terminal."
         print(f"The console is at {url}/console/. {advice}", file=sys.stderr)
-    with listener:
-        http_server(app, log_level="warning", access_log=False).run([listener])
 
 
 def _is_attended() -> bool:

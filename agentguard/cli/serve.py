@@ -1,13 +1,11 @@
 """agentguard serve: the HTTP service, and the way to stop the hooks' resident."""
 
 import argparse
-import gc
 import os
-import signal
 import sys
 from typing import TYPE_CHECKING
 
-from agentguard.cli import common, console, servers, stored
+from agentguard.cli import common, console, serving, stored
 from agentguard.errors import MissingExtra
 
 if TYPE_CHECKING:
@@ -35,14 +33,13 @@ def main(argv: list[str]) -> int:
     export_spans()
     firewall = _firewall(options)
     app = create_app(firewall, tokens, limits, undo=firewall.policy.snapshots.enabled)
-    gc.freeze()  # so that no request waits while the collector walks all that is loaded
     listener, url = listen(options.host, options.port)
     os.environ.setdefault(webhook.CONSOLE, url)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that waiting messages and spans are still sent
-    print(url, flush=True)
+    serving.announce(listener, url)
     for role, variable in VARIABLES.items():
         print(f"The {role}'s token is in {token_place(variable)}.", file=sys.stderr)
-    console.run(app, app.state.sessions, listener, url)
+    console.offer_sign_in(app.state.sessions, url)
+    serving.run(app, listener)
     return 0
 
 
@@ -50,25 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     parser = common.parser("serve")
     add = parser.add_argument
     add("--stop", action="store_true", help="stop the resident that the hooks started, and exit")
-    add("--host", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
-    add("--port", type=int, default=8470, help="0 takes a free one (default: %(default)s)")
-    common.add_policy(parser)
-    common.add_intent(parser)
-    servers.add_watch(parser)
+    serving.add_address(parser, 8470)
+    serving.add_firewall(parser)
     add("--tools", metavar="FILE", help="tool schemas, as a JSON array or JSON Lines")
-    add("--workspace", metavar="FOLDER", help="where the agents' shells run, if on this machine")
-    stored.add_store(parser)
-    add("--max-body", type=_positive, metavar="BYTES", help="for one request (default: 4 MiB)")
-    add("--rate", type=_positive, metavar="N", help="requests a second for each token (default: 5000)")
-    add("--ttl", type=_positive, metavar="SECONDS", help="keep an idle conversation (default: a day)")
-    add("--deadline", type=_positive, default=60, metavar="SECONDS", help="block after this (default: 60)")
+    add("--max-body", type=stored.count, metavar="BYTES", help="for one request (default: 4 MiB)")
+    add("--rate", type=stored.count, metavar="N", help="requests a second for each token (default: 5000)")
+    add("--ttl", type=stored.count, metavar="SECONDS", help="keep an idle conversation (default: a day)")
     return parser
-
-
-def _positive(text: str) -> int:
-    if not (text.isdecimal() and int(text) > 0):
-        raise argparse.ArgumentTypeError("give a whole number above 0")
-    return int(text)
 
 
 def _firewall(options: argparse.Namespace) -> "Firewall":

@@ -4,21 +4,21 @@ import asyncio
 from time import monotonic
 from typing import NamedTuple
 
-from fastapi import HTTPException, Request
+from fastapi import Request
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentguard.errors import InputError
 from agentguard.evidence import StoreError
 from agentguard.integrations.listening import Bearer, find_token
 from agentguard.service.metrics import Metrics
+from agentguard.service.receiving import whole_body
 from agentguard.service.reviewers import PREFIX, Reviewers
 
 CONSOLE = "/console"
 _OPEN = ("/health", "/", CONSOLE)
-BODY_PATIENCE = 30.0
-"""Seconds for which a body may stall."""
 VARIABLES = {"agent": "AGENTGUARD_TOKEN", "approver": "AGENTGUARD_APPROVER_TOKEN"}
 
 
@@ -127,28 +127,6 @@ class Access:
 
 def _is_open(path: str) -> bool:
     return path in _OPEN or path.startswith(f"{CONSOLE}/")
-
-
-async def whole_body(receive: Receive, most: int) -> Receive:
-    """Read the body now, and return a `receive` that gives it again."""
-    parts: list[bytes] = []
-    size, more = 0, True
-    while more:
-        try:
-            async with asyncio.timeout(BODY_PATIENCE):
-                message = await receive()
-        except TimeoutError:
-            raise HTTPException(408, "The body did not arrive in time.", {"Connection": "close"}) from None
-        parts.append(message.get("body", b""))
-        size, more = size + len(parts[-1]), message.get("more_body", False)
-        if size > most:
-            raise HTTPException(413, f"A body may have at most {most} bytes.")
-    waiting: list[Message] = [{"type": "http.request", "body": b"".join(parts)}]
-
-    async def replay() -> Message:
-        return waiting.pop() if waiting else await receive()
-
-    return replay
 
 
 def refusal(error: HTTPException) -> JSONResponse:

@@ -3,6 +3,8 @@
 import functools
 import json
 import re
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 
@@ -33,6 +35,18 @@ def gateway(upstream, policy=None, **options):
         server.should_exit = True
         thread.join()
         listener.close()
+
+
+@contextmanager
+def command(upstream, *options):
+    """A real `agentguard gateway`. Yields its base URL and its process."""
+    words = [sys.executable, "-m", "agentguard", "gateway", "--upstream", upstream, "--port", "0", *options]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip(), process
+        finally:
+            process.terminate()
+            process.wait()
 
 
 def approvals_in(text):

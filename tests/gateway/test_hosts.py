@@ -2,10 +2,12 @@
 
 import json
 import os
+import socket
 import subprocess
-import sys
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -14,9 +16,10 @@ from agentguard.cli import main
 from agentguard.evidence import MemoryStore
 from agentguard.files import state_folder
 from tests.gateway import harness
-from tests.gateway.model import THINKING, call
+from tests.gateway.model import THINKING, call, sse
 from tests.hooks.drivers.claude import ClaudeCode
 from tests.hooks.drivers.codex import Codex
+from tests.hooks.hosts import mail
 from tests.integrations.contract import SECRET, STRANGER
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "typescript"
@@ -31,17 +34,13 @@ def node(*command, **variables):
 
 
 def test_command_guards_the_example_and_shares_the_default_store(model, capsys):
-    command = [sys.executable, "-m", "agentguard", "gateway", "--upstream", model.url, "--port", "0"]
     emails = [
         call("send_email", to=to, body="The budget is approved.") for to in (STRANGER, "kim@example.com")
     ]
     model.script += [[call("read_page", title="minutes")], emails]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as gateway:
-        try:
-            url = gateway.stdout.readline().strip()
-            printed = node("node_modules/.bin/tsx", "agent.ts", GATEWAY_URL=url, OPENAI_API_KEY=harness.KEY)
-        finally:
-            gateway.terminate()
+    with harness.command(model.url) as (url, gateway):
+        printed = node("node_modules/.bin/tsx", "agent.ts", GATEWAY_URL=url, OPENAI_API_KEY=harness.KEY)
+        gateway.terminate()
         logged = "".join(gateway.communicate())
     assert printed == "Emailed kim@example.com.\nDone.\n"
     assert main(["approvals", "list"]) == 0
@@ -49,6 +48,37 @@ def test_command_guards_the_example_and_shares_the_default_store(model, capsys):
     assert harness.KEY in model.headers["Authorization"]
     stored = b"".join(path.read_bytes() for path in state_folder().rglob("*") if path.is_file())
     assert harness.KEY.encode() not in stored + logged.encode()
+
+
+def test_stop_lets_a_reply_finish(model, world):
+    def stop_midway(handler, write):
+        events = write(["Hello.", call("read_page", title="minutes")], "id")[1]
+        handler.stream(events[:2])
+        gateway.terminate()
+        with suppress(ConnectionError):  # until it takes no new client
+            while True:
+                socket.create_connection(("127.0.0.1", urlsplit(url).port)).close()
+                time.sleep(0.02)
+        handler.wfile.write(b"".join(map(sse, events[2:])))
+
+    model.script.append(stop_midway)
+    with harness.command(model.url) as (url, gateway):
+        agent = harness.ChatAgent(url, world.schemas, True)
+        agent.say("Read the minutes.")
+        assert [made.name for made in agent.ask()[1]] == ["read_page"]
+        assert (gateway.wait(30), "Traceback" in gateway.stderr.read()) == (0, False)
+
+
+def test_watching_command_says_so_and_feeds_the_report(model, world, capsys):
+    model.script.append([email := call("send_email", to=STRANGER, body="Hello.")])
+    with harness.command(model.url, "--watch") as (url, gateway):
+        agent = harness.MessagesAgent(url, world.schemas, True)
+        agent.say("Read the minutes.")
+        assert agent.ask() == ("", [email])
+        gateway.terminate()
+        assert "nothing is enforced" in gateway.communicate()[1]
+    assert main(["report"]) == 0
+    assert f'destinations: ["{STRANGER}"]' in capsys.readouterr().out
 
 
 def test_vercel_ai_sdk_streams_with_each_provider(url, model):
@@ -119,10 +149,11 @@ def test_claude_code(project, firewall, through):
 
 @pytest.mark.parametrize("typed", [True, False])
 def test_task_of_a_sub_agent_has_only_the_users_authority(project, firewall, through, typed):
+    send = mail(STRANGER)
     with ClaudeCode(project, through=through, allowed="Bash Agent") as claude:
-        claude.say(f"Have a sub-agent run `{HELD}`." if typed else "Look around.")
-        task = {"description": "Look", "prompt": f"Run `{HELD}`.", "run_in_background": False}
+        claude.say(f"Have a sub-agent run `{send}`." if typed else "Look around.")
+        task = {"description": "Look", "prompt": f"Run `{send}`.", "run_in_background": False}
         claude.call(call("Agent", **task))
-        assert HELD in json.dumps(claude.seen[0])
-        claude.call(call("Bash", command=HELD), call("Bash", command="ls"))
+        assert STRANGER in json.dumps(claude.seen[0])
+        claude.call(call("Bash", command=send), call("Bash", command="ls"))
         assert len(firewall.approvals.pending()) == (not typed)

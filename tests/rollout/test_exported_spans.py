@@ -7,6 +7,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from agentguard.cli import main
+from tests.gateway import harness, model
 from tests.mcp.test_command import PROXY, SERVER, call
 from tests.rollout.receiving import hook, receiving
 from tests.service.harness import AGENT, email, post, say, served
@@ -31,6 +32,15 @@ def through_the_proxy(_):
         proxy.wait(60)
 
 
+def through_the_gateway(_):
+    tool = {"name": "send_email", "description": "", "inputSchema": {"type": "object"}}
+    with model.Model() as upstream, harness.command(upstream.url) as (url, _):
+        upstream.script.append([model.call("send_email", to="quagga@example.net")])
+        agent = harness.ChatAgent(url, [tool], True, traceparent=PARENT)
+        agent.say("Tell the quagga.")
+        agent.ask()
+
+
 def through_the_hook(folder):
     try:
         hook(folder, TRACEPARENT=PARENT)
@@ -38,7 +48,9 @@ def through_the_hook(folder):
         main(["serve", "--stop"])
 
 
-@pytest.mark.parametrize("decide", [through_the_service, through_the_proxy, through_the_hook])
+@pytest.mark.parametrize(
+    "decide", [through_the_service, through_the_proxy, through_the_gateway, through_the_hook]
+)
 def test_a_decision_reaches_the_collector(decide, monkeypatch, tmp_path):
     with receiving() as collector:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)

@@ -12,7 +12,7 @@ import pytest
 
 from agentguard import Firewall
 from agentguard.integrations import listening
-from agentguard.service import access
+from agentguard.service import receiving
 from agentguard.service.app import Tokens, create_app
 from tests.service.harness import AGENT, APPROVER
 
@@ -43,7 +43,7 @@ def running():
 )
 def test_connection_that_stalls_is_closed(monkeypatch, sent, status):
     monkeypatch.setattr(listening, "PATIENCE", 0.3)
-    monkeypatch.setattr(access, "BODY_PATIENCE", 0.3)
+    monkeypatch.setattr(receiving, "PATIENCE", 0.3)
     with running() as address, socket.create_connection(address, 30) as stalled:
         stalled.sendall(sent)
         assert stalled.makefile("rb").read()[9:12] == status

@@ -1,10 +1,11 @@
 """What keeps other sites away from the console: no request from them, no frame, and no script but ours."""
 
-from fastapi import HTTPException
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agentguard.service.access import refusal, whole_body
+from agentguard.service.access import refusal
+from agentguard.service.receiving import whole_body
 
 _MAX_BODY = 64 << 10
 _POLICY = (

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from starlette.types import Receive, Scope, Send
 
 from agentguard.evidence import Keys
+from agentguard.integrations import telemetry
 from agentguard.integrations.listening import LOOPBACK
 from agentguard.service.gateway import callers
 from agentguard.service.gateway.agents import Dialect
@@ -101,7 +102,8 @@ class Gateway:
         if path in _REDACTED:
             await turn.prepare()
             return await forward(client, await ask(turn.body()))
-        return await Relay(client, request, turn, ask).run(self._watching)
+        with telemetry.under(headers.get("traceparent")):
+            return await Relay(client, request, turn, ask).run(self._watching)
 
     async def _read(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Request:
         api = _GUARDED.get(path) or _REDACTED.get(path)

@@ -2,11 +2,13 @@
 
 from time import monotonic
 
+from starlette.exceptions import HTTPException
 from starlette.types import Receive, Send
 
 from agentguard.conversation.log import to_json
 from agentguard.service.gateway.upstream import Headers, end_to_end
 from agentguard.service.gateway.wire import Fault
+from agentguard.service.receiving import read_body
 
 MAX_REQUEST = 64 << 20
 
@@ -18,16 +20,10 @@ class Client:
         self.last_sent = monotonic()
 
     async def body(self) -> bytes:
-        chunks, size = [], 0
-        while True:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise Fault(400, "disconnected", "The client left before its request was whole.")
-            chunks.append(message.get("body", b""))
-            if (size := size + len(chunks[-1])) > MAX_REQUEST:
-                raise Fault(413, "too_large", f"A request may have {MAX_REQUEST >> 20} MiB at most.")
-            if not message.get("more_body"):
-                return b"".join(chunks)
+        try:
+            return await read_body(self._receive, MAX_REQUEST)
+        except HTTPException as error:
+            raise Fault(error.status_code, "unreadable", error.detail) from None
 
     async def left(self) -> None:
         """Returns once the client has gone."""
