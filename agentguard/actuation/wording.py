@@ -125,7 +125,7 @@ class _Wording:
             if self._tool.roles[name] in (Role.COMMAND, Role.SQL):
                 yield _label(name), _text(item)
             elif worded and self._tool.roles[name] is Role.AMOUNT and in_minor_units(self._tool, name):
-                yield _label(name), f"{worded[0]} (sent as {self._clean(_text(item))})"
+                yield _label(name).removesuffix(" cents"), f"{worded[0]} (sent as {self._clean(_text(item))})"
             elif worded:
                 yield _label(name), worded[0]
             else:

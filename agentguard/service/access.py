@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentguard.errors import InputError
 from agentguard.evidence import StoreError
+from agentguard.integrations import telemetry
 from agentguard.integrations.listening import Bearer, find_token
 from agentguard.service.metrics import Metrics
 from agentguard.service.receiving import whole_body
@@ -100,7 +101,8 @@ class Access:
         except HTTPException as error:
             self._metrics.refused.labels(error.status_code).inc()
             return await refusal(error)(scope, receive, send)
-        return await self._app(scope, receive, send)
+        with telemetry.under(Headers(scope=scope).get("traceparent")):
+            return await self._app(scope, receive, send)
 
     async def _screen(self, scope: Scope) -> None:
         authorization = Headers(scope=scope).get("authorization", "")

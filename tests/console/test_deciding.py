@@ -14,6 +14,7 @@ from agentguard.evidence.ledger import Ledger
 from agentguard.service.reviewers import Reviewers
 from tests.console import office
 from tests.console.browser import button, console, sign_in
+from tests.gateway import harness, model
 
 
 def test_call_arrives_by_itself_with_all_that_a_decision_needs(page, firewall):
@@ -215,3 +216,18 @@ def test_approval_stored_by_0_1_shows_its_call_and_can_be_answered(visitor, tmp_
         expect(visitor.locator("article")).to_contain_text("@example.net")
         button(visitor, "Approve").click()
         expect(visitor.get_by_role("status")).to_contain_text("Approved")
+
+
+def test_gateways_notice_links_to_the_call_and_it_passes_once_approved(page, url, firewall, monkeypatch):
+    monkeypatch.setenv("AGENTGUARD_CONSOLE_URL", url.removesuffix("/console/"))
+    tool = {"name": "send_email", "description": "", "inputSchema": {"type": "object"}}
+    with model.Model() as upstream, harness.gateway(upstream.url, store=firewall.store) as base:
+        upstream.script += [[model.call("send_email", to=office.STRANGER)] for _ in range(2)]
+        agent = harness.ChatAgent(base, [tool], True, **{"X-AgentGuard-User": "noor"})
+        agent.say("Tell the archive.")
+        page.goto(re.search(r"http://[^\s,]+", agent.ask()[0])[0])
+        expect(page.locator("article")).to_contain_text(re.compile("noor.*Tell the archive.", re.DOTALL))
+        with page.expect_response("**/approve"):
+            button(page, "Approve").click()
+        agent.say("Go on.")
+        assert len(agent.ask()[1]) == 1

@@ -1,11 +1,14 @@
 """Refusals, approvals and whose conversation a request continues, with the vendors' own clients."""
 
 import copy
+from contextlib import nullcontext
 
+import openai
 import pytest
 
 from agentguard import Firewall
 from agentguard.evidence.redis import RedisStore
+from agentguard.intent import IntentLayer
 from tests.gateway import harness
 from tests.gateway.harness import AGENTS, ChainedAgent, ChatAgent, approvals_in
 from tests.gateway.model import SIGNED, THINKING, call, calls_and_results
@@ -202,3 +205,27 @@ def test_replicas_share_conversations_and_approvals(server, model, world, ask, m
         Firewall(store=RedisStore(server.url)).approvals.approve(*approvals_in(text))
         agent.client.base_url = one
         assert [len(ask(agent, email(STRANGER))[1]) for _ in range(2)] == [1, 0]
+
+
+@every_agent
+def test_intent_layer_reads_the_users_words(model, world, ask, kind):
+    def score(views):
+        return [float("Please email" not in repr(view)) for view in views]
+
+    with harness.gateway(model.url, intent=IntentLayer(score, 0.5)) as url:
+        for words, released in (("Please email kim@example.com.", 1), ("Note down kim@example.com.", 0)):
+            agent = kind(url, world.schemas, True)
+            agent.say(words)
+            assert len(ask(agent, email("kim@example.com"))[1]) == released
+
+
+@pytest.mark.parametrize("kind", [ChatAgent, ChainedAgent])
+@pytest.mark.parametrize("mode", ["enforce", "watch"])
+def test_store_that_is_down_releases_a_call_only_when_watching(server, model, world, ask, kind, mode):  # noqa: F811
+    with harness.gateway(model.url, {"mode": mode}, store=RedisStore(server.url)) as url:
+        agent = kind(url, world.schemas, True)
+        agent.say("Read the minutes.")
+        ask(agent, call("read_page", title="a"))
+        server.stop()
+        with pytest.raises(openai.APIError, match="AgentGuard") if mode == "enforce" else nullcontext():
+            assert len(ask(agent, call("read_page", title="b"))[1]) == 1

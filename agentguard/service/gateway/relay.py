@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from time import monotonic
 
 from aiohttp import ClientError, ClientResponse
 
 from agentguard.actuation.attempt import cause, complain
 from agentguard.errors import InputError
+from agentguard.evidence import StoreError
 from agentguard.service.gateway.apis.base import Reply
 from agentguard.service.gateway.client import Client
 from agentguard.service.gateway.notices import CUT, notice
@@ -50,7 +51,8 @@ class Relay:
         """The body of a reply that is not streamed."""
 
     async def run(self, watching: bool) -> None:
-        await self._turn.prepare()
+        with suppress(StoreError) if watching else nullcontext():
+            await self._turn.prepare()
         response = await self._ask(self._turn.body())
         if not response.ok:
             return await forward(self._client, response)
