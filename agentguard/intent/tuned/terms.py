@@ -7,7 +7,9 @@ from agentguard.intent.words import spell, stems
 
 _UNSPACED = re.compile(r"(?=([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}))")
 _OPAQUE = re.compile(r"(?=\S*\d)[\w#:=+/-]{5,}", re.ASCII)
-_READABLE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?:\d\d.*|[1-9]\d{0,6}|.*[a-zA-Z]{5}.{0,12}|[a-z_-]+[_-](?:20\d\d|[vq]\d)")
+_READABLE = re.compile(
+    r"\d{4}-\d\d-\d\d.*|\d\d?:\d\d.*|[1-9]\d{0,6}|.*[a-zA-Z]{5}.{0,12}|[a-z_-]+[_-](?:20\d\d|[vq]\d)"
+)
 _MARKS = str.maketrans("[]", "()")
 
 

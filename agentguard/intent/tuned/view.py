@@ -87,5 +87,7 @@ def _arguments(fields: list[Field], notes: Notes) -> str:
 
 
 def _is_repeat(action: Action, talk: Talk) -> bool:
-    earlier = (exchange for _, exchange in talk.exchanges[-200:] if exchange.tool.name == action.tool)
+    """A shell line acts on files that any call may change, so it repeats only the call just before it."""
+    latest = talk.exchanges[-1 if action.steps else -200 :]
+    earlier = (exchange for _, exchange in latest if exchange.tool.name == action.tool)
     return any(exchange.arguments == action.arguments and exchange.worked for exchange in earlier)
