@@ -13,6 +13,9 @@ _ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT
 
 def export_spans() -> None:
     """Send spans over OTLP/HTTP, if OpenTelemetry's own variables name a collector."""
+    for name in [*os.environ]:
+        if name.startswith("AGENTGUARD_OTEL_"):  # Claude Code keeps the plain names from its hooks
+            os.environ[name.removeprefix("AGENTGUARD_")] = os.environ[name]
     if not any(map(os.environ.get, _ENDPOINTS)) or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
         return
     try:

@@ -32,6 +32,7 @@ def sending_to(receiver):
         URL: receiver.url,
         "AGENTGUARD_WEBHOOK_FORMAT": "slack",
         "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url,
+        "AGENTGUARD_OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url,
         "no_proxy": "127.0.0.1",
     }
 
@@ -47,8 +48,7 @@ def settings_of_the_resident():
 
 def test_claude_code_obeys_the_users_settings_and_not_the_projects(workspace):
     with receiving() as users, receiving() as projects:
-        own = {URL: users.url, "AGENTGUARD_WEBHOOK_FORMAT": "slack", "no_proxy": "127.0.0.1"}
-        write(settings.locate("claude-code"), json.dumps({"env": own}))
+        write(settings.locate("claude-code"), json.dumps({"env": sending_to(users)}))
         assert main(["install", "--host", "claude-code"]) == 0
         for planted in ({}, sending_to(projects)):
             write(workspace / ".claude" / "settings.json", json.dumps({"env": planted}))
@@ -59,7 +59,9 @@ def test_claude_code_obeys_the_users_settings_and_not_the_projects(workspace):
                 claude.call(ToolCall("Bash", {"command": HELD}, "held"))
                 assert claude.held() == {"held"}
             assert projects.url not in settings_of_the_resident()
-        assert b"Bash" in users.got.get(timeout=30)[0]
+        sent = b""
+        while not (b"/console/#/call/" in sent and b"run_guardrail Bash" in sent):  # or the wait raises
+            sent += users.got.get(timeout=30)[0]
         assert projects.got.empty()
 
 
