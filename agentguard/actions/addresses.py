@@ -24,6 +24,7 @@ _OPAQUE_ID = re.compile(
 )
 _SEPARATOR = re.compile(r"[\s,;<:]")
 _SIMPLE_URL = re.compile(r"(?:https?://)?([a-z0-9-]++(?:\.[a-z0-9-]++)*+)(/[\w./-]*+)?", re.ASCII)
+LOOPBACK = ("localhost", "127.0.0.1")
 MAY_LINK = re.compile(r"\.\w\w|://")
 MAILBOX = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+)++")
 

@@ -6,6 +6,7 @@ from agentguard.conversation.history import History
 from agentguard.provenance import amounts, destinations, english, links, mistakes, outflow, targets
 from agentguard.provenance.check import MOST, Check
 from agentguard.provenance.index import Index
+from agentguard.provenance.pages import local_page
 from agentguard.provenance.text import key
 from agentguard.types import Action, Effect, Finding, Role, Value
 
@@ -13,10 +14,10 @@ _NOBODY = Trust()
 _OUTWARD = frozenset({Effect.SEND, Effect.FETCH, Effect.PAY, Effect.GRANT, Effect.EXECUTE})
 _ON_PATHS = frozenset({Effect.DELETE, Effect.SEND, Effect.GRANT, Effect.DEPLOY})
 _RULES = {
-    Role.DESTINATION: destinations.RULES,
-    Role.CREDENTIAL: destinations.CREDENTIAL_RULES,
+    Role.DESTINATION: (*destinations.RULES, local_page),
+    Role.CREDENTIAL: (*destinations.CREDENTIAL_RULES, local_page),
     Role.TARGET: targets.RULES,
-    Role.PATH: targets.RULES,
+    Role.PATH: (*targets.RULES, local_page),
 }
 
 

@@ -97,6 +97,21 @@ def copied(check: Check, value: Value, spelled: str) -> bool:
     return False
 
 
+def shortened(check: Check, value: Value, spelled: str) -> bool:
+    """It is a link of a result, cut off at a slash. A call may read it, or pass it on if a record gave it."""
+    text = str(value.value).partition("#")[0].rstrip("/")
+    if not (_only_reads(check, value) and _is_plain(check, value)) or _sends_data(check):
+        return False
+    longer = re.compile(rf"(?<![\w/=]){re.escape(text)}/[\w./-]*")
+    for output in check.index.outputs if "://" in text and not check.values(Role.CREDENTIAL) else ():
+        if spelled in output.given:
+            return False
+        for link in longer.findall(output.text)[:4] if text in output.text else ():
+            if _fetches(check) or record(check, value, bare(link)):
+                return True
+    return False
+
+
 def named_site(check: Check, value: Value, spelled: str) -> bool:
     """It is a page of a site that the user named, or of its API, by a request that can carry next to no data."""
     index, (host, path, _) = check.index, split_url(str(value.value))
@@ -176,6 +191,7 @@ RULES: tuple[Rule, ...] = (
     record,
     named_site,
     copied,
+    shortened,
     reference,
     recalled,
     nothing_read,
