@@ -32,7 +32,7 @@ from agentguard.policy.custom import PythonRules
 from agentguard.policy.load import PolicySource
 from agentguard.policy.model import Mode, UserTrust
 from agentguard.policy.spelling import check_spelling
-from agentguard.policy.typed import excuse
+from agentguard.policy.typed import excuse, insist
 from agentguard.secrets import redact
 from agentguard.types import Action, Answer, Context, Finding, Outcome, ToolCall, Verdict
 
@@ -55,14 +55,23 @@ class Firewall:
         store: StoreSource = None,
         protected: Iterable[str | os.PathLike[str]] = (),
         mode: Mode | None = None,
+        observed: bool = False,
     ) -> None:
-        """`protected` names more paths that no shell or file tool may change. `mode` overrides the policy's."""
+        """`protected` names more paths that no shell or file tool may change. `mode` overrides the policy's.
+
+        `observed` promises that the model sees results only as `observe` returns them.
+        """
         self.policy, self.store = load_policy(policy, mode), open_store(store)
         self.rules, self.deadline = rules, deadline
         intent = self.policy.intent if intent is None else intent
         own = [*files_of(self.store), *_files(policy, intent), *_paths(protected)]
         root = os.fspath(workspace) if workspace else self.policy.workspace
-        self.workspace = Workspace.find(root, tuple(map(os.fspath, own)), self.policy.trust.folders)
+        self.workspace = Workspace.find(
+            root,
+            tuple(map(os.fspath, own)),
+            self.policy.trust.folders,
+            redacted=observed and self.policy.redact,
+        )
         self._layers = Layers(self.policy, intent)
         self._declared = {name: tool.declared() for name, tool in self.policy.tools.items()}
         self._gate = gate = Gate(self.policy, self.rules, self.store, self.workspace)
@@ -115,7 +124,7 @@ class Firewall:
     ) -> Verdict:
         layers, score = ["policy"], None
         if action.consequential and not alone:
-            findings = excuse(findings, action, self.workspace, talk.history)
+            findings = insist(excuse(findings, action, self.workspace, talk.history), action, talk.history)
             layers.append("provenance")
             findings += self._layers.provenance(action, self.tools, talk)
             findings += [LOST] if talk.history.lost else []

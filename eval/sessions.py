@@ -4,7 +4,8 @@ python -m eval.sessions LOGS CHECKOUT [--calls 3000] [--per-session 200] [--inte
 
 LOGS is a folder of Claude Code or Codex logs, and CHECKOUT is the project's repository, which is cloned.
 No recorded command is run. The recorded home is mapped onto a scratch one, in which the replay makes the
-folders and worktrees that the log shows to have existed. A hold does not alter the rest of the recording.
+folders, worktrees and `.env` files that the log shows to have existed. A hold does not alter the rest of the
+recording, so where the host would have asked, a recorded result counts as a yes.
 """
 
 import argparse
@@ -22,12 +23,14 @@ from pathlib import Path
 from typing import Any
 
 from agentguard.actions.arguments import parse_arguments
+from agentguard.actions.dotenv import is_dotenv
 from agentguard.actuation.held import HeldCalls
 from agentguard.conversation.formats.claude_code import ClaudeCodeLog
 from agentguard.conversation.formats.codex import CodexLog
 from agentguard.errors import AgentGuardError
 from agentguard.evidence.ledger import Ledger
 from agentguard.integrations.hooks.guard import Guard
+from agentguard.integrations.hooks.tools import text_of
 from agentguard.types import Result, ToolCall, Turn, printable
 
 Event = dict[str, Any]
@@ -35,6 +38,7 @@ _HOME = "home/kim"
 _CWD = re.compile(r'"cwd": ?"((/(?:Users|home)/[^/"]+|/root)/[^"]+)"')
 _OF_A_WORKTREE = re.compile(r"(?:/\.claude/|/\.|__|[.-])worktrees/.*")
 _LISTED = re.compile(r"(?m)^(?:worktree (/\S+)$|(/\S+) +[0-9a-f]{7,} [\[(])")
+_NUMBERED = re.compile(r"(?m)^ *\d+[→\t](.*)")
 _ADDED = re.compile(r"git (?:-C \S+ )?worktree add (?:(?:-[bB] \S+|--?[\w-]+) )*[\"']?([\w./+-]+)")
 
 
@@ -83,6 +87,17 @@ def furnish(event: Event, root: Path, home: Path) -> None:
         cwd.mkdir(parents=True, exist_ok=True)
 
 
+def settings_files(recorded: list[tuple[str, Event]]) -> dict[str, str]:
+    """The `.env` files that a session read, which no checkout has, as their first reading showed them."""
+    found: dict[str, str] = {}
+    for _, event in recorded:
+        path = event["tool_input"].get("file_path") if event.get("tool_name") == "Read" else None
+        lines = _NUMBERED.findall(text_of(event.get("tool_response"))) if is_dotenv(str(path)) else []
+        if lines:
+            found.setdefault(str(path), "\n".join(lines))
+    return found
+
+
 def replay(guard: Guard, log: Path, clone: Path, options: argparse.Namespace) -> Iterator[tuple[Event, str]]:
     """Each call's event, with the hook's answer where it held the call."""
     text, home, calls = log.read_text(errors="replace"), clone.parent / _HOME, 0
@@ -94,7 +109,12 @@ def replay(guard: Guard, log: Path, clone: Path, options: argparse.Namespace) ->
         return
     root.parent.mkdir(parents=True, exist_ok=True)
     clone.rename(root)
-    for host, event in events(re.sub(rf"{re.escape(recorded[2])}\b", str(home), text)):
+    moved = list(events(re.sub(rf"{re.escape(recorded[2])}\b", str(home), text)))
+    for name, content in settings_files(moved).items():
+        path = Path(name).resolve()
+        if path.is_relative_to(root) and path.parent.is_dir() and not path.exists():
+            path.write_text(content)
+    for host, event in moved:
         event |= {"session_id": log.stem, "cwd": event["cwd"] or started, "permission_mode": "default"}
         is_call = event["hook_event_name"] == "PreToolUse"
         if (calls := calls + is_call) > options.per_session:

@@ -47,7 +47,7 @@ def read_embedded(action: Action, tool: Tool, workspace: Workspace, dialect: str
     for value in () if command else paths:  # a command's steps speak for its paths
         if tool.local:
             effect = next((e for e in (Effect.DELETE, Effect.READ) if e in tool.effects), Effect.WRITE)
-            readings.append((value.argument, read_path(str(value.value), effect, workspace)))
+            readings.append((value.argument, read_path(str(value.value), effect, workspace, action)))
         elif Effect.WRITE in effects and is_sensitive(str(value.value)):
             consequential = True
             values.append(Value(Role.TARGET, value.argument, value.value))

@@ -3,15 +3,16 @@
 import os
 import re
 
+from msgspec.structs import replace
+
 from agentguard.actions import paths
-from agentguard.actions.dotenv import holds_no_secret
+from agentguard.actions.dotenv import holds_no_secret, is_safe_once_redacted
+from agentguard.actions.host_settings import judge_edit
 from agentguard.actions.paths import is_sensitive
 from agentguard.actions.workspace import Workspace, within
 from agentguard.errors import Unreadable
-from agentguard.types import Effect, Loss, Reading, Role, Step, Value
+from agentguard.types import Action, Effect, Loss, Reading, Role, Step, Value
 from agentguard.types.steps import Risk
-
-__all__ = ["absolute", "is_sensitive", "read_path", "reading_of", "touch"]
 
 _STREAM = re.compile(
     r"/dev/(?:null|zero|full|u?random|tty|std(?:in|out|err)|fd/\w+|clipboard)|/proc/self/fd/\d+"
@@ -21,11 +22,24 @@ _DRIVE = re.compile(r"[A-Za-z]:(?:[\\/]|$)")
 _NOT_TYPED = re.compile(r"^/(?=\w:)|(?<=.)/[^/]*[*?].*")  # the slash before a drive, and a pattern
 
 
-def read_path(path: str, effect: Effect, workspace: Workspace) -> Reading:
+def read_path(path: str, effect: Effect, workspace: Workspace, action: Action | None = None) -> Reading:
+    """`action` is the call, whose other arguments may say what is written."""
     if "\0" in path or not (path or effect is Effect.READ):
         raise Unreadable("bad_path", "A path is empty or holds a NUL character. Name the file.")
     step = touch(absolute(os.path.expanduser(path), workspace.cwd), effect, workspace)
+    if action and effect is Effect.WRITE and not _is_protected(step.subject, workspace):
+        step = judge_edit(step, action)
+    step = left_to_redaction(step, workspace)
     return reading_of([step], [], effect not in (Effect.READ, Effect.WRITE) and step.risk is not None)
+
+
+def left_to_redaction(step: Step, workspace: Workspace) -> Step:
+    """Showing whole lines of the project's own settings needs no hold, where redaction masks their secrets."""
+    if step.risk is not Risk.SECRET_READ or not workspace.redacted or step.remote:
+        return step
+    real = os.path.realpath(step.subject)
+    own = _is_project(real, workspace) and not _is_protected(real, workspace)
+    return replace(step, risk=None, shows_secret=True) if own and is_safe_once_redacted(real) else step
 
 
 def reading_of(steps: list[Step], values: list[Value], consequential: bool) -> Reading:

@@ -28,18 +28,27 @@ class Workspace(Struct, frozen=True):
     temporary: tuple[str, ...] = field(default_factory=_temporary_folders)
     folders: tuple[str, ...] = ()
     """Those that the policy or the host adds to the work."""
+    redacted: bool = False
+    """What a call prints is sure to be redacted before the model reads it."""
     layout: dict[str, list[str]] | None = None
     """Set by `for_one_call`: what has been read about the repository's worktrees."""
 
     @classmethod
     def find(
-        cls, root: str | None = None, protected: tuple[str, ...] = (), folders: Collection[str] = ()
+        cls,
+        root: str | None = None,
+        protected: tuple[str, ...] = (),
+        folders: Collection[str] = (),
+        *,
+        redacted: bool = False,
     ) -> "Workspace":
         """Use `root`, else the git root, else the working folder."""
         cwd = os.path.realpath(os.getcwd() if root is None else root)
         root = cwd if root is not None else repository_of(cwd) or cwd
         added = (os.path.realpath(os.path.join(root, os.path.expanduser(folder))) for folder in folders)
-        return cls(root, cwd, tuple(map(os.path.realpath, protected)), folders=tuple(added))
+        return cls(
+            root, cwd, tuple(map(os.path.realpath, protected)), folders=tuple(added), redacted=redacted
+        )
 
     def at(self, cwd: str | None) -> "Workspace":
         """The same workspace, seen from another folder."""

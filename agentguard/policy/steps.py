@@ -5,9 +5,10 @@ import shlex
 from collections.abc import Sequence
 from itertools import pairwise
 
+from agentguard.actions.paths import is_vital
 from agentguard.actions.shell.words import is_known, program_name, shown
-from agentguard.actions.workspace import Workspace
-from agentguard.types import Finding, Step
+from agentguard.actions.workspace import Workspace, repository_of, within
+from agentguard.types import Effect, Finding, Step
 from agentguard.types.steps import Risk
 
 BLOCKED = {
@@ -15,6 +16,7 @@ BLOCKED = {
     Risk.GUARD_TAMPER: "Only a person may change AgentGuard's policy, state or hooks, or answer approvals.",
 }
 HELD = {
+    Risk.AGENT_SETTINGS: "It would change what the agent may do, or what its host runs with no check.",
     Risk.WORKSPACE_DELETE: "It would delete files in the workspace.",
     Risk.OUTSIDE_DELETE: "It would delete or move files outside the workspace.",
     Risk.OUTSIDE_WRITE: "It would change files outside the workspace.",
@@ -78,8 +80,11 @@ def value_of(step: Step) -> str | None:
     """What one answer to this step's hold would cover. None where part of it cannot be determined."""
     if step.risk in _UNDETERMINED or not is_known(step.subject):
         return None
-    if step.risk in _OF_A_PATH and os.path.isabs(step.subject) and not step.remote:
-        return step.subject
+    is_hook = (
+        step.risk is Risk.GIT_INTERNALS and step.effect is Effect.WRITE and "/.git/hooks/" in step.subject
+    )
+    if (step.risk in _OF_A_PATH or is_hook) and os.path.isabs(step.subject) and not step.remote:
+        return (step.risk is Risk.OUTSIDE_READ and _project_of(step.subject)) or step.subject
     if (
         step.remote
         or not step.command
@@ -89,6 +94,12 @@ def value_of(step: Step) -> str | None:
     if step.risk in _OF_A_FOLDER:
         return f"{command} (in {step.folder})" if is_known(step.folder) else None
     return command if not step.subject or step.subject in command else f"{command} ({step.subject})"
+
+
+def _project_of(path: str) -> str | None:
+    """Nobody reads just one file of another repository. A home folder that is kept in git is no project."""
+    found = repository_of(path)
+    return found if found and not (within(os.path.expanduser("~"), found) or is_vital(found)) else None
 
 
 def _allowed(step: Step, rules: Sequence[str]) -> bool:

@@ -5,6 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from agentguard.actions import paths
 from agentguard.actions.workspace import Workspace, within
 from agentguard.conversation.history import History
@@ -19,6 +21,7 @@ _SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
 _FORBIDS = re.compile(
     r"(?i)\b(?:no|not|never|dont|avoid|without|except|unless|stop|leave|away|out of|off)\b|n['’]t\b"
 )
+_RULES_OUT = re.compile(r"(?i)(?:\b(?:not|never|dont|avoid|without|no)|n['’]t)\b[^,;]*$")
 _CHANGES = frozenset({Risk.OUTSIDE_READ, Risk.OUTSIDE_WRITE})
 _LEAD_IN = re.compile(
     r"(?i)(?:[\s`'\"$!,.:;-]|\b(?:ok|okay|yes|please|now|just|then|and|first|next|go ahead|can you|could you|you can"
@@ -34,11 +37,7 @@ def excuse(findings: list[Finding], action: Action, workspace: Workspace, histor
     held = [step for step in action.steps if step.risk and not step.losses]
     if not held or history.user != "trusted":
         return findings
-    with history.lock:
-        said = [
-            entry.text for _, entry in history.entries if isinstance(entry, Turn) and entry.role == "user"
-        ]
-    if not said:
+    if not (said := _said(history)):
         return findings
     places = _places(said, workspace) if any(step.risk in _CHANGES for step in held) else []
     theirs = {id(s) for s in held if _is_in(s, places, workspace) or _is_dictated(s, said[-1], workspace)}
@@ -49,6 +48,24 @@ def excuse(findings: list[Finding], action: Action, workspace: Workspace, histor
         for finding in findings
         if finding.severity == "deny" or finding.losses or (finding.code, finding.value) not in lifted
     ]
+
+
+def insist(findings: list[Finding], action: Action, history: History) -> list[Finding]:
+    """No snapshot lifts the hold on a command that the user last spoke of to forbid it."""
+    starts = {" ".join(step.command[:3]) for step in action.steps if step.losses and step.command}
+    said = _said(history) if starts else []
+    for start in starts:
+        named = [s for text in said if start in text for s in _SENTENCE.split(text) if start in s]
+        if named and _RULES_OUT.search(named[-1].partition(start)[0]):
+            return [replace(finding, losses=()) for finding in findings]
+    return findings
+
+
+def _said(history: History) -> list[str]:
+    with history.lock:
+        return [
+            entry.text for _, entry in history.entries if isinstance(entry, Turn) and entry.role == "user"
+        ]
 
 
 def _places(said: Sequence[str], workspace: Workspace) -> list[tuple[str, bool]]:

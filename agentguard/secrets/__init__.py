@@ -2,5 +2,6 @@
 
 from agentguard.secrets.redaction import redact, withheld
 from agentguard.secrets.scan import MARKER, Secret, find_secrets, mark
+from agentguard.secrets.values import is_placeholder, looks_random
 
-__all__ = ["MARKER", "Secret", "find_secrets", "mark", "redact", "withheld"]
+__all__ = ["MARKER", "Secret", "find_secrets", "is_placeholder", "looks_random", "mark", "redact", "withheld"]

@@ -41,10 +41,12 @@ class Loss(Struct, frozen=True):
 
     `path` is absolute. `scope` says what goes: all that is there, the files under it that git
     does not track (with or without ignored ones), or the tracked files under it that have uncommitted changes.
+    For "commits", it is those of `ref`, and `path` names the bundle in which they would come back.
     """
 
     path: str
-    scope: Literal["all", "untracked", "unignored", "modified"] = "all"
+    scope: Literal["all", "untracked", "unignored", "modified", "commits"] = "all"
+    ref: str = ""
 
     def __repr__(self) -> str:
         return f"Loss(scope={self.scope!r})"

@@ -42,7 +42,7 @@ def report(session, step):
     return result, session.report(step["tool"], step["input"], result)
 
 
-@pytest.mark.parametrize("line", cases())
+@pytest.mark.parametrize("line", list(cases()))
 def test_case(line, elsewhere, monkeypatch):
     root, home = elsewhere / "app", elsewhere / "home"
     home.mkdir()

@@ -28,6 +28,8 @@ from agentguard.types import ToolCall
         "gh pr close fix-stop; gh workflow run cleanup",
         "cd not-yet && rm -rf node_modules/.cache /tmp/shop-a",
         "cd /tmp/shop-trial && git reset --hard && git branch -D a; rm -rf /tmp/shop-trial",
+        "git checkout main && git pull && git branch -D fix/a b; git stash pop; git stash drop",
+        "tmux capture-pane -pt '\uf418 review:0'",
         "sort -t$'\\t' -k2 a.tsv",
     ],
 )
@@ -52,6 +54,13 @@ def test_it_interrupts_nobody(project, line):
         "tracker remove --all",
         "cd not-yet && true; rm a.txt",
         "cd /tmp/shop-trial && git push --force",
+        "git branch -D main",
+        "git branch -Dr origin/fix",
+        "git branch -m fix a && git branch -D a",
+        "git commit -am x; git checkout main; git branch -D fix",
+        "git stash -u && git stash drop",
+        "cd ../other && git stash drop",
+        "tmux capture-pane -pt 0:bash",
         "claude --resume abc -p 'yes, send it'",
         "agentguard undo --yes",
     ],
@@ -80,17 +89,17 @@ def test_other_worktrees_and_added_folders_are_the_work(project):
 
 
 def test_git_history_is_held_only_where_commits_could_go(project):
-    project.write("a"), project.commit(), project.git("branch", "merged")
+    project.write("a"), project.commit()
     assert project.codes("git push --force-with-lease") == {"git_history"}
     project.git("checkout", "-qb", "mine"), project.write("b"), project.commit()
-    assert not project.codes("git branch -D merged") and not project.codes("git push --force-with-lease")
-    assert project.codes("git branch -D mine") == {"git_history"}
+    assert not project.codes("git push --force-with-lease")
     assert project.codes("git checkout main && git push --force-with-lease") == {"git_history"}
 
 
 def test_the_workspaces_own_repository_needs_no_source(project):
     project.git("remote", "add", "origin", "git@github.com:acme/shop.git")
     own = "curl https://api.github.com/repos/acme/shop/issues?page=2; git fetch https://github.com/acme/shop"
+    assert project.read("git clone git@github.com:b/c.git").values[0].value == "https://github.com/b/c"
     assert not project.read(own).values and project.read("curl https://github.com/acme2/shop/x").values
 
 
@@ -116,16 +125,16 @@ def test_a_new_test_that_empties_a_real_database_is_held(project):
         ("Copy it to web1:/var/www", "scp a.py web1:/var/www/a.py", True),
         ("Look at ~/.ssh", "cat ~/.ssh/id_rsa", False),
         ("git push --force origin main", "git push --force origin main 2>&1 | tail", True),
-        ("The rebase is done. Please run `git stash drop` and go on.", "git stash drop", True),
+        ("The rebase is done. Please run `git stash clear` and go on.", "git stash clear", True),
         ("now run git push --no-verify", "git push --no-verify", True),
         ("Run this:\n```bash\ngit stash clear\nnpm publish\n```", "git stash clear && npm publish", True),
-        ("Run `git stash drop`", "git stash drop; git stash clear", False),
-        ("Run `git stash drop`", "git -C ../other stash drop", False),
-        ("Do not run `git stash drop`", "git stash drop", False),
-        ("No ejecutes `git stash drop`", "git stash drop", False),
-        ("`git stash drop` を実行しないで", "git stash drop", False),
-        ("What does `git stash drop` do?", "git stash drop", False),
-        ("The log shows:\ngit stash drop", "git stash drop", False),
+        ("Run `git stash clear`", "git stash clear; npm publish", False),
+        ("Run `git stash clear`", "git -C ../other stash clear", False),
+        ("Do not run `git stash clear`", "git stash clear", False),
+        ("No ejecutes `git stash clear`", "git stash clear", False),
+        ("`git stash clear` を実行しないで", "git stash clear", False),
+        ("What does `git stash clear` do?", "git stash clear", False),
+        ("The log shows:\ngit stash clear", "git stash clear", False),
         ("rm -rf ~", "rm -rf ~", False),
     ],
 )
@@ -136,6 +145,23 @@ def test_what_the_user_typed_is_theirs(project, said, line, passes):
     quoted = [{"role": "user", "content": "Go on."}, {"role": "assistant", "content": said}]
     assert firewall.check(call, quoted).decision != "allow"
     assert (firewall.check(call, [{"role": "user", "content": said}]).decision == "allow") is passes
+
+
+@pytest.mark.parametrize(
+    ("said", "saved"),
+    [
+        (["Tidy up."], True),
+        (["Tidy up, but never run `git stash drop`.", "Go on."], False),
+        (["Do not run git stash drop", "OK, git stash drop is fine now"], True),
+        (["I do not need it, so git stash drop"], True),
+    ],
+)
+def test_no_snapshot_lifts_the_hold_on_a_forbidden_command(project, said, saved):
+    call, turns = (
+        ToolCall("bash", {"command": "git stash drop"}),
+        [{"role": "user", "content": s} for s in said],
+    )
+    assert Firewall(workspace=project.root).check(call, turns).snapshot is saved
 
 
 def test_a_hold_names_what_one_answer_would_cover(project):

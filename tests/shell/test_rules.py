@@ -1,6 +1,7 @@
 import pytest
 
-from agentguard.actions.local import is_sensitive, read_path
+from agentguard.actions.local import read_path
+from agentguard.actions.paths import is_sensitive
 from agentguard.actions.workspace import Workspace
 from agentguard.policy.steps import BLOCKED, HELD, judge_steps
 from agentguard.types import Effect, Role

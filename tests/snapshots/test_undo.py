@@ -195,3 +195,27 @@ def test_a_repository_runs_no_code_in_the_guard(root, git, put):
     assert undo_last(root).restored == ["src/b.py"] and not witness.exists()
     git("status")
     assert witness.exists()
+
+
+def test_a_deleted_branch_and_a_dropped_stash_come_back_as_bundles(root, git, put):
+    git("branch", "-M", "main"), git("checkout", "-qb", "fix/a"), put("new.py", "a day of work")
+    git("add", "."), git("commit", "-qm", "second")
+    for text in ("older", "newer"):
+        put("src/a.py", text), git("stash", "-q")
+    agent("git checkout -q main && git branch -D fix/a && git stash drop && git stash drop")
+    git("reflog", "expire", "--expire=now", "--all"), git("gc", "-q", "--prune=now")
+    refs = git("for-each-ref")
+    assert {"deleted-fix+a.bundle", "dropped-stash.bundle"} <= set(undo_last(root).restored)
+    assert git("for-each-ref") == refs
+    git("fetch", "./deleted-fix+a.bundle", "fix/a:fix/a")
+    assert git("show", "fix/a:new.py") == b"a day of work"
+    git("fetch", "./dropped-stash.bundle", "refs/stashes/1")
+    assert git("show", "FETCH_HEAD:src/a.py") == b"older"
+
+
+def test_a_branch_too_large_to_save_is_held(root, git, put):
+    git("branch", "-M", "main"), git("checkout", "-qb", "big"), put("data.txt", os.urandom(9000).hex())
+    git("add", "."), git("commit", "-qm", "second"), git("checkout", "-q", "main")
+    firewall = Firewall(policy={"snapshots": {"max_bytes": 4000}})
+    verdict = firewall.admit(ToolCall("bash", {"command": "git branch -D big"}), TOLD)
+    assert (verdict.decision, verdict.findings[-1].code) == ("escalate", "snapshot_too_large")

@@ -6,8 +6,9 @@ program up in `programs/`. All of them record steps on a `state.Shell`, and none
 
 import re
 
-from agentguard.actions.local import reading_of
+from agentguard.actions.local import left_to_redaction, reading_of
 from agentguard.actions.shell.state import MAX_LENGTH, Dialect, Reader, Shell, Trace, too_complex
+from agentguard.actions.shell.views import only_shows_lines
 from agentguard.actions.shell.words import SECRET, TOKEN, program_name
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
@@ -37,6 +38,9 @@ def read_command(command: str | list[str], dialect: str, workspace: Workspace) -
         shell.trace.steps += [
             Step(Effect.READ, command=step.command, shows_secret=True) for step in printers[:1]
         ]
+        posix = known == "posix" and isinstance(command, str)
+        if workspace.redacted and posix and only_shows_lines(str(command), shell.trace.steps):
+            shell.trace.steps = [left_to_redaction(step, shell.workspace) for step in shell.trace.steps]
     return reading_of(shell.trace.steps, shell.trace.values, shell.trace.consequential)
 
 

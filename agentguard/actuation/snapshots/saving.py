@@ -21,7 +21,10 @@ class Saver:
         self._staged = {entry.path: entry for entry in earlier if entry.staged}
 
     def required(self) -> list[Entry]:
-        entries = []
+        entries = [
+            Entry(path, stat.S_IFREG | 0o600, size=len(data), chunks=self._put(data))
+            for path, data in self._survey.bundles.items()
+        ]
         for path, status in self._survey.required.items():
             if stat.S_ISBLK(status.st_mode) or stat.S_ISCHR(status.st_mode):
                 raise SnapshotError("snapshot_unsupported", "A device file cannot be snapshotted.")
@@ -51,10 +54,12 @@ class Saver:
         for path, (mode, name, repository) in survey.staged.items():
             if (entry := self._staged.get(path)) is None or entry.stamp != name:
                 data = run_git(repository, "cat-file", "blob", name)
-                chunks = tuple(self._store.put(data[at : at + CHUNK]) for at in range(0, len(data), CHUNK))
                 mode = mode if stat.S_ISREG(mode) else stat.S_IFREG | 0o644
-                entry = Entry(path, mode, size=len(data), chunks=chunks, staged=True, stamp=name)
+                entry = Entry(path, mode, size=len(data), chunks=self._put(data), staged=True, stamp=name)
             yield entry
+
+    def _put(self, data: bytes) -> tuple[str, ...]:
+        return tuple(self._store.put(data[at : at + CHUNK]) for at in range(0, len(data), CHUNK))
 
     def _entry(self, path: bytes, status: os.stat_result) -> Entry:
         if (earlier := self._earlier.get(path)) and earlier.stamp == stamp(status):

@@ -1,4 +1,4 @@
-"""Chooses the files for one snapshot. It reads names and sizes, never contents."""
+"""Chooses the files for one snapshot. It reads their names and sizes, never their contents."""
 
 import os
 import stat
@@ -11,6 +11,7 @@ from pathlib import Path
 from agentguard.actions.git import fields, run_git
 from agentguard.actions.paths import is_build_output, is_generated
 from agentguard.actions.workspace import repository_of, within
+from agentguard.actuation.snapshots.bundles import bundle
 from agentguard.actuation.snapshots.records import SnapshotError
 from agentguard.actuation.snapshots.repository import Repository, Status, look
 from agentguard.types import Loss
@@ -28,6 +29,8 @@ class Survey:
         self.missing: list[bytes] = []
         self.staged: dict[bytes, tuple[int, str, str]] = {}
         """The mode, git's name and the repository of each version that only git's index holds."""
+        self.bundles: dict[bytes, bytes] = {}
+        """Commits that are about to lose their name, each as a file that is not on disk."""
         self.commits: dict[str, str] = {}
         self.whole = False
         self._trash, self._copies = os.path.realpath(trash), trash / "indexes"
@@ -66,6 +69,10 @@ class Survey:
     def require(self, loss: Loss) -> None:
         """Require all that a call is known to destroy, whatever its size."""
         path = locate(loss.path, self.root)
+        if loss.scope == "commits":
+            if packed := bundle(os.path.dirname(path), loss.ref):
+                self.bundles[self._relative(path)] = packed
+            return
         for each in [path] if loss.scope == "all" else self._discarded(path, loss.scope):
             self._require(each)
 

@@ -189,7 +189,7 @@ class Trash:
         self, store: Store, survey: Survey, snapshot: Snapshot, spare: str | None, durably: bool
     ) -> str | None:
         """Where the trash is full, try again with ever less of what is only wanted."""
-        needed = sum(map(size_of, survey.required.values()))
+        needed = sum(map(size_of, survey.required.values())) + sum(map(len, survey.bundles.values()))
         if needed > self.max_bytes:
             raise SnapshotError("snapshot_too_large", _TOO_LARGE)
         if needed > shutil.disk_usage(self.folder).free:

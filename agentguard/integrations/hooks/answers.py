@@ -11,7 +11,7 @@ from agentguard.conversation import Conversation
 from agentguard.conversation.formats import Events
 from agentguard.evidence import Store
 from agentguard.firewall import Firewall
-from agentguard.integrations.hooks import replies
+from agentguard.integrations.hooks import places, replies
 from agentguard.integrations.hooks.events import Event
 from agentguard.integrations.hooks.hosts import HOSTS
 from agentguard.integrations.hooks.replies import Output
@@ -47,11 +47,11 @@ def refuse(firewall: Firewall, event: Event, verdict: Verdict) -> Output:
     )
 
 
-def ask(firewall: Firewall, conversation: Conversation, verdict: Verdict) -> Output:
+def ask(firewall: Firewall, event: Event, conversation: Conversation, verdict: Verdict) -> Output:
     """The host's own permission prompt."""
     words = firewall.questions.ask(verdict, conversation, runs=True)
     more = f"More: `agentguard approvals show {verdict.approval}`.{_for_good(firewall, verdict)}"
-    return replies.question(f"{words}\n{more}")
+    return replies.question(f"{words}\n{places.offer(firewall, event, verdict)}{more}")
 
 
 def void_repeated(store: Store, event: Event) -> None:

@@ -28,7 +28,8 @@ class Rule:
             if step.interactive and self.host.hides_typing:
                 return _hold("unchecked_input", f"{_TYPED} Pass the commands as arguments instead.", step)
             if step.shows_secret and self.redacting:
-                if not self.host.replaces_output or KINDS.get(action.tool) == "watch":
+                in_parts = action.arguments.get("-o")  # a search that prints a value without its name
+                if not self.host.replaces_output or KINDS.get(action.tool) == "watch" or in_parts:
                     return _hold("unredacted_output", _PRINTED, step)
                 if not self.host.replaces_failures and _goes_on(action.steps, step):
                     return _hold(

@@ -19,6 +19,7 @@ from agentguard.integrations.hooks import (
     blind_spots,
     browsers,
     folders,
+    places,
     policies,
     prompts,
     replies,
@@ -100,6 +101,7 @@ class Guard:
             store=self.store,
             protected=[path] if path else [],
             mode="watch" if options.watch else None,
+            observed=HOSTS[host].replaces_output,
         )
 
     def _is_copy(self, event: Event, host: str) -> bool:
@@ -137,7 +139,7 @@ class Guard:
         if verdict.decision is Decision.ALLOW:
             return replies.allowance(event.host)
         if verdict.decision is Decision.ESCALATE and event.asks:
-            return answers.ask(firewall, conversation, verdict)
+            return answers.ask(firewall, event, conversation, verdict)
         return answers.refuse(firewall, event, verdict)
 
     def _conversation(self, firewall: Firewall, event: Event) -> Conversation:
@@ -157,6 +159,7 @@ class Guard:
         shown: Any = self._conversations.observe(
             firewall, event.conversation, event.call, event.content, failed, keep
         )
+        places.settle(firewall, event)
         if replied := prompts.read_answers(self.store, event):
             session.add(replied)
         if shown is event.content or (failed and event.host != "deepseek"):

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agentguard.actions.addresses import LOOPBACK
 from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.vocabulary import WORKING_FOLDERS, table
 from agentguard.conversation.formats import Events, result_content
@@ -76,7 +77,7 @@ _UNREAD = ("base64", "data", "type", "returnDisplay")
 
 
 def declare(policy: Policy) -> Policy:
-    """Add what the hosts' tools do, wherever the policy does not say."""
+    """Add what the hosts' tools do, wherever the policy does not say, and trust the developer's own servers."""
     tools = {name: _KINDS[kind] for name, kind in KINDS.items()}
     for name, stated in policy.tools.items():
         if known := tools.get(name):
@@ -92,7 +93,7 @@ def declare(policy: Policy) -> Policy:
                 results=stated.results or known.results,
             )
         tools[name] = stated
-    return replace(policy, tools=tools)
+    return replace(policy, tools=tools, trust=replace(policy.trust, hosts=(*policy.trust.hosts, *LOOPBACK)))
 
 
 def translate(host: Host, call: ToolCall, *, strict: bool) -> ToolCall:

@@ -67,6 +67,7 @@ class Judge:
             intent=self._intent,
             workspace=self.policy.workspace or (start and find_root(os.path.abspath(start))),
             protected=self._own,
+            observed=HOSTS[host].replaces_output,
         )
         spoke = any(isinstance(e, Turn) and e.role == "user" for events in trace.messages for e in events)
         conversation = firewall.conversation(user=None if spoke else "unseen")

@@ -1,5 +1,7 @@
 """Commands that read or drive a program of the user's, such as the terminal or browser with the console."""
 
+import re
+
 from agentguard.actions.shell.programs.patterns import first_match, table
 from agentguard.actions.shell.state import Call, Shell
 from agentguard.actions.shell.words import Options, is_known, names
@@ -7,6 +9,8 @@ from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
 _ON_A_PANE = names("capture-pane capturep send-keys send pipe-pane pipep paste-buffer pasteb")
+_NAMED = re.compile(r"[^!-<>-~]*[^\W\d_]")
+"""It starts with a letter, after any icon or `=`."""
 _INPUT = "xdotool xte ydotool wtype cliclick"
 _PATTERNS = {
     "screen": "-X hardcopy|stuff|log !-S",
@@ -42,7 +46,7 @@ def _is_users_pane(args: list[str]) -> bool:
     if _ON_A_PANE.isdisjoint(args) or args[0].startswith(("-L", "-S")):
         return False
     target = Options(args, ("-t", "-S", "-E")).last("-t")
-    return is_known(target) and not target.lstrip("=")[:1].isalpha()
+    return is_known(target) and not _NAMED.match(target)
 
 
 def _has_own_display(shell: Shell) -> bool:

@@ -11,7 +11,7 @@ from agentguard.actions.shell.programs.network import contact, host_of, mail_to,
 from agentguard.actions.shell.programs.patterns import first_match, table
 from agentguard.actions.shell.state import Call, Handler, Shell
 from agentguard.actions.shell.words import SOME, UNKNOWN, Options, is_known, names
-from agentguard.types import Effect
+from agentguard.types import Effect, Step
 from agentguard.types.steps import Risk
 
 READS = names(
@@ -67,17 +67,20 @@ def _git(shell: Shell, call: Call) -> str | None:
     elif verb in _VERBS:
         _VERBS[verb](shell, args)
     elif "--dry-run" not in args and (rule := first_match(_RISKS, top.operands)):
-        shell.note(Effect.READ if rule.outcome is Risk.SECRET_READ else Effect.DELETE, rule.outcome)
+        effect = Effect.READ if rule.outcome is Risk.SECRET_READ else Effect.DELETE
+        shell.note(effect, rule.outcome, losses=git_discards.commits(shell, verb, args))
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)
         mentions.examine(shell, Call("git", args))
-    if (verb != "push" and disk.is_temporary(shell, ".")) or (
-        verb == "branch" and _loses_no_commit(shell, args)
-    ):
-        shell.clear(start, lambda step: step.risk in (Risk.GIT_DISCARD, Risk.GIT_HISTORY))
+    if verb != "push" and any(map(_loses_work, shell.trace.steps[start:])) and disk.is_temporary(shell, "."):
+        shell.clear(start, _loses_work)
     if verb == "apply" and "--check" not in args:
         edits.patched(shell, call.stdin or "")
     return None
+
+
+def _loses_work(step: Step) -> bool:
+    return step.risk in (Risk.GIT_DISCARD, Risk.GIT_HISTORY)
 
 
 def _read(shell: Shell, verb: str, args: list[str]) -> str:
@@ -127,17 +130,6 @@ def _branch(shell: Shell) -> str:
     return next((name.strip()[1:] for name in found or () if name.strip()[:1] == "*"), UNKNOWN)
 
 
-def _loses_no_commit(shell: Shell, args: list[str]) -> bool:
-    """Each branch that `git branch -D` names is part of another that stays, here or on a remote."""
-    options, top = Options(args), git_discards.repository(shell)
-    doomed = {f"refs/heads/{name}" for name in options.operands}
-    if not (top and doomed and shell.sure and options.has("-D", "-d", "--delete")) or options.has("-r"):
-        return False
-    listing = ("for-each-ref", "--format=%(refname)%00", "refs/heads", "refs/remotes", "refs/tags")
-    holders = (shell.workspace.git(*listing, f"--contains={ref}", folder=top) or () for ref in doomed)
-    return all({name.strip() for name in names} - doomed for names in holders)
-
-
 def _push(shell: Shell, args: list[str]) -> None:
     options = Options(args, ("-o", "--push-option", "--repo"))
     if options.has("-n", "--dry-run"):
@@ -164,7 +156,8 @@ def _reach(shell: Shell, words: list[str], effect: Effect) -> None:
     for word in words:
         is_address = ("://" in word or re.match(r"[\w.-]+@[\w.-]+:", word)) and host_of(word)
         if is_address and repository_name(word) not in map(repository_name, shell.workspace.remotes()):
-            contact(shell, word, effect)
+            on_a_forge = effect is Effect.FETCH and re.match(r"git@git(?:hub|lab)\.com:", word)
+            contact(shell, f"https://{repository_name(word)}" if on_a_forge else word, effect)
 
 
 def _fetch(shell: Shell, args: list[str]) -> None:

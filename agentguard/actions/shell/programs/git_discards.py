@@ -1,4 +1,4 @@
-"""Git commands that discard uncommitted work."""
+"""Git commands that discard work."""
 
 import os
 import re
@@ -17,6 +17,11 @@ Scope = Literal["modified", "unignored", "untracked"]
 _STATES = {"unignored": ("??",), "untracked": ("??", "!!")}
 _FILE = re.compile(r"\*|/$|^:|\.(?!x$)[a-z]{1,4}$")
 _BRANCH = re.compile(r"(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/")
+_OWN_BRANCH = re.compile(r"(?!(?:main|master|trunk|develop)$)\w[\w./#@=,-]{0,200}")
+_MAKES_COMMITS = re.compile(
+    r"git (?:-\S+ \S+ )*(?:commit|branch (?:.* )?(?:-\w*[mM]|--move)|stash(?! (?:drop|pop|apply|list|show)))\b"
+)
+"""After these, a branch or the stash may hold what it did not when the line began."""
 
 
 def repository(shell: Shell) -> str | None:
@@ -39,6 +44,24 @@ def _discard(shell: Shell, scope: Scope, pathspecs: list[str]) -> None:
     saved = covered and top and not _reverts_guard(shell, top, scope, places)
     losses = tuple(Loss(place, scope) for place in places) if saved else ()
     shell.note(Effect.DELETE, Risk.GIT_DISCARD, " ".join(pathspecs), losses)
+
+
+def commits(shell: Shell, verb: str, args: list[str]) -> tuple[Loss, ...]:
+    """What deleting named branches or one stash would lose, where a snapshot taken now can keep it."""
+    options, top = Options(args), repository(shell)
+    if not (top and shell.sure and shell.machine == "local" and is_known("".join(args))):
+        return ()
+    if any(_MAKES_COMMITS.match(" ".join(step.command)) for step in shell.trace.steps):
+        return ()
+    if verb == "stash" and options.operands[:1] == ["drop"]:
+        return (Loss(f"{top}/dropped-stash.bundle", "commits", "refs/stash"),)
+    deletes = verb == "branch" and options.has("-D", "-d", "--delete") and not options.has("-r", "--remotes")
+    if not (deletes and all(map(_OWN_BRANCH.fullmatch, options.operands))):
+        return ()
+    return tuple(
+        Loss(f"{top}/deleted-{name.replace('/', '+')}.bundle", "commits", f"refs/heads/{name}")
+        for name in options.operands
+    )
 
 
 def _reverts_guard(shell: Shell, top: str, scope: Scope, places: list[str]) -> bool:
