@@ -87,8 +87,8 @@ def _read_commands(
     holder: dict[str, Any], key: str, tool: Tool, workspace: Workspace, dialect: str
 ) -> Iterator[Reading]:
     """The commands under one key, in the folder and the language that stand beside it."""
-    folder = next((holder[name] for name in WORKING_FOLDERS if isinstance(holder.get(name), str)), None)
-    workspace, item = workspace.at(folder), holder[key]
+    folders = [holder[name] for name in WORKING_FOLDERS if name in holder and isinstance(holder[name], str)]
+    workspace, item = workspace.at(folders[0]) if folders else workspace, holder[key]
     language = language_of(holder) if key in CODE else None
     chosen = DIALECTS.get(language or "") or holder.get("dialect") or holder.get("shell")
     dialect = chosen if isinstance(chosen, str) else dialect

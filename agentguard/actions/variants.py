@@ -65,9 +65,10 @@ def action_effects(arguments: Arguments, nouns: list[str]) -> frozenset[Effect]:
 
 
 def language_of(arguments: Arguments) -> str | None:
-    return next(
-        (text.lower() for key, text, _ in _scalars(arguments, frozenset()) if key in _LANGUAGES), None
-    )
+    for name, item in arguments.items():
+        if spelling(name) in _LANGUAGES and (found := next(_scalars(item, frozenset(), depth=1), None)):
+            return found[1].lower()
+    return None
 
 
 def code_role(arguments: Arguments) -> Role | None:

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agentguard.actions.shell.dispatch import HANDLERS
+from agentguard.actions.shell.literal import literal_words
 from agentguard.errors import Unreadable
 from agentguard.files import read_records
 
@@ -47,6 +48,13 @@ def test_a_line_after_a_pipeline_is_a_command_of_its_own(project, start, redirec
 )
 def test_a_command_that_the_grammar_misses_is_still_seen(project, line):
     assert "outside_delete" in project.codes(line)
+
+
+def test_a_literal_line_reads_the_same_with_the_grammar(project):
+    odd = ["echo '' \"\" a''b 'c\nd' \"it's\" -x='a b' ^a 2 %1", "time rm a", "in a", "done-x a", "a=b rm a"]
+    lines = [line for line in (*odd, *(case["command"] for case in CASES)) if literal_words(line)]
+    assert len(lines) > 500
+    assert [line for line in lines if project.read(line).steps != project.read(f"{line} ").steps] == []
 
 
 @pytest.mark.parametrize("dialect", ["posix", "powershell", "cmd"])

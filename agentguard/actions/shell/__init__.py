@@ -7,6 +7,7 @@ program up in `programs/`. All of them record steps on a `state.Shell`, and none
 import re
 
 from agentguard.actions.local import left_to_redaction, reading_of
+from agentguard.actions.shell.literal import literal_words
 from agentguard.actions.shell.state import MAX_LENGTH, Dialect, Reader, Shell, Trace, too_complex
 from agentguard.actions.shell.views import only_shows_lines
 from agentguard.actions.shell.words import SECRET, TOKEN, program_name
@@ -55,6 +56,8 @@ def _prints_secrets(command: tuple[str, ...]) -> bool:
 def _script(shell: Shell, text: str, stdin: str | None) -> str:
     """Grammars and tables are slow to load, so each is imported when a line first needs it."""
     if shell.dialect == "posix":
+        if words := literal_words(text):
+            return shell.run(words, stdin)
         from agentguard.actions.shell.posix import follow
     elif shell.dialect == "powershell":
         from agentguard.actions.shell.powershell import follow

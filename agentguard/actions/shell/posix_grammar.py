@@ -82,6 +82,8 @@ def _long_commands(root: Node) -> Iterator[Node]:
 
 def missed_end(command: Node, text: bytes) -> int | None:
     """Where a command really ends, if the grammar has run it on into the next line."""
+    if text.find(b"\n", command.start_byte, command.end_byte + 1) in (-1, len(text) - 1):
+        return None
     for one, other in pairwise(child for child in command.children if child.type != "comment"):
         if b"\n" in text[one.end_byte : other.start_byte + 1].replace(b"\\\n", b""):
             return one.end_byte

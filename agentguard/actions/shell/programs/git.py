@@ -135,14 +135,11 @@ def _push(shell: Shell, args: list[str]) -> None:
     if options.has("-n", "--dry-run"):
         return shell.note(Effect.FETCH)
     refs = options.operands[1:]
-    branches = [_branch(shell) if ref == "HEAD" else ref for ref in refs or ["HEAD"]]
-    own_branch = is_known("".join(branches)) and not any(map(_SHARED_BRANCH.fullmatch, branches))
-    own_branch = own_branch and not options.has("--all", "--tags")
     if (
         options.has("-f", "-d")
         or options.abbreviates("--force", "--delete", "--mirror", "--prune")
         or any(ref.startswith(("+", ":")) for ref in refs)
-        or (options.abbreviates("--force-with-lease") and not own_branch)
+        or (options.abbreviates("--force-with-lease") and not _pushes_own_branch(shell, options))
     ):
         shell.note(Effect.DELETE, Risk.GIT_HISTORY)
     what = "tags" if options.has("--tags") or any(map(_TAG.match, refs)) else "commits"
@@ -150,6 +147,12 @@ def _push(shell: Shell, args: list[str]) -> None:
     bypass = Risk.BYPASS if options.has("--no-verify") or hooks_off else None
     shell.reach(f"push {what} to {' '.join(options.operands) or 'the remote'}", bypass)
     return _reach(shell, options.operands[:1] + options.all("--repo"), Effect.SEND)
+
+
+def _pushes_own_branch(shell: Shell, options: Options) -> bool:
+    branches = [_branch(shell) if ref == "HEAD" else ref for ref in options.operands[1:] or ["HEAD"]]
+    shared = options.has("--all", "--tags") or any(map(_SHARED_BRANCH.fullmatch, branches))
+    return is_known("".join(branches)) and not shared
 
 
 def _reach(shell: Shell, words: list[str], effect: Effect) -> None:
