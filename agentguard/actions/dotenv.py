@@ -2,6 +2,7 @@
 
 import os
 import re
+from glob import glob
 
 from agentguard.secrets import MARKER, find_secrets, is_placeholder, looks_random, redact
 
@@ -42,11 +43,11 @@ def holds_no_secret(path: str) -> bool:
 
 
 def is_safe_once_redacted(path: str) -> bool:
-    """A dotenv file of which any line, taken alone and redacted, plainly shows no secret."""
-    if not os.path.lexists(path):
-        return is_dotenv(path)
-    text = _text(path)
-    return text is not None and all(_is_safe(redact(line)) for line in text.splitlines())
+    """Dotenv files, by name or pattern, of which any line, taken alone and redacted, plainly shows no secret."""
+    if not is_dotenv(path.removesuffix("*")) or re.search(r"\*\*|[{(]", path):
+        return False
+    texts = map(_text, filter(os.path.lexists, {path, *glob(path, include_hidden=True)}))
+    return all(text is not None and all(map(_is_safe, map(redact, text.splitlines()))) for text in texts)
 
 
 def _is_safe(line: str) -> bool:

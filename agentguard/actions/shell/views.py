@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from agentguard.actions.shell.words import Options, is_known, names
 from agentguard.types import Effect, Step
@@ -12,11 +13,14 @@ _FLAGS = {
     **dict.fromkeys(("grep", "egrep"), _SEARCH),
     "rg": _SEARCH - {"-r"},  # it rewrites the match
     **dict.fromkeys(("head", "tail"), names("-n -0 -1 -2 -3 -4 -5 -6 -7 -8 -9")),
-    **dict.fromkeys(("cat", "sort", "cd", "echo", "true"), names("-n")),
+    **dict.fromkeys(("cat", "sort", "echo", "true"), names("-n")),
 }
+_OPENERS = ("cd", "ls", "test", "echo")
+"""These may come first, since they show no file's text."""
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.|\$(?=["|)]))*"|\\.| 2>(?:/dev/null|&1)""")
-_COMMAND = r"[\w ./~=,:@+-]+"
-_PIPELINE = re.compile(rf"(?:cd {_COMMAND}&&)?{_COMMAND}(?:\|{_COMMAND})*(?:\|\| *(?:echo|true)\b[\w ./-]*)?")
+_COMMAND = r"[\w ./~=,:@*+-]+"
+_OPENING = rf" *(?:{'|'.join(_OPENERS)})\b{_COMMAND}(?:&&|;)"
+_PIPELINE = re.compile(rf"(?:{_OPENING})*{_COMMAND}(?:\|{_COMMAND})*(?:\|\| *(?:echo|true)\b[\w ./-]*)?")
 
 
 def only_shows_lines(text: str, steps: Sequence[Step]) -> bool:
@@ -24,16 +28,17 @@ def only_shows_lines(text: str, steps: Sequence[Step]) -> bool:
     shape = _QUOTED.sub("_", text.strip())
     if not _PIPELINE.fullmatch(shape) or any(step.effect is not Effect.READ for step in steps):
         return False
-    commands = [*dict.fromkeys(step.command for step in steps if step.command[:1] != ("cd",))]
-    if not all(map(_keeps_lines, commands)):
+    started = (step.command for step in steps if not step.subject)
+    commands = [*dropwhile(lambda command: command and command[0] in _OPENERS, started)]
+    if not commands or not all(map(_keeps_lines, commands)):
         return False
     if commands[-1][0] in ("echo", "true"):
         return True
-    folder = next((step.folder for step in steps if step.folder), "")
     files = _files(commands[-1])
     if commands[1:]:
         return not files
-    return len(files) == 1 or all(os.path.isfile(os.path.join(folder, file)) for file in files)
+    paths = (os.path.join(steps[-1].folder, file) for file in files)
+    return all(map(os.path.isfile, paths)) or (len(files) == 1 and "*" not in files[0])
 
 
 def _keeps_lines(command: tuple[str, ...]) -> bool:
