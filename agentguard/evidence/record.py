@@ -13,7 +13,7 @@ encode = msgspec.json.Encoder().encode
 
 
 class Record(Struct, omit_defaults=True, gc=False):
-    """docs/enforcement.md describes each field. `hash` and `number` are filled in by the chain."""
+    """docs/ledger.md describes each field. `hash` and `number` are filled in by the chain."""
 
     version: int
     kind: Literal["decision", "outcome", "receipt", "answer", "trim"]
