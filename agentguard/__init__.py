@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from agentguard.policy import Policy
     from agentguard.types import Answer, Context, Decision, Finding, Outcome, Refused, ToolCall, Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AgentGuardError",
     "Answer",
