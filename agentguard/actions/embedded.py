@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
+from agentguard.actions.infer import name_words
 from agentguard.actions.local import read_path
 from agentguard.actions.paths import is_sensitive
 from agentguard.actions.shell import read_command
 from agentguard.actions.sql import read_sql
 from agentguard.actions.tools import HARMLESS, OUTWARD_ROLES, Tool
 from agentguard.actions.variants import CODE, DIALECTS, INTERPRETERS, language_of
-from agentguard.actions.vocabulary import WORKING_FOLDERS
+from agentguard.actions.vocabulary import MACHINE_ARGUMENTS, OTHER_MACHINES, WORKING_FOLDERS
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
 from agentguard.types import Action, Effect, Reading, Role, Step, Value
@@ -63,6 +66,8 @@ def read_embedded(action: Action, tool: Tool, workspace: Workspace, dialect: str
         wipes += reading.wipes
         for value in reading.values:
             values.append(Value(value.role, argument, value.value))
+    if command and any(step.losses for step in steps) and _runs_elsewhere(tool, action.arguments):
+        steps = [replace(step, losses=(), remote=True) for step in steps]  # our snapshot would save nothing
     return Action(
         action.tool,
         action.description,
@@ -73,6 +78,12 @@ def read_embedded(action: Action, tool: Tool, workspace: Workspace, dialect: str
         tuple(steps),
         tuple(wipes),
     )
+
+
+def _runs_elsewhere(tool: Tool, arguments: dict[str, Any]) -> bool:
+    """As `ssh_exec` does, or a tool that is given a `pod_name`."""
+    given = (word for name, value in arguments.items() if value for word in name_words(name))
+    return not (tool.local or (OTHER_MACHINES.isdisjoint(tool.words) and MACHINE_ARGUMENTS.isdisjoint(given)))
 
 
 def _read_shell(

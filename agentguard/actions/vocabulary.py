@@ -184,4 +184,7 @@ SETTINGS = words(
 )
 """How to act, not what to act on."""
 
+OTHER_MACHINES = words("ssh remote pod container instance vm")
+"""In a shell tool's name, each says that its commands do not run on this disk."""
+MACHINE_ARGUMENTS = OTHER_MACHINES | words("host hostname server")
 WORKING_FOLDERS = ("cwd", "workdir", "working_directory", "working_dir", "directory", "dir_path")

@@ -25,6 +25,13 @@ def add_policy(to: argparse.ArgumentParser, default: str = "the built-in one") -
     to.add_argument("--policy", metavar="FILE", help=f"a YAML policy (default: {default})")
 
 
+def mention_unused_policy(given: str | None) -> None:
+    """Whoever has just written a policy in this folder would take it to apply."""
+    if given is None and os.path.exists("agentguard.yaml"):
+        advice = "To use the one in this folder, pass `--policy agentguard.yaml`."
+        print("Using the built-in policy.", advice, file=sys.stderr)
+
+
 def add_intent(to: argparse.ArgumentParser, default: str | None = None) -> None:
     to.add_argument(
         "--intent",

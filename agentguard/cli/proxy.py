@@ -16,6 +16,7 @@ from agentguard.errors import InputError
 from agentguard.evidence import user_store
 from agentguard.firewall import Firewall
 from agentguard.integrations.telemetry import export_spans
+from agentguard.policy import load_policy
 from agentguard.types import Context, printable
 
 
@@ -30,13 +31,12 @@ def main(argv: list[str]) -> int:
 
     servers.log_to_stderr()
     export_spans()
-    firewall = Firewall(policy=options.policy, intent="off", store=user_store(), mode=options.mode)
+    firewall = _firewall(options, any(target.is_url for target in targets))
     if firewall.policy.intent != "off":
         _say(
             "The policy turns intent on, but a proxy never sees the user's words, so that layer does not read."
         )
-    if options.policy is None and os.path.exists("agentguard.yaml"):
-        _say("Using the built-in policy. To use the one in this folder, pass `--policy agentguard.yaml`.")
+    common.mention_unused_policy(options.policy)
     same_servers = ascii(
         (os.getcwd(), options.user, options.tenant, sorted(target.key for target in targets))
     )
@@ -53,6 +53,14 @@ def main(argv: list[str]) -> int:
         _until_terminated, serving, backend_options={"use_uvloop": True}
     )  # about a tenth less CPU for a call
     return 0
+
+
+def _firewall(options: argparse.Namespace, remote: bool) -> Firewall:
+    policy = load_policy(options.policy, options.mode)
+    if remote and not policy.workspace:
+        policy = policy.without_snapshots()
+    protected = [options.policy] if options.policy else []
+    return Firewall(policy=policy, intent="off", store=user_store(), protected=protected)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -57,15 +57,14 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _firewall(options: argparse.Namespace) -> "Firewall":
-    from msgspec.structs import replace
-
     from agentguard.files import read_records
     from agentguard.firewall import Firewall
     from agentguard.policy import load_policy
 
+    common.mention_unused_policy(options.policy)
     policy = load_policy(options.policy)
-    if not (options.workspace or policy.workspace):  # a snapshot of our disk would not save a remote agent's
-        policy = replace(policy, snapshots=replace(policy.snapshots, enabled=False))
+    if not (options.workspace or policy.workspace):
+        policy = policy.without_snapshots()
     records = [record.read() for record in read_records(options.tools)] if options.tools else []
     return Firewall(
         [tool for record in records for tool in record.get("tools", [record])],

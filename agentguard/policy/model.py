@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from agentguard.actions.tools import Declared
 from agentguard.actions.trust import Trust, host_rule
@@ -176,6 +177,10 @@ class Policy(Strict, frozen=True):
             raise ValueError(
                 f"`tools` takes exact names, not {pattern!r}. Use `deny` or `allow` for a pattern"
             )
+
+    def without_snapshots(self) -> "Policy":
+        """For tools that may run on another machine. A copy of this disk would not bring their files back."""
+        return replace(self, snapshots=replace(self.snapshots, enabled=False))
 
     def digest(self) -> str:
         """Covers the content, not the layout or comments of the file."""

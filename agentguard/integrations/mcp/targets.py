@@ -19,6 +19,7 @@ from agentguard.errors import InputError
 from agentguard.files import Ambiguous, parse_json
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".jar")
+_SCHEMES = ("http://", "https://")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _LONGEST_EVENT = 256 << 20
 
@@ -52,7 +53,7 @@ class Target:
     def url(
         cls, url: str, headers: Mapping[str, str] | None = None, name: str = "", sse: bool = False
     ) -> Self:
-        if not url.lower().startswith(("http://", "https://")):
+        if not url.lower().startswith(_SCHEMES):
             raise InputError("A server's URL must start with http:// or https://.")
         sent = dict(headers or {})
         return cls(url, lambda: sse_client(url, sent) if sse else _http(url, sent), name)
@@ -60,6 +61,10 @@ class Target:
     @property
     def key(self) -> str:
         return sha256(self.address.encode()).hexdigest()[:24]
+
+    @property
+    def is_url(self) -> bool:
+        return self.address.lower().startswith(_SCHEMES)
 
     @property
     def prefix(self) -> str:

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from msgspec.structs import replace
-
 from agentguard.actions.schemas import list_tools
 from agentguard.conversation import Recent
 from agentguard.firewall import Firewall
@@ -35,8 +33,8 @@ class Firewalls:
 
     def _build(self, coding: bool, root: str | None) -> Firewall:
         policy = declare(self._policy) if coding else self._policy
-        if not (workspace := self._workspace or root):  # a snapshot of our disk would not save the client's
-            policy = replace(policy, snapshots=replace(policy.snapshots, enabled=False))
+        if not (workspace := self._workspace or root):
+            policy = policy.without_snapshots()
         return Firewall(policy=policy, workspace=workspace, **self._options)
 
     def _equip(self, coding: bool, root: str | None, tools: tuple[bytes, ...]) -> tuple[Firewall, Recent]:
