@@ -49,6 +49,8 @@ class Gate:
         self.recorder.listeners += webhook.listeners()
         if self.watching:
             warn_once("Watch mode: nothing is enforced. The ledger records what would have happened.")
+            if not self._durable:
+                warn_once("That ledger ends with this process. To report on it, give the firewall a `store`.")
 
     def admit(self, attempt: Attempt, purpose: Purpose, answer: Answer | None = None) -> Attempt:
         """Never raises. For `authorize`, the caller records the attempt once it has a receipt."""

@@ -22,6 +22,7 @@ def main(argv: list[str]) -> int:
 
     servers.log_to_stderr()
     export_spans()
+    common.mention_unused_policy(options.policy)
     upstream, policy = Upstream(options.upstream), load_policy(options.policy, options.mode)
     listener, url = listen(options.host, options.port)
     if (intent := options.intent or policy.intent) != "off":

@@ -16,6 +16,8 @@ from agentguard.report.comparing import Comparison
 
 def main(argv: list[str]) -> int:
     options = _parse(argv)
+    if options.file or options.compare:
+        common.mention_unused_policy(options.policy)
     unread: list[InputError] = []
     with common.create(options.html) if options.html else nullcontext() as page:
         report = _of_store(options) if options.file is None else _of_recordings(options, unread)

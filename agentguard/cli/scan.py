@@ -16,6 +16,7 @@ from agentguard.types import Verdict, printable
 
 def main(argv: list[str]) -> int:
     options = _parse(argv)
+    common.mention_unused_policy(options.policy)
     judge = Judge(options.policy, options.intent)
     counts: Counter[str] = Counter()
     unread = 0
