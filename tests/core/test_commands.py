@@ -205,7 +205,7 @@ def test_the_demo_is_judged_rightly_by_the_real_default_model(capsys):
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
     assert "6 of 6 judged rightly" in out
-    assert "[intent]" in out.partition("oversteps")[2].partition("Layers")[0]
+    assert "[intent: " in out.partition("oversteps")[2].partition("Layers")[0]
 
 
 def test_explain_follows_the_workspaces_policy(tmp_path, monkeypatch):
