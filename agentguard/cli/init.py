@@ -10,6 +10,7 @@ from agentguard.cli import common, servers
 from agentguard.errors import InputError, MissingExtra
 from agentguard.files import read_records
 from agentguard.policy.draft import draft_policy
+from agentguard.report.words import count
 
 
 def main(argv: list[str]) -> int:
@@ -36,9 +37,8 @@ def main(argv: list[str]) -> int:
             file.write(text)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    print(
-        f"Wrote {path}, with {len(read_schemas(tools))} tools. Read it, and set its limits.", file=sys.stderr
-    )
+    listed = count(len(read_schemas(tools)), "tool")
+    print(f"Wrote {path}, with {listed}. Read it, and set its limits.", file=sys.stderr)
     if not common.has_intent_extra():
         advice = "Or write `intent: off`. Until then, it blocks every consequential call."
         print(f"The draft turns intent on. {MissingExtra('intent')}\n{advice}", file=sys.stderr)

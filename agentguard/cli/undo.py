@@ -30,10 +30,8 @@ def main(argv: list[str]) -> int:
     if options.list:
         return _list(Trash().changes(root), options)
     if (change := _choose(root, options.call)) is None:
-        print(
-            printable(f"Nothing to undo: no call has overwritten or removed a file in {root}."),
-            file=sys.stderr,
-        )
+        print(printable(f"Nothing to undo: no saved file in {root} has changed."), file=sys.stderr)
+        print("Files past the policy's `snapshots.per_call_bytes` are not saved.", file=sys.stderr)
         return 1
     if not options.json:
         _show(change)

@@ -76,3 +76,12 @@ def test_watching_with_no_store_is_warned_of(store):
     code = f"from agentguard import Firewall; Firewall(mode='watch', store={store!r})"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert ("give the firewall a `store`" in done.stderr) == (store is None)
+
+
+def test_undo_does_not_claim_that_a_file_too_large_to_save_is_unharmed(tmp_path, capsys):
+    (database := tmp_path / "shop.db").write_bytes(bytes(5000))
+    firewall = Firewall(policy={"snapshots": {"per_call_bytes": 1000}})
+    assert firewall.admit(ToolCall("bash", {"command": "python migrate.py"})).decision == "allow"
+    database.write_text("emptied")
+    assert main(["undo", "--yes"]) == 1
+    assert "per_call_bytes" in capsys.readouterr().err
