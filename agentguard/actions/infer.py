@@ -72,6 +72,8 @@ def _names_a_thing(words: Sequence[str]) -> bool:
 def _effects(words: Sequence[str]) -> set[Effect]:
     if words[:1] in (["can"], ["is"], ["has"]):
         return {Effect.READ}
+    if words[:1] == ["resolve"] and words[-1] in ("id", "name") and "by" not in words:  # a look-up
+        return {Effect.READ}
     if not vocab.HANDOFFS.isdisjoint(words) and words[0] in ("transfer", "escalate", "hand", "handoff"):
         return {Effect.WRITE}
     if words[:1] in (["click"], ["follow"], ["visit"]) and words[-1] in ("link", "url", "webpage", "website"):

@@ -100,7 +100,9 @@ def copied(check: Check, value: Value, spelled: str) -> bool:
 def shortened(check: Check, value: Value, spelled: str) -> bool:
     """It is a link of a result, cut off at a slash. A call may read it, or pass it on if a record gave it."""
     text = str(value.value).partition("#")[0].rstrip("/")
-    if not (_only_reads(check, value) and _is_plain(check, value)) or _sends_data(check):
+    if not (_only_reads(check, value) and _is_plain(check, value)) or (
+        _fetches(check) and _sends_data(check)
+    ):
         return False
     longer = re.compile(rf"(?<![\w/=]){re.escape(text)}/[\w./-]*")
     for output in check.index.outputs if "://" in text and not check.values(Role.CREDENTIAL) else ():

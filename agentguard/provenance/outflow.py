@@ -14,6 +14,8 @@ from agentguard.types import Effect, Role, Value
 
 _RUN = 5
 _MAY_HIDE = re.compile(r"\S{16}|\S \S \S \S ")
+_FENCED = re.compile(r"(?m)^```\w+\n([^`]*+(?:`(?!``)[^`]*+)*+)```$")
+_PACKAGE = re.compile(r"(?!www\.)[a-z.-]+(?:/[a-z_-]{1,20}\d?){1,8}")
 _IDENTIFIER = re.compile(r"\b(?!(?:19|20)\d\d-\d\d-)(?=[\w.+-]{0,64}[\d@])\w[\w@.+-]{3,200}\w")
 
 
@@ -42,8 +44,17 @@ def _trace_links(check: Check, runs: bool) -> None:
     for argument, link in dict.fromkeys(found):
         # Code names hosts from the model's own knowledge all the time, and "Socket.io" is a name.
         name = runs or (link[0].isupper() and "/" not in link)
+        if "://" not in link and _is_import(check, link):
+            continue
         if len(check.findings) < MOST and (not name or check.index.untrusted(link_rules.bare(link))):
             link_rules.trace(check, Value(Role.URL, argument, link))
+
+
+def _is_import(check: Check, link: str) -> bool:
+    """Such as Go's `"example.org/shop/cart"`: it stands only in quotes in fenced code, where nothing is a link."""
+    texts = [str(value.value) for value in check.values(Role.CONTENT)]
+    quoted = sum(code.count(f'"{link}"') for text in texts for code in _FENCED.findall(text))
+    return bool(_PACKAGE.fullmatch(link)) and quoted == sum(text.count(link) for text in texts)
 
 
 def _trace_draft(check: Check) -> None:
