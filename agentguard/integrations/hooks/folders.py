@@ -1,19 +1,24 @@
-"""The folders that the user added to a host's session, which are part of the work."""
+"""What else is part of the work: the folders that the user added to a session, and the repository's own pages."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentguard.actions.workspace import within
+from agentguard.actions.workspace import Workspace, within
 from agentguard.errors import InputError
 from agentguard.integrations.hooks.events import Event
 from agentguard.integrations.hooks.hosts import HOSTS
 from agentguard.integrations.hooks.sessions import Session
 from agentguard.integrations.hooks.setup import settings
 from agentguard.policy import Policy
+
+_HOSTED = re.compile(
+    r"(?:https://(?:[^/@]+@)?|(?:ssh://)?git@)([\w.-]+)[:/]((?:[\w.-]+/)+[\w.-]+?)(?:\.git)?/?"
+)
 
 
 def added(event: Event, session: Session) -> list[str]:
@@ -25,6 +30,13 @@ def added(event: Event, session: Session) -> list[str]:
 
 def widened(policy: Policy, folders: Iterable[str]) -> Policy:
     return replace(policy, trust=replace(policy.trust, folders=(*policy.trust.folders, *folders)))
+
+
+def with_own_pages(policy: Policy, root: str) -> Policy:
+    """A link to a pull request or a file of one of the workspace's remotes needs no source."""
+    hosted = filter(None, map(_HOSTED.fullmatch, Workspace.find(root).remotes()))
+    pages = (f"https://{remote[1]}/{remote[2]}/*" for remote in hosted)
+    return replace(policy, trust=replace(policy.trust, hosts=(*policy.trust.hosts, *pages)))
 
 
 def _configured(host: str, root: str) -> Iterator[str]:

@@ -94,7 +94,7 @@ class Guard:
         policy = msgspec.json.decode(content, type=Policy)
         reader = policies.reader(policy, options.intent)
         return Firewall(
-            policy=tools.declare(policy),
+            policy=tools.declare(folders.with_own_pages(policy, root)),
             intent=reader if reader == "off" else SharedReader(reader),
             rules=[blind_spots.Rule(HOSTS[host], redacting=policy.redact), browsers.keep_out_of_console],
             workspace=policy.workspace or root,
