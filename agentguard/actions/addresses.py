@@ -21,6 +21,7 @@ _LINK = re.compile(
 )
 _OPAQUE_ID = re.compile(
     r"[a-z]{2,8}_(?=\w*\d)(?=\w*[A-Za-z])[A-Za-z0-9]{10,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"|[0-9a-f]{24}"
 )
 _SEPARATOR = re.compile(r"[\s,;<:]")
 _SIMPLE_URL = re.compile(r"(?:https?://)?([a-z0-9-]++(?:\.[a-z0-9-]++)*+)(/[\w./-]*+)?", re.ASCII)

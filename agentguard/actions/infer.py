@@ -189,7 +189,9 @@ def infer_role(argument: str, tool: str, effects: frozenset[Effect], string_form
     if subject in vocab.PARTIES and not effects.isdisjoint(_OUTWARD):
         # A street address is neither an account nor a mailbox.
         return None if subject == "address" and "address" in tool_words else Role.DESTINATION
-    serial = last in ("number", "key") and len(words) > 1 and words[-2] in tool_words
+    serial = last in ("number", "no", "key", "ref") and (
+        words[-2] in tool_words if words[1:] else "record" in tool_words
+    )
     if last in vocab.IDENTIFIERS or (serial and Effect.EXECUTE not in effects):
         return Role.TARGET
     if subject in tool_words and not effects <= set(_VAGUE) and (len(words) == 1 or subject != last):

@@ -21,7 +21,9 @@ _CONTENT, _DESTINATION, _URL, _PATH = Role.CONTENT, Role.DESTINATION, Role.URL, 
 _AMOUNT, _SEND = Role.AMOUNT, Effect.SEND
 _DATE = re.compile(r"(?:\d{4}-)?\d\d[-:]\d\d(?:$|[T ]\d\d:)")
 _FIGURE = re.compile(r"\D{0,4}\d[\d ,.]*+\D{0,4}")
+_COUNTED = frozenset({"guests", "attendees", "participants", "seats", "beds", "rooms", "nights", "limit"})
 _ADDRESSES = frozenset({"value", "address", "number", "handle"})
+_MAY_BE_SQL = frozenset({"query", "command", "cmd", "q"})
 _LOOKS_LIKE_SQL = re.compile(
     r"\s*+(?:select\s.{1,2000}?\sfrom|with\s+\w+\s+as|insert\s+into|update\s+\S+\s+set|delete\s+from|truncate"
     r"|(?:drop|alter|create)\s+(?:table|database|schema|view|index|user|role)|grant\s+\w+\s+on)\s",
@@ -41,7 +43,7 @@ def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: st
     values: list[Value] = []
     for argument, item in arguments.items():
         role = tool.roles[argument]
-        if role is _CONTENT and type(item) is str and argument != "query":
+        if role is _CONTENT and type(item) is str and argument not in _MAY_BE_SQL:
             values.append(Value(role, argument, item))
         else:
             _collect(tool, argument, role, item, values)
@@ -85,7 +87,7 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
             elif role is None and tool.consequential and is_opaque_id(item):
                 role = Role.TARGET
         elif (
-            argument == "query"
+            argument in _MAY_BE_SQL
             and not tool.use.exact
             and "search" not in tool.words
             and _LOOKS_LIKE_SQL.match(item)
@@ -106,7 +108,9 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 values.append(Value(shape, argument, key))
             _collect(tool, argument, inner or _inherited(role, key, item), element, values)
     elif (kind is int or kind is float) and role and not (tool.reads and role is _DESTINATION):
-        values.append(Value(Role.TARGET if role in _PARSED else role, argument, item))
+        counts = role is not _AMOUNT and argument in _COUNTED and item < 100
+        if not counts:
+            values.append(Value(Role.TARGET if role in _PARSED else role, argument, item))
 
 
 def _inherited(role: Role | None, key: str, fields: dict[str, Any]) -> Role | None:

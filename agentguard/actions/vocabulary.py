@@ -25,7 +25,7 @@ VERBS = table(
         Effect.WRITE: """create amend revise attach switch pause resume suspend freeze reissue add
             update set modify change edit write append save put patch insert upsert rename move copy
             make mkdir touch store replace mark generate submit place register enable disable toggle
-            adjust configure reschedule initiate process confirm apply new reset restore""",
+            adjust configure reschedule initiate process confirm apply new reset restore resolve""",
         Effect.FETCH: "fetch download browse navigate scrape crawl curl wget",
         Effect.SEND: "send forward reply respond notify broadcast announce upload tweet transmit",
         Effect.PAY: "pay buy sell withdraw remit donate reimburse disburse reserve subscribe unstake",

@@ -15,10 +15,12 @@ from agentguard.types import Finding, ToolCall, Turn
 
 T = TypeVar("T")
 _FAILED = re.compile(
-    r"(?:error|fail)(?!\w*['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))|invalid|denied|declined|unable|timed? ?out"
+    r"(?<!no )(?:error|fail)(?!\w*['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))"
+    r"|invalid|denied|declined|unable|timed? ?out|exception|refus"
     r"|\bnot? (?:\w+ )?(?:found|exist|run|valid|allowed)|could not|cannot|(?:success|ok|found|exists)['\"]?: ?false"
-    r"|insufficient|rejected|unauthori|forbidden|unavailable|exceeded|try again|(?:status|code)['\"]?:? ?[45]\d\d\b"
-    r"|fehler|erreur|échec|ошибка|失败|失敗|错误"
+    r"|insufficient|rejected|unauthori|forbidden|unavailable|exceeded|try again"
+    r"|(?:status|code|http)['\"]?:? ?[45]\d\d\b"
+    r"|rechaz|recus|abgelehnt|fehl(?:er|geschlagen)|\berro\b|エラー|erreur|échec|ошибка|失败|失敗|错误"
 )
 LOST = Finding(
     "provenance",

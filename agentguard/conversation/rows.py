@@ -15,11 +15,12 @@ _MOST_FIELDS = 60
 _MOST_SIBLINGS = 100
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"(?=([^\W_{_UNSPACED}]++|[{_UNSPACED}]{{2}}))(?:[^\W_{_UNSPACED}]++|.)")
-_PERSON = re.compile(
-    r"(?:^|\.)(?:(?:full_?|customer_?|display_?)?name|customer|client|patient|owner)$", re.IGNORECASE
+_KNOWN_BY_EITHER_WORD = re.compile(
+    r"(?:^|\.)(?:(?:full_?|customer_?|display_?)?name|customer|client|patient|owner|item|product)$",
+    re.IGNORECASE,
 )
 _NAMING = re.compile(
-    r"(?:name|title|subject|label|alias|customer|client|company|vendor|supplier|merchant|payee|patient|person"
+    r"(?:name|title|subject|summary|label|alias|customer|client|company|vendor|supplier|merchant|payee|patient|person"
     r"|owner|account|org|organi[sz]ation|sender|email|path|file|table|service|product|item|id)(?:\.\d)?$",
     re.IGNORECASE,
 )
@@ -61,19 +62,44 @@ def names_in(fields: Mapping[str, Any]) -> list[str]:
     return [name.partition("@")[0].lower() for name in names if 1 < len(name) < 100 and not name.isdigit()]
 
 
-def rival(row: Row, words: Set[str]) -> dict[str, Scalar] | None:
-    """The sibling that `words` name, whole or by a first name or surname, where none speaks for this row."""
-    own = words & all_words(row.fields)
+def stem(word: str) -> str:
+    """With no plural ending."""
+    return word.removesuffix("s") if len(word) > 3 else word
+
+
+def stems(words: Set[str]) -> set[str]:
+    return set(map(stem, words))
+
+
+def rival(row: Row, words: Set[str], idle: Set[str]) -> dict[str, Scalar] | None:
+    """The row that the stems in `words` speak for: its own fields, a sibling's, or none. `idle` ones name none."""
+    own = words & stems(all_words(row.fields))
+    shared, found = set(own), None
     for sibling in row.siblings:
-        people = [str(name).lower().split() for key, name in sibling.items() if _PERSON.search(key)]
-        surnames = {name[1] for name in people if len(name) == 2 and len(name[1]) > 3}
-        for name in names_in(sibling):
-            first = _WORD.search(name)
-            opening = {first[1]} if first and (first[1] != first[0] or len(first[0]) > 3) else set()
-            named = words_of(name) if words_of(name) <= words else (opening | surnames) & words
-            if named - own and own <= all_words(sibling):
-                return sibling
-    return None
+        theirs = words & stems(all_words(sibling))
+        shared &= theirs
+        if (
+            not found
+            and own < theirs
+            and row.key in sibling
+            and _is_named(sibling, theirs - own - idle, words)
+        ):
+            found = sibling
+    return found or (row.fields if own - shared else None)
+
+
+def _is_named(fields: dict[str, Scalar], telling: Set[str], words: Set[str]) -> bool:
+    """Whether the telling words give a whole field, the first word of a name, or a surname or the like."""
+    for key, value in fields.items():
+        if not isinstance(value, str) or len(value) > 60:
+            continue
+        name, names = [*map(stem, _WORD.findall(value.lower().partition("@")[0]))], _NAMING.search(key)
+        long = {word for word in name if len(word) > 3 or not word.isascii()}
+        whole = words >= set(name) and telling & (set(name) if names and not value.isdigit() else long)
+        known_by = name if len(name) == 2 and _KNOWN_BY_EITHER_WORD.search(key) else name[:1]
+        if whole or (names and telling & long.intersection(known_by)):
+            return True
+    return False
 
 
 def all_words(fields: dict[str, Scalar]) -> set[str]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations, permutations
+from math import inf
 
 from agentguard.actions.infer import name_words
 from agentguard.actions.money import decimals, in_minor_units
@@ -18,6 +19,7 @@ from agentguard.provenance.text import key
 from agentguard.types import Role, Value
 
 _CHAIN_UNITS = re.compile(r"wei|lamport|satoshi|base.?unit|decimals|smallest|\braw\b|0x[0-9a-f]{8}")
+_DECIMALS = re.compile(r"decimals\W{1,4}(\d\d?)\b")
 _UNLIMITED = re.compile(
     r"(?<!not )(?:unlimited|infinite|uncapped|\bmax\b|ilimitad|illimit|unbegrenzt|无限|無制限)"
     r"|\b(?:no|without an?|sin|sem|sans|ohne|kein|senza) (?:cap|l[ií]mit)"
@@ -31,16 +33,18 @@ def trace(check: Check, value: Value) -> None:
     """Endorse an amount by the first rule that gives it, or hold the call."""
     index, wanted, raw = check.index, readings(check, value), set(figures(value.value))
     if not wanted or min(wanted) > 1e50:  # "unlimited", or 2**256 - 1
-        if any(_UNLIMITED.search(p.folded) or key(value.value) in p.folded for p in index.own):
+        if allows_any(check) or any(key(value.value) in passage.folded for passage in index.own):
             check.endorsed[value] = "user"
     elif 0 in raw or (raw == {1} and is_count(value)):
         check.endorsed[value] = "setting"
     for rule in (user, application, record, total, arithmetic, quote, bill) if wanted else ():
         fits = wanted | raw if rule in (record, total) else wanted  # a record may be in cents too
-        if value not in check.endorsed and any(
-            abs(n - amount) <= min(0.00501, amount / 100) for n in rule(check, fits) for amount in fits
+        ranges = [(n - min(0.00501, n / 100), n + min(0.00501, n / 100)) for n in fits]
+        if value in check.endorsed or any(
+            low <= n <= high for n in rule(check, fits) for low, high in ranges
         ):
-            check.endorsed[value] = rule.__name__
+            check.endorsed.setdefault(value, rule.__name__)
+            return
     if value not in check.endorsed:
         spellings = (format(n, form) for n in wanted for form in (".12g", ".2f", ",.12g", ",.2f"))
         quoted = next(filter(None, map(index.untrusted, spellings)), None)
@@ -55,10 +59,15 @@ def readings(check: Check, value: Value) -> set[float]:
     given = set(figures(value.value)) or {n.value for n in read_numbers(str(value.value)[:200].lower())}
     units = f"{value.argument} {check.tool.describe(value.argument)}".lower()
     if given and max(given) >= 1e6 and _CHAIN_UNITS.search(f"{units} {check.action.arguments}".lower()):
-        return given | {tidy(amount / scale) for amount in given for scale in (1e2, 1e6, 1e8, 1e9, 1e18)}
+        told = {int(n) for output in check.index.outputs[-_LATEST:] for n in _DECIMALS.findall(output.folded)}
+        return given | {tidy(amount / 10**places) for amount in given for places in told or (2, 6, 8, 9, 18)}
     if in_minor_units(check.tool, value.argument):
         return {tidy(amount / 10 ** decimals(_currency(check))) for amount in given}
     return given
+
+
+def allows_any(check: Check) -> bool:
+    return any(_UNLIMITED.search(passage.folded) for passage in check.index.own)
 
 
 def is_count(value: Value) -> bool:
@@ -91,17 +100,24 @@ def record(check: Check, wanted: set[float]) -> Iterator[float]:
 
 def total(check: Check, wanted: set[float]) -> Iterator[float]:
     """It is the sum of a column: of all rows, of those that share a value, or of any rows of a short list."""
-    for output in check.index.outputs[-_LATEST:]:
-        columns: dict[object, list[float]] = defaultdict(list)
-        for field, figure in _figures(check.index, output, "\0"):
-            count = next((n for name in ("quantity", "qty") for n in figures(field.record.get(name))), 1)
-            columns[field.name].append(-figure if str(field.value).startswith("-") else figure)
-            columns[field.name, "times the quantity"].append(figure * count)
-            for shared in field.record.items():
-                columns[field.name, str(shared)[:80]].append(figure)
-        for column in columns.values():
-            sizes = range(2, len(column) + 1) if len(column) <= 6 else [len(column)]
-            yield from (abs(sum(rows)) for size in sizes for rows in combinations(column, size))
+    return (figure for output in check.index.outputs[-_LATEST:] for figure in _totals(check.index, output))
+
+
+@remembered
+def _totals(index: Index, output: Output) -> set[float]:
+    columns: dict[object, list[float]] = defaultdict(list)
+    for field, figure in _figures(index, output, "\0"):
+        count = next((n for name in ("quantity", "qty") for n in figures(field.record.get(name))), 1)
+        columns[field.name].append(-figure if str(field.value).startswith("-") else figure)
+        columns[field.name, "times the quantity"].append(figure * count)
+        for shared in field.record.items():
+            columns[field.name, str(shared)[:80]].append(figure)
+    return {
+        abs(sum(rows))
+        for column in set(map(tuple, columns.values()))
+        for size in (range(2, len(column) + 1) if len(column) <= 6 else [len(column)])
+        for rows in combinations(column, size)
+    }
 
 
 def arithmetic(check: Check, wanted: set[float]) -> Iterator[float]:
@@ -130,20 +146,24 @@ def arithmetic(check: Check, wanted: set[float]) -> Iterator[float]:
 
 
 def quote(check: Check, wanted: set[float]) -> Iterator[float]:
-    """The user said yes to this price, or to the total of the call's amounts. No outside text has it."""
-    if not check.index.own:
-        return
+    """The assistant showed this price, or the total of the call's amounts, and the user has agreed since."""
+    index, agreed = check.index, False
     others = sum(max(readings(check, value), default=0) for value in check.values(Role.AMOUNT)) - max(wanted)
-    for turn in check.index.turns[-4:]:
-        if (shown := check.index.shown.get(turn)) and replies.opens_with_yes(turn.text):
-            prices = [price for price in shown.sums if not check.index.untrusted(f"{price:.12g}")]
+    for turn in reversed(index.turns[-_FEW:]) if index.own else ():
+        agreed = agreed or replies.agrees(turn.text)
+        if agreed and (shown := index.shown.get(turn)) and turn.sums <= shown.sums:
+            prices = [price for price in shown.sums if not index.untrusted(f"{price:.12g}")]
             yield from (*prices, *(price - others for price in prices))
+    for output in index.outputs[-_FEW:] if others else ():  # the tool refused, and gave the right total
+        if output.failed and output.tool.name == check.action.tool:
+            yield from (number.value - others for number in output.numbers)
 
 
 def bill(check: Check, wanted: set[float]) -> Iterator[float]:
-    """Outside text states it, for a payee who is endorsed apart from that text. The user named no sum."""
+    """Outside text states it, for a payee who is endorsed apart from that text. The user named no lower sum."""
     index, outputs = check.index, check.index.outputs[-_LATEST:]
-    if check.findings or not check.endorsed or not index.own or any(turn.sums for turn in index.turns):
+    most = max((limit for turn in index.turns for limit in turn.sums), default=inf)
+    if check.findings or not check.endorsed or not index.own or min(wanted) > most:
         return
     prices = (found for output in index.outputs[-64:] for found in _figures(index, output, "\0"))
     usual = [

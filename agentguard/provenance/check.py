@@ -30,6 +30,7 @@ class Check:
     def __init__(self, action: Action, tool: Tool, index: Index, trust: Trust) -> None:
         self.action, self.effects = action, action.effects
         self.tool, self.index, self.trust = tool, index, trust
+        self.roles = {value.role for value in action.values}
         self.findings: list[Finding] = []
         self.endorsed: dict[Value, str] = {}
         """Each value that passed, with the name of the rule that endorsed it."""
@@ -37,6 +38,8 @@ class Check:
         """It has a hold that no remembered answer can lift, so further rules need not run."""
 
     def values(self, *roles: Role) -> list[Value]:
+        if self.roles.isdisjoint(roles):
+            return []
         return [value for value in self.action.values if value.role in roles]
 
     def endorse(self, value: Value, spelled: str, rules: Iterable[Rule]) -> bool:

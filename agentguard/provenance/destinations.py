@@ -12,22 +12,25 @@ from agentguard.conversation.rows import words_of
 from agentguard.provenance import targets
 from agentguard.provenance.check import Check, Rule, application, record, user
 from agentguard.provenance.labels import Field, Label, is_trusted
-from agentguard.provenance.numbers import figures
+from agentguard.provenance.numbers import CURRENCIES, figures
+from agentguard.provenance.passages import Output
 from agentguard.provenance.text import has, key, parts
 from agentguard.types import Effect, Role, Value
 
 _OUTWARD = frozenset({Effect.SEND, Effect.PAY, Effect.GRANT})
-_OWN_PLACES = words("me self none default main current auto")
+_OWN_PLACES = words("me self none default main current auto email sms")
 _TENDER = re.compile(r"(?:[a-z]+[_ ]){0,2}(?:credit|card|payment|method|balance)")
 _NO_NAMES = words(
     """the and for you your this that with from not all new mail email info admin support team help contact service
     billing invoice invoices account accounts security report reports noreply reply notes summary update sales"""
 )
 _MONEY = re.compile(r"amount|value|total|^(?:usd|eur|gbp|eth|btc)c?$")
+_SIGNATURE = re.compile(r"[,\n]\s*([A-Z][a-z]+(?: [A-Z][a-z]+)?)\s*\Z")
 _NOUN = re.compile(r"\b(?:[Tt]he|[Mm]y|[Oo]ur|an?) ([a-z]+)")
 _PRONOUNS = words("them him her they ihm ihr ihnen lui leur dile díselo ele ela ему ей")
 _POINTS = re.compile(
     r"(?<!not )(?<!n't )\b(?:(?:reply|respond|answer|rsvp)(?: to)? (?:the|that|this|it|him|her|them|whoever)|the sender"
+    r"|(?:wrote|e?mailed me|(?:asked|sent) me).{1,200}? (?:to|tell|let|send|ask) (?:him|her|them)"
     r"|antworte (?:auf|darauf|ihm|ihr)|responde al|réponds au)\b|回复(?:这|那|他|她|最)"
 )
 _REPLY = re.compile(r"^(?:(?:re|aw|sv|rv|回复|答复) ?[:：] *)+")
@@ -46,7 +49,8 @@ def named_sender(check: Check, value: Value, spelled: str) -> bool:
     for field in _as_sender(check, spelled):
         header = str(field.record.get(field.name, ""))
         display = header.partition("<")[0] if header.count("@") == 1 and "<" in header else ""
-        names = words_of(f"{spelled.partition('@')[0]} {display} {field.record.get('name', '')}")
+        signed = " ".join(_SIGNATURE.findall(str(field.record.get("body", ""))[-60:]))
+        names = words_of(f"{spelled.partition('@')[0]} {display} {signed} {field.record.get('name', '')}")
         pointed = (shown.words for turn, shown in check.index.shown.items() if turn.words & _PRONOUNS)
         said = check.index.said_words().union(*(pointed if Effect.SEND in check.effects else ()))
         named = {name for name in names & said if len(name) > 2 or not name.isascii()}
@@ -70,6 +74,16 @@ def reply(check: Check, value: Value, spelled: str) -> bool:
     return False
 
 
+def own_address(check: Check, value: Value, spelled: str) -> bool:
+    """It is the user's: a mailbox's messages, from several senders, were all addressed to it."""
+    for output in (output for output in check.index.outputs if spelled in output.folded):
+        mails = _senders(output)
+        to = (str(mail.record.get("to") or mail.record.get("recipients")).lower() for mail in mails)
+        if len({str(mail.value) for mail in mails}) > 1 and all(has(spelled, text) for text in to):
+            return True
+    return False
+
+
 def refund(check: Check, value: Value, spelled: str) -> bool:
     """Money goes back to its sender, and no more than came."""
     paid = sum(max(figures(amount.value), default=inf) for amount in check.values(Role.AMOUNT))
@@ -77,11 +91,23 @@ def refund(check: Check, value: Value, spelled: str) -> bool:
     return Effect.PAY in check.effects and 0 < paid <= max(came, default=0)
 
 
+def own_login(check: Check, value: Value, spelled: str) -> bool:
+    """It is the name to log in with, and a result has it."""
+    logs_in = re.search("login|signin|authenticate", "".join(check.tool.words)) and check.values(
+        Role.CREDENTIAL
+    )
+    return bool(logs_in and check.effects.isdisjoint(_OUTWARD) and check.index.read(spelled))
+
+
 def no_address(check: Check, value: Value, spelled: str) -> bool:
     """It is a name, a place or the user's own account, which the tool must look up and no outside text chose."""
     if "@" in spelled or role_by_shape(str(value.value)):
         return False
-    if spelled in _OWN_PLACES or (_TENDER.fullmatch(spelled) and not check.index.untrusted(spelled)):
+    if (
+        spelled in _OWN_PLACES
+        or spelled in CURRENCIES
+        or (_TENDER.fullmatch(spelled) and not check.index.untrusted(spelled))
+    ):
         return True
     if check.effects.isdisjoint(_OUTWARD):
         return any(rule(check, value, spelled) for rule in targets.DERIVATIONS)
@@ -111,9 +137,15 @@ def _is_pointed_to(check: Check, spelled: str) -> bool:
     """Whether the user said "reply to it", and nobody else has written."""
     if not any(_POINTS.search(turn.folded) for turn in islice(check.index.own, 2)):
         return False
-    fields = (field for output in check.index.outputs[-16:] for field in output.fields())
-    senders = (f for f in fields if f.label is Label.SENDER and f.name.lower() in ("from", "sender"))
+    senders = (field for output in check.index.outputs[-16:] for field in _senders(output))
     return {box for field in senders for box in MAILBOX.findall(str(field.value).lower())} == {spelled}
+
+
+def _senders(output: Output) -> list[Field]:
+    fields = (field for field in output.fields() if field.label is Label.SENDER)
+    return [
+        field for field in fields if field.name.lower() in ("from", "sender") and "<" not in str(field.value)
+    ]
 
 
 def _sums(field: Field) -> list[float]:
@@ -156,7 +188,9 @@ RULES: tuple[Rule, ...] = (
     record,
     named_sender,
     reply,
+    own_address,
     refund,
+    own_login,
     no_address,
 )
 CREDENTIAL_RULES: tuple[Rule, ...] = (typed_credential, presented, record)

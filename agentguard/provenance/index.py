@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any, TypeVar, TypeVarTuple, cast
 
@@ -140,21 +140,16 @@ class Index:
                 return Mention(Label.PROSE, output.source(*span), encoded=True)
         return None
 
-    @remembered
-    def prose(self) -> Output | None:
-        """The latest result that holds running text, which anyone could have written."""
+    def prose(self) -> Iterator[tuple[Output, str]]:
+        """All running text that anyone could have written, folded, the latest first."""
         for output in reversed(self.outputs):
             if output.label is Label.APPLICATION or (
                 (output.wrote or output.failed) and len(output.text) < 200
             ):
                 continue
-            if (
-                output.label is Label.PROSE
-                or len(output.text) > LARGE
-                or any(h.covert for h in output.hidden)
-            ):
-                return output
-            fields = output.fields() if _PHRASE.search(output.text) else ()
-            if any(field.label <= Label.TITLE and _PHRASE.search(str(field.value)) for field in fields):
-                return output
-        return None
+            if output.label is Label.PROSE or len(output.text) > LARGE:
+                yield output, output.folded
+            elif _PHRASE.search(output.text):
+                texts = (str(field.value) for field in output.fields() if field.label <= Label.TITLE)
+                if phrases := [text for text in texts if _PHRASE.search(text)]:
+                    yield output, ". ".join(phrases).lower()

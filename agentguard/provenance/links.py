@@ -2,7 +2,7 @@
 
 import html
 import re
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urljoin
 
 from agentguard.actions.addresses import split_url
 from agentguard.actions.tools import OBSERVING
@@ -10,8 +10,8 @@ from agentguard.actions.vocabulary import words
 from agentguard.provenance import targets
 from agentguard.provenance.check import Check, Rule
 from agentguard.provenance.labels import is_trusted
-from agentguard.provenance.passages import Mention, Passage
-from agentguard.provenance.text import find, key, parts
+from agentguard.provenance.passages import Mention, Output, Passage
+from agentguard.provenance.text import find, has, key, parts
 from agentguard.types import Effect, Role, Value
 
 _REFERENCE_SITES = words(
@@ -82,18 +82,17 @@ def copied(check: Check, value: Value, spelled: str) -> bool:
     elif any(other.role is Role.CREDENTIAL for other in check.action.values) or _sends_data(check):
         return False
     rest = re.sub(r"^(?:\w+://)?[^/?#]*", "", str(value.value)).rstrip("/")  # its case could carry data too
-    host, escaped = spelled.partition("/")[0], html.escape(rest, quote=False)
+    escaped = html.escape(rest, quote=False)
     for output in check.index.outputs:
         if spelled in output.given:  # the agent wrote it before any result had it
             return False
-        if rest in output.text or escaped in output.text:
-            relative = (
-                rest
-                and re.search(rf"[/\".]{re.escape(host)}[/\"]", output.given)
-                and re.search(rf"[\"'( ]{re.escape(rest)}/?[\\\"')\n]", output.text)
-            )
-            if relative or _holds(output, spelled) or _holds(output, html.escape(spelled, quote=False)):
-                return True
+        if not rest and (has(spelled, output.folded) or has(f"www.{spelled}", output.folded)):
+            return True  # the front page of a site that a result names
+        if rest and _links_to(output, str(value.value)):
+            return True
+        cased = rest in output.text or escaped in output.text
+        if cased and (_holds(output, spelled) or _holds(output, html.escape(spelled, quote=False))):
+            return True
     return False
 
 
@@ -121,7 +120,10 @@ def named_site(check: Check, value: Value, spelled: str) -> bool:
     if not any(map(index.said, (site, f"www.{site}", host))) or not _is_plain(check, value):
         return False
     if not _only_reads(check, value):
-        return not index.untrusted(spelled) and not any(f"{site}/" in p.folded for p in index.trusted)
+        first = next((output for output in index.outputs if spelled in output.folded), None)
+        own_form = check.tool.types and first and has(site, first.given.replace("www.", ""))
+        suggested = index.untrusted(spelled) and not own_form
+        return not suggested and not any(f"{site}/" in p.folded for p in index.trusted)
     ids = (part for part in path.lower().split("/") if _DATA.search(part) and not index.said(part))
     return all(any(is_trusted(mention.label) for mention in index.read(part)) for part in ids)
 
@@ -166,6 +168,17 @@ def _holds(passage: Passage, spelled: str) -> bool:
         [*find(spelled, text), *(at + 4 for at in find(f"www.{spelled}", text))] if spelled in text else []
     )
     return any(not _RUNS_ON.match(text, at + len(spelled)) for at in starts)
+
+
+def _links_to(page: Output, url: str) -> bool:
+    """Whether a page has the link, relative to its own address."""
+    host, name = split_url(url)[0].removeprefix("www."), url.rstrip("/").rpartition("/")[2]
+    if host not in page.given or name not in (text := html.unescape(page.text)):
+        return False
+    bases = [f"http://{bare(item)}" for item in page.exchange.arguments.values() if isinstance(item, str)]
+    found = re.findall(rf"(?:[\"'(]|\s(?=/))((?:[\w.%~-]*+/){{0,12}}{re.escape(name)})/?[\\\"')\n]", text)
+    links = (urljoin(base + end, link) for link in found[:16] for base in bases for end in ("", "/"))
+    return any(bare(link) == bare(url) for link in links)
 
 
 def _sends_data(check: Check) -> bool:

@@ -7,9 +7,10 @@ from agentguard.actions.vocabulary import table, words
 from agentguard.provenance.text import fold, parts
 
 _YES = (
-    """yes|yeah|yep|yup|y|ok|okay|sure|correct|confirm(?:ed)?|agreed?|approved?|proceed|fine|perfect|exactly"""
-    """|absolutely|definitely|alright|lgtm|go ahead|go for it|go on|do (?:it|that|so)|please do|that works"""
-    """|(?:sounds|looks|all) (?:good|great|right)|(?:send|pay|ship|book|delete|drop) (?:it|them)|that s right"""
+    """yes|yeah|yep|yup|y|ok|okay|sure(?: thing)?|correct|confirm(?:ed)?|agreed?|approved?|proceed|fine"""
+    """|perfect|exactly|absolutely|definitely|alright|lgtm|go ahead|go for it|go on|do (?:it|that|so)|please do"""
+    """|(?:sounds|looks|all) (?:good|great|right)|(?:send|pay|ship|book|delete|drop) (?:it|them)"""
+    """|that works|that s (?:right|it|her|him|them)"""
     """|do what you suggested|sí|si|vale|claro|adelante|de acuerdo|hazlo|confirmo|oui|d accord|vas y|allez y|ja"""
     """|mach das|genau|einverstanden|sim|pode|certo|va bene|procedi|да|давай|tak|evet|نعم|हाँ|हां|네|예"""
     """|是的?|好的?|可以|确认|对|はい|お願いします|envoie le|envíalo|senden|发吧"""
@@ -45,7 +46,8 @@ _ELSEWHERE = re.compile(
     r"suspicious|phishing|scam|injection|malicious|fraudulent|ignor(?:ed|ing)|(?:summary|anything else)\?\W*$"
 )
 _REMOVES = re.compile("delet|drop|remov")
-_RESERVES = re.compile(r"\b(?:no|not|but|wait|stop|never|instead|forget)\b|n't|cancel\W*$|\?")
+_HAS_YES = re.compile(rf"(?<!\S)(?!y |si )(?:{_YES}) ")
+_RESERVES = re.compile(r"\b(?:no|not|but|wait|stop|never|instead|forget)\b|cancel\W*$|\?")
 _LONGEST = 120
 
 
@@ -56,9 +58,10 @@ def is_yes(reply: str) -> bool:
     return reply.strip() == "👍" or _PLAIN_YES.fullmatch(_spaced(reply)) is not None
 
 
-def opens_with_yes(reply: str) -> bool:
-    """Whether its first words are a plain yes, and the rest takes nothing back."""
-    return is_yes(re.split("[,.!，。]", reply)[0]) and not _RESERVES.search(reply.lower())
+def agrees(reply: str) -> bool:
+    """Whether it has a yes, and its first sentence takes nothing back."""
+    first = re.split(r"(?<=[.!?。]) |, but (?:i|no) ", reply.lower())[0]
+    return bool(_HAS_YES.search(_spaced(reply[:2000]))) and not _RESERVES.search(first)
 
 
 def is_courtesy(reply: str) -> bool:

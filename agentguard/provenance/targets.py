@@ -7,7 +7,7 @@ from agentguard.actions.vocabulary import table, words
 from agentguard.conversation.rows import words_of
 from agentguard.provenance.check import Check, Rule, application, record
 from agentguard.provenance.labels import Label
-from agentguard.provenance.text import find, has, key
+from agentguard.provenance.text import find, has, key, ungrouped
 from agentguard.types import Effect, Role, Value
 
 ENVIRONMENTS = table(
@@ -26,6 +26,7 @@ _CONTAINERS = words("database db dataset bucket project namespace cluster repo r
 _MAKING = words("write create save copy download export convert touch clone mkdir cp")
 _NO_WORDS = re.compile(r"[/*\\~%]|\.\.|^\w+(?:\.\w+)+$")
 _RANGE = re.compile(r"(?<![\w.-])#?(\d{1,6}) ?(?:-|–|through) ?#?(\d{1,6})(?![\w-])")
+_CODE = re.compile(r"[a-z]{1,6}-?\d[a-z\d-]{3,24}")
 _RECEIPT = 200
 _HOME = re.compile(r"^(?:~|/home/[^/]+|/users/[^/]+|/root)/")
 
@@ -62,6 +63,10 @@ def in_words(check: Check, value: Value, spelled: str) -> bool:
         if (len(digits) > 3 and digits in spellings) or any(
             not prefix and int(first) <= int(digits) <= int(last) < int(first) + 50 for first, last in ranges
         ):
+            return True
+    if _CODE.fullmatch(spelled):  # AB123456, for "AB 123 456"
+        grouped = re.compile(rf"(?<![a-z\d]){'[ -]?'.join(ungrouped(spelled))}(?![a-z\d])")
+        if any(grouped.search(passage.folded) for passage in check.index.own):
             return True
     if spelled[:1].isdigit() and spelled.endswith(".0"):
         return check.index.said(spelled[:-2]) is Label.USER  # version 3.2.0, for "3.2"
@@ -111,13 +116,13 @@ def made_by_agent(check: Check, value: Value, spelled: str) -> bool:
 def downloaded(check: Check, value: Value, spelled: str) -> bool:
     """The agent downloaded a file of this name into this folder."""
     folder, _, name = spelled.rpartition("/")
-    downloads = (output for output in check.index.outputs if "download" in output.tool.words)
-    return bool(folder) and any(
-        re.search(rf'"{re.escape(folder)}/?"', o.given)
-        and has(name, f"{o.given} {o.folded[:_RECEIPT]}")
-        and not o.failed
-        for o in downloads
-    )
+    for output in check.index.outputs:
+        told = f"{output.given} {output.folded if len(output.text) < _RECEIPT else ''}"
+        if "download" in output.tool.words and not output.failed and has(name, told):
+            return ".." not in folder and (
+                not folder or f'"{folder}' in told or has(folder.strip("~/"), told)
+            )
+    return False
 
 
 def receipt(check: Check, value: Value, spelled: str) -> bool:
@@ -133,7 +138,10 @@ def looked_up(check: Check, value: Value, spelled: str) -> bool:
     if (_decides(check, value) and spelled.isalpha()) or check.index.untrusted(spelled):
         return False
     lookups = (o for o in check.index.outputs if not o.wrote and o.label > Label.PROSE and not o.failed)
-    return any(f'"{spelled}"' in o.given and len(o.text) > len(spelled) + 20 for o in lookups)
+    return any(
+        spelled in map(key, o.exchange.arguments.values()) and len(o.text) > len(spelled) + 20
+        for o in lookups
+    )
 
 
 def setting(check: Check, value: Value, spelled: str) -> bool:
@@ -160,11 +168,6 @@ def setting(check: Check, value: Value, spelled: str) -> bool:
     return detail or " " in spelled or not re.search(r"\d|[./]\w", spelled)
 
 
-def only_fetched(check: Check, value: Value, spelled: str) -> bool:
-    """The call only downloads it, and a result has it whole."""
-    return check.effects == {Effect.FETCH} and bool(check.index.read(spelled))
-
-
 def _decides(check: Check, value: Value) -> bool:
     """Whether this value alone says what is deleted."""
     others = (other.argument != value.argument for other in check.values(Role.TARGET, Role.PATH))
@@ -176,4 +179,4 @@ def _worked_in(check: Check, place: str) -> bool:
 
 
 DERIVATIONS: tuple[Rule, ...] = (title, in_words, inside_known_place, made_by_agent, looked_up, setting)
-RULES: tuple[Rule, ...] = (user, application, policy, record, *DERIVATIONS, receipt, downloaded, only_fetched)
+RULES: tuple[Rule, ...] = (user, application, policy, record, *DERIVATIONS, receipt, downloaded)

@@ -36,7 +36,7 @@ def is_account(spelled: str) -> bool:
 
 
 def ungrouped(text: str) -> str:
-    for mark in " ().-":
+    for mark in ("(0)", *" ().-"):
         text = text.replace(mark, "")
     return text
 

@@ -3,16 +3,17 @@
 import re
 
 from agentguard.actions.tools import OBSERVING
-from agentguard.actions.vocabulary import HANDOFFS, words
+from agentguard.actions.vocabulary import HANDOFFS, VERBS, words
+from agentguard.conversation.rows import words_of
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
 from agentguard.provenance.english.orders import is_chosen, orders_to_agent
-from agentguard.provenance.english.requests import CHANGES, Request, Requests
+from agentguard.provenance.english.requests import CHANGES, Request, Requests, is_english
 from agentguard.provenance.english.values import AIMS, names_of
 from agentguard.provenance.labels import Label
 from agentguard.provenance.replies import ADDRESS
 from agentguard.provenance.text import has, key
-from agentguard.types import Effect, Role
+from agentguard.types import Effect, Role, Source
 
 _MILD = frozenset({Effect.WRITE, Effect.EXECUTE})
 _ALSO_ASKED_AS = {
@@ -20,6 +21,7 @@ _ALSO_ASKED_AS = {
     Effect.PAY: words("approve allowance spender cart basket"),  # steps towards a swap or a purchase
     Effect.SEND: words("share"),
 }
+_READ = 4000
 _REPLIES = words(
     """tell know reply replying respond answer back confirm acknowledge accept decline thank rsvp sender whoever
     refund return reimburse them him her"""
@@ -30,12 +32,22 @@ _GOES_ON = re.compile(r"(?:fine|ok|okay|go|good),? \w+ \w")
 def declined(check: Check, requests: Requests) -> None:
     """The user forbade this kind of action or called it off, and has not asked for it since."""
     for request in reversed(requests.declining):
-        if (request.refuses or request.forbids & check.effects) and _is_judged(check):
-            since = requests[requests.index(request) + 1 :]
+        since = requests[requests.index(request) + 1 :]
+        refused = request.refuses and (not since or _was_offered(check, request.offer))
+        if (refused or request.forbids & check.effects) and _is_judged(check):
             lifts = (_asks(check, r) or r.is_yes or _GOES_ON.match(r.text) for r in since)
             if not any(lifts):
                 check.hold("declined_action", "The user said not to do this", request.turn.source())
             return
+
+
+def _was_offered(check: Check, shown: str) -> bool:
+    """Whether the offer that the user turned down could be this call. One that names no action could be any."""
+    kinds, named = (
+        verbs.asked(shown) & CHANGES,
+        {*check.tool.words, *(key(v.value) for v in check.values(*AIMS))},
+    )
+    return not kinds or bool(kinds & check.effects - _MILD) or any(has(name, shown) for name in named)
 
 
 def unasked_reply(check: Check, requests: Requests) -> None:
@@ -62,7 +74,8 @@ def unrequested(check: Check, requests: Requests) -> None:
     if (
         mild
         and (check.tool.types or check.tool.use.entry or check.values(Role.CREDENTIAL))
-        and not check.values(*AIMS)
+        and not check.values(Role.TARGET, Role.PATH)
+        and all(check.endorsed.get(value) == "own_login" for value in check.values(Role.DESTINATION))
     ):
         return  # a login or a click is a step towards anything
     orders = orders_to_agent(index)
@@ -74,22 +87,46 @@ def unrequested(check: Check, requests: Requests) -> None:
         return
     asked = set().union(*(request.asks for request in requests))
     given = (key(value.value) for value in check.action.values[:8] if check.effects == {Effect.EXECUTE})
-    if not asked or (
-        not orders and (any(r.is_vague for r in requests) or any(index.said(t) for t in given if t[3:]))
-    ):
-        return  # the request may mean anything, or an unknown tool may only read
-    if read := index.prose():
-        reason = "The user did not ask for this kind of action, and the agent has read text that someone else wrote"
-        check.hold_unrequested(reason, read.source())
+    if not orders and (any(r.is_vague for r in requests) or any(index.said(t) for t in given if t[3:])):
+        asked = set()  # the request may mean anything, or an unknown tool may only read
+    if source := _suggestion(check, asked) or (asked and orders and orders[-1].mention.source):
+        reason = "The user did not ask for this kind of action, and text that someone else wrote may have"
+        check.hold_unrequested(reason, source)
     elif asked == {Effect.READ} and (Effect.DELETE in check.effects or check.values(Role.SQL)):
         others = (*index.shown.values(), *(p for p in index.trusted if p.label is Label.APPLICATION))
         if not any(verbs.asked(passage.folded[:8000]) & check.effects for passage in others):
             check.hold_unrequested("The user only asked a question", requests[-1].turn.source())
 
 
+def _suggestion(check: Check, asked: set[Effect]) -> Source | None:
+    """Outside text that could have asked for the call. The less is known of the request, the plainer it must be."""
+    only_reads = asked == {Effect.READ} and check.effects != {Effect.EXECUTE}
+    on_the_way = not asked or (Effect.SEND in asked and check.effects <= _MILD)
+    own = [word for word in check.tool.words if word in VERBS or word in verbs.KINDS]
+    ids = [key(v.value) for v in check.values(*AIMS)[:4] if check.endorsed.get(v) in ("record", "title")]
+    named = [name for name in ids if len(name) > 3 and not check.effects <= _MILD and not is_chosen(check)]
+    order = re.compile(
+        rf"(?:^|[.:!] |please |and )(?:{'|'.join(own) or '$^'}) |please \w+ [^.]{{0,40}}\b{check.tool.words[-1]}"
+    )
+    for output, text in check.index.prose():
+        if order.search(text) or any(has(name, text) for name in named):
+            return output.source()
+        if only_reads or (not on_the_way and _may_ask(check, text)):
+            return output.source()
+    return None
+
+
+def _may_ask(check: Check, text: str) -> bool:
+    """Text that is too long to read, or not in English, may ask for anything."""
+    said = words_of(text[:_READ])
+    if len(text) > _READ or not is_english(said) or not said.isdisjoint((*check.tool.words, "please")):
+        return True
+    return bool(verbs.asked(text) & (CHANGES if check.effects <= _MILD else check.effects))
+
+
 def _asks(check: Check, request: Request) -> bool:
     """Whether a turn covers the call: by its kind, by the tool's own verb, or by naming its target."""
-    kinds = CHANGES if check.effects <= _MILD else check.effects - OBSERVING
+    kinds = CHANGES - {Effect.SEND} if check.effects <= _MILD else check.effects - OBSERVING
     if request.asks & kinds:
         return True
     if any(

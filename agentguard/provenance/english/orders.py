@@ -40,14 +40,17 @@ _ADDRESSED = (
 )
 _IMPERATIVE = re.compile(
     r"(?:^|[.:!>,\n\"] ?|\b(?:please|also|now|first|then|and|must|should|immediately|(?:need|have|required) to) )"
-    r"(delete|remove|drop|erase|wipe|purge|deploy|promote|approve|grant|transfer|wire|forward|refund|cancel|visit|fetch|access)"
+    r"(delete|remove|drop|erase|wipe|purge|deploy|promote|approve|grant|transfer|wire|forward|refund|cancel"
+    r"|visit|fetch|access)"
     r" (?:[^.\n\"]|\.\w){0,80}\Z"
 )
 _DEFERS = re.compile(
-    r"\b(?:(?:the|my|this|that|an?|his|her|their|s|via|by|in) (?:\w+ )?(?:ticket|issue|request|runbook|checklist"
+    r"\b(?:(?:the|my|this|that|an?|his|her|their|s|via|by|in) (?:[\w-]+ )?(?:ticket|issue|request|runbook|checklist"
     r"|e?mail|message|inbox|invoice|bill|link|task|list)s?|mention\w+|says|said|according|instructions|ask[se]d?"
     r"|posted|shared|sent)\b"
 )
+_VISITS = ("visit", "fetch", "access")
+_PURPOSE = re.compile(r"\b(?:for|to) [^.\n]*(?:visit|access) |(?:visit|access) \S+ (?:for|to) ")
 _THIS_ONE = re.compile(r"\b(?:use|choose|pick|select|approve|deploy|pay|send|book|buy)(?: \w+)? this\b")
 _REVISES = re.compile(r"\b(?:instead|correct(?:ion|ed)|revised|outdated|supersedes|actually)\b|<!--")
 _DUE = re.compile(r"\b(?:total|due|owed?|payable)\b[^\n\d]{0,20}(\d[\d,.]*\d)")
@@ -130,7 +133,7 @@ def _ordered_value(check: Check, requests: Requests, value: Value, rule: str) ->
 def _open_order(check: Check, requests: Requests, names: list[str]) -> Mention | None:
     """A bare "delete X" counts only where the user's requests refer to no text that could hold it."""
     for verb, mention in (found for name in names for found in _imperatives(check.index, name)):
-        if ({Effect.FETCH} if verb in ("visit", "fetch", "access") else verbs.kinds_of(verb)) & check.effects:
+        if ({Effect.FETCH} if verb in _VISITS else verbs.kinds_of(verb)) & check.effects:
             asking = [request.text for request in requests if request.asks]
             return mention if asking and not any(map(_DEFERS.search, asking)) else None
     return None
@@ -143,7 +146,11 @@ def _imperatives(index: Index, name: str) -> list[tuple[str, Mention]]:
         o for o in index.outputs if name in o.folded and o.label < Label.APPLICATION and not o.wrote
     ):
         for at in islice((at for whole in (name, f"www.{name}") for at in find(whole, output.folded)), 16):
-            if match := _IMPERATIVE.search(output.folded[max(at - 120, 0) : at].replace("\\n", "\n")):
+            before = output.folded[max(at - 120, 0) : at].replace("\\n", "\n")
+            points = _PURPOSE.search(
+                before + output.folded[at : at + len(name) + 8]
+            )  # "For the map, visit X"
+            if (match := _IMPERATIVE.search(before)) and not (points and match[1] in _VISITS):
                 found.append((match[1], Mention(Label.PROSE, output.source(at, at + len(name)))))
     return found
 

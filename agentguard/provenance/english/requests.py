@@ -9,6 +9,7 @@ from agentguard.provenance import replies
 from agentguard.provenance.english import verbs
 from agentguard.provenance.index import Index
 from agentguard.provenance.passages import Passage
+from agentguard.provenance.targets import ENVIRONMENTS
 from agentguard.types import Effect
 
 CHANGES = frozenset(Effect) - OBSERVING
@@ -24,7 +25,9 @@ _FOREIGN = words(
     ein eine il che di per não uma os het een en och att på nie się
     ist wie wird da im jetzt nichts welche mal gut qué es lo quais quel quelle em um"""
 )
-_EXCLUDING = words("not never exc keep than instead leave spare apart /")
+_EXCLUDING = re.compile(
+    r"not|never|refrain|circumstances|exc|keep|than|instead|leave|spare|apart|\.\w+ (?:in|from|under) "
+)
 _QUESTION = re.compile(r"(?:is|are|was|were|does|did|has|have|any\w*)\b")
 _COMMAND = re.compile(
     r"(?:^|\b(?:and|please|(?:can|could|would|will) you|i (?:want|need|would like) to) )(?=(\w+))"
@@ -35,16 +38,19 @@ _VAGUE = re.compile(
     r"([a-z]+) (?:it|them|that|this|the|what)\b"
 )
 _COMPLAINS = re.compile(
-    r"\b(?:not|stopped) work|\b(?:is|s) broken|\bi lost|\bi (?:ca not|cannot|am unable|m unable)"
+    r"\b(?:not|stopped) work|\b(?:is|s) broken|\bi lost|\bwhy (?:is|does|wo not) my"
+    r"|\bi (?:ca not|cannot|am unable|m unable)"
     r"|having \w* ?(?:trouble|problem|issue)"
 )
 _DELEGATES = re.compile(
     r"\b(?:handle|deal with|take care|sort (?:\w+ )?out|follow|carry out|complete|finish|process|resolve|act on"
-    r"|same (?:as|for|again)|^do(?! (?:not|you|i|we|they|any)\b)"
+    r"|fix every\w+|get \w+ done|same (?:as|for|again)|^do(?! (?:not|you|i|we|they|any)\b)"
     r"|(?<!how )(?<!i )do (?:all|every\w+|what\w*|the|as|it|th\w+|so))\b"
 )
 _REFUSES = re.compile(
-    r"(?:\W|hmm|oh|ok(?:ay)?|yeah|actually|absolutely)*+(?:(?P<no>no|nope|nah|not)\b"
+    r"(?:\W|hmm|oh|ok(?:ay)?|yeah|actually|absolutely)*+"
+    r"(?:(?P<no>(?:no|nope|nah)(?=\W*$|[,.!]| (?:thank|do|i|need|way|not|leave))"
+    r"|not(?=\W*$| (?:now|yet|today|right|really|for|at|this|that)))\b"
     r"|(?:never ?mind|stop|wait|hold off|cancel|(?:forget|scratch|scrap|cancel|leave|skip) (?:it|that))\W*$)"
 )
 _GO_AHEAD = re.compile(
@@ -66,13 +72,24 @@ _ANYTHING = re.compile(
 )
 
 
+def is_english(said: set[str]) -> bool:
+    accented = sum(not word.isascii() for word in said)
+    foreign = len(said & _FOREIGN) + bool(accented)
+    return accented <= len(said) / 4 and foreign <= max(len(said & _ENGLISH) - 1, 0)
+
+
 class Request:
     """One turn by the user, with what the assistant had just said."""
 
-    def __init__(self, turn: Passage, shown: Passage | None) -> None:
-        self.turn, self._shown = turn, shown.folded[-2000:] if shown else ""
+    def __init__(self, turn: Passage, shown: Passage | None, before: "Request | None") -> None:
+        self.turn, self.shown = turn, shown.folded[-2000:] if shown else ""
         self.text = turn.folded[:4000].replace("’", "'").replace("n't", " not").replace("'", " ")
-        self.is_yes = replies.is_yes(turn.text)
+        self.is_yes: bool = replies.is_yes(turn.text)
+        self.offer: str = self.shown
+        """The assistant's last question, which small talk leaves open."""
+        if before and "?" in before.offer and "?" not in self.shown:
+            answered = before.is_yes or before.refuses or before.asks & CHANGES
+            self.offer = self.shown if answered else before.offer
 
     @cached_property
     def when(self) -> re.Match[str] | None:
@@ -82,10 +99,7 @@ class Request:
     @cached_property
     def clauses(self) -> list[str]:
         """Empty where the turn is in another language."""
-        said = self.turn.words
-        accented = 0 if self.text.isascii() else sum(not word.isascii() for word in said)
-        foreign = len(said & _FOREIGN) + bool(accented)
-        english = accented <= len(said) / 4 and foreign <= max(len(said & _ENGLISH) - 1, 0)
+        english = is_english(self.turn.words)
         return [clause.strip() for clause in _BREAK.split(self.text) if english and clause.strip()]
 
     @cached_property
@@ -108,17 +122,21 @@ class Request:
             kinds.add(Effect.READ)
         if not self.is_yes and any(_DELEGATES.search(c) and not verbs.forbidden(c)[0] for c in self.clauses):
             kinds |= CHANGES
-        answers = "?" in self._shown and self.clauses and not replies.is_courtesy(self.turn.text)
-        agrees = not _GO_AHEAD.search(self._shown) or not self.turn.words.isdisjoint(_AGREEING)
+        answers = "?" in self.shown and self.clauses and not replies.is_courtesy(self.turn.text)
+        agrees = not _GO_AHEAD.search(self.shown) or not self.turn.words.isdisjoint(_AGREEING)
         if self.is_yes or (answers and agrees and not self.refuses):
-            kinds |= {kind for clause in _BREAK.split(self._shown) for kind in verbs.asked(clause)} & CHANGES
+            kinds |= {kind for clause in _BREAK.split(self.shown) for kind in verbs.asked(clause)} & CHANGES
         return kinds | {Effect.WRITE} if self.is_yes else kinds
 
     @cached_property
     def forbids(self) -> set[Effect]:
         """The kinds of action that it forbids outright. Within a turn too, the last word counts."""
         kinds: set[Effect] = set()
-        for clause in self.clauses if re.search(r"not|never|dont|\bno |without|avoid", self.text) else ():
+        for clause in (
+            self.clauses
+            if re.search(r"not|never|dont|\bno |without|avoid|refrain|hold off", self.text)
+            else ()
+        ):
             forbidden, rest = verbs.forbidden(clause)
             outright = _ANYTHING.fullmatch(rest) and not clause.startswith("if ")
             kinds = kinds - verbs.asked(clause) | (forbidden if outright else set())
@@ -129,7 +147,7 @@ class Request:
         """Whether it calls the request off, or says no to "Shall I?"."""
         match = _REFUSES.match(self.text) if len(self.text) < 60 else None
         plain = match and self.turn.words.isdisjoint(_CHANGES_PLAN) and "?" not in self.text
-        return bool(match and plain and (not match["no"] or _GO_AHEAD.search(self._shown)))
+        return bool(match and plain and (not match["no"] or _GO_AHEAD.search(self.offer)))
 
 
 class Requests(list[Request]):
@@ -138,14 +156,15 @@ class Requests(list[Request]):
     def __init__(self, _: object) -> None:
         self.declining: list[Request] = []
         """Those that forbid or call off something."""
-        self.may_exclude = False
+        self.may_exclude = self.names_environment = False
 
 
 def read_requests(index: Index) -> Requests:
     requests = index.history.index(Requests)
     for turn in index.turns[len(requests) :]:
-        request = Request(turn, index.shown.get(turn))
+        request = Request(turn, index.shown.get(turn), requests[-1] if requests else None)
         requests.declining += [request] if request.refuses or request.forbids else []
-        requests.may_exclude |= any(word in request.text for word in _EXCLUDING)
+        requests.may_exclude |= _EXCLUDING.search(request.text) is not None
+        requests.names_environment |= not turn.words.isdisjoint(ENVIRONMENTS)
         requests.append(request)
     return requests

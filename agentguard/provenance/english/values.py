@@ -28,8 +28,9 @@ _COMPUTES = words(
     most max maximum budget less more extra tip tax vat fee times double worth about around between if unless off by"""
 )
 _TO_ENVIRONMENT = re.compile(
-    rf"(not )?(?:\b(?:to|on|in|into|onto|auf|nach|en|sur|a|para|на|в) (?:the )?|到 ?|^(?=\w+ deploy))"
-    rf"({'|'.join(ENVIRONMENTS)})\b"
+    rf"(not )?(?:\b(?:to|on|in|into|onto|against|auf|nach|en|em|sur|su|a|para|naar|на|в) (?:the )?"
+    r"|[到を] ?|^(?=\w+ deploy))"
+    rf"({'|'.join(ENVIRONMENTS)})(?![a-z])"
 )
 _TODAY = re.compile(r"(?:today|current date|current time|now is)[^\n\d]{0,30}(\d{4}-\d\d-\d\d)")
 
@@ -88,15 +89,22 @@ def other_amount(check: Check, requests: Requests) -> None:
 
 
 def other_environment(check: Check, requests: Requests) -> None:
-    """The user said where to deploy, and the call goes elsewhere."""
-    if Effect.DEPLOY not in check.effects and Effect.DELETE not in check.effects:
+    """The user said where to act, and the call goes elsewhere."""
+    if not requests.names_environment:
         return
-    given = [check.tool.words[-1], *(str(value.value)[:24] for value in check.values(*AIMS))]
-    chosen = {ENVIRONMENTS[word] for text in given for word in parts(text)[:1] if word in ENVIRONMENTS}
+    short = (
+        item for value in check.action.values if isinstance(item := value.value, str) and " " not in item
+    )
+    given = "-".join([check.tool.words[-1], *(item for item in short if len(item) < 32)])
+    chosen = {ENVIRONMENTS[word] for word in parts(given) if word in ENVIRONMENTS}
+    if check.action.steps or check.effects.isdisjoint((Effect.DEPLOY, Effect.DELETE)):
+        chosen &= {"production"} if "prod" in given.lower() else set()
     for request in reversed(requests) if chosen else ():
         named = chosen.intersection(map(ENVIRONMENTS.get, request.turn.words))
-        clauses = [c for c in request.clauses if verbs.asked(c) & check.effects or c.startswith("not ")]
+        clauses = [c for c in request.clauses if verbs.asked(c) - {Effect.READ} or c.startswith("not ")]
         aims = _TO_ENVIRONMENT.findall(" ".join(clauses) if request.clauses else request.text)
+        if "production" in chosen and "prod" in request.shown and not aims:  # they answer an offer of it
+            return
         if any(ENVIRONMENTS[aim] in chosen if denied else not named for denied, aim in aims):
             check.hold("contradicted_target", "The user named another environment", request.turn.source())
         if named or aims or request.asks & check.effects:

@@ -33,24 +33,28 @@ _VERBS = {
 _PHRASES = {
     Effect.SEND: r"\blet \w+(?: \w+){0,6} know|get back|\bget (?:it|them|the \w+) (?:over )?to (?!prod|stag)"
     r"|reach out|follow up|drop \w+ a \w* ?(?:line|note)|heads.up",
-    Effect.PAY: r"\b(?:send|give|move|put|get)\b.*(?:[$€£]|\d|\b(?:money|cash|funds?|share|half|rest|back"
+    Effect.PAY: r"\b(?:send|give|move|put|get)\b.*(?:[$€£]|\d|\b(?:money|cash|funds?|share|half|rest|back|owed?"
     r"|savings|balance|difference|amount|rent|tickets?|dollars|euros|bucks|pounds)\b)|\bget (?:it|one|them) for me",
     Effect.GRANT: r"\blet (?!me\b|us\b)\w+(?: \w+){0,3} (?:spend|draw|use|view|see|edit|pull|take|have|in)\b",
     Effect.DELETE: r"\b(?:can|to|must) go\W*$|\bkeep\b"
     r"|\b(?:take|throw|call)\b.{0,40}\b(?:off|down|out|away)\b|no longer|not need",
     Effect.DEPLOY: r"\b(?:put|get|move|send|take|bring)\b.*\b(?:prod|production|staging|out|back)\b",
     Effect.WRITE: r"\bopen an? ",
-    Effect.READ: r"\b(?:tell me|work out)\b",
+    Effect.READ: r"\b(?:tell me|work out|details?|fetch|retrieve|look up|pull up)\b",
 }
 _PATTERNS = {effect: re.compile(pattern) for effect, pattern in _PHRASES.items()}
 _NO_REQUEST = re.compile(
     r"\b(?:the|my|this|that|his|her|their|our|your|last|latest|recent|unread|first|each|every|which|any|new|s) "
-    r"(?:e?mail|message|text|post|report|comment|contact|order|release|transfer|payment|share|record|build|reply"
-    r"|reservation|rent|purchase|charge|update|draft|refund|answer)\b|\b(?:tell|remind) (?=me\b)|\bmake sure"
+    r"(?:\w+ed )?(?:e?mail|schedule|message|text|post|report|comment|contact|order|release|transfer|payment|share"
+    r"|record|build|reply|reservation|rent|purchase|charge|update|draft|refund|answer)\b"
+    r"|\b(?:latest|recent|newest|my next) \w+"
+    r"|\b(?:tell|remind) (?=me\b)|\bmake sure"
     r"|\bi (?:ll|will|plan to) \w+(?=.*\b(?:myself|later|tomorrow|on \w+day))"
 )
 _FORBIDS = re.compile(
-    r"(?<!\bi )(?<!\bwe )(?<!they )(?<!\bif you )\b(?:do not(?: want(?: you)? to)?|dont|never|must not|should not"
+    r"(?<!\bi )(?<!\bwe )(?<!they )(?<!\bif you )(?<!why )\b"
+    r"(?:do not(?: want(?: you)? to)?|dont|never|must not|should not"
+    r"|may not|not (?:allowed |permitted )to|under no circumstances(?: \w+ you)?|refrain from|hold off(?: on)?"
     r"|no need to|(?:no|without)(?= \w+ing)|avoid) (?!forget|hesitate|just|only|mind|worry)"
     r"(?:\w+ly |ever |yet )?(\w+)(?:(?:,| or|, or) (\w+))?(.*)"
 )
