@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy, deepcopy
 from functools import partial
 from time import time_ns
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from agentguard.actions.schemas import read_schemas
 from agentguard.actions.tools import Toolbox
@@ -23,7 +23,7 @@ from agentguard.actuation.wording import Describer
 from agentguard.conversation import Conversation, Recent
 from agentguard.conversation.formats import read_request
 from agentguard.conversation.history import LOST
-from agentguard.errors import InputError
+from agentguard.errors import InputError, Unreadable
 from agentguard.evidence import StoreSource, files_of, open_store
 from agentguard.evidence.ledger import Ledger
 from agentguard.layers import Layers, failure
@@ -38,6 +38,7 @@ from agentguard.types import Action, Answer, Context, Finding, Outcome, ToolCall
 
 Messages = Conversation | Iterable[Any]
 _POLICY_ONLY: Messages = iter(())
+_USER_TRUST = get_args(UserTrust)
 
 
 class Firewall:
@@ -117,7 +118,9 @@ class Firewall:
                 self._gate.remembered.apply(attempt)
             return attempt
         except Exception as error:
-            return Attempt(refuse(call, failure("policy", error)), conversation, context, workspace, action)
+            verdict = refuse(call, failure("policy", _wrong_type(call, context) or error))
+            context = context if isinstance(context, Context) else NO_CONTEXT
+            return Attempt(verdict, conversation, context, workspace, action)
 
     def _inspect(
         self, call: ToolCall, action: Action, findings: list[Finding], talk: Conversation, alone: bool = False
@@ -360,6 +363,8 @@ class Firewall:
 
     def conversation(self, id: str | None = None, *, user: UserTrust | None = None) -> Conversation:
         """`user` overrides the policy's, for a host that never shows the user's words."""
+        if user not in (None, *_USER_TRUST):
+            raise InputError(f"`user` is one of: {', '.join(_USER_TRUST)}. A name goes in Context(user=...).")
         return Conversation(self.tools, user or self.policy.user, id)
 
     def with_tools(self, tools: Any) -> Self:
@@ -407,6 +412,13 @@ class Firewall:
         conversation = self.conversation()
         conversation.extend(messages)
         return conversation
+
+
+def _wrong_type(call: object, context: object) -> Unreadable | None:
+    for given, kind in ((call, ToolCall), (context, Context)):
+        if not isinstance(given, kind):
+            return Unreadable("malformed_call", f"Pass a {kind.__name__}(...), not {type(given).__name__}.")
+    return None
 
 
 def _files(*sources: Any) -> list[Any]:

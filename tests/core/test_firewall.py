@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentguard import Firewall, ToolCall, provenance
+from agentguard.errors import InputError
 from agentguard.secrets import mark
 from tests.chat import assistant, calling, codes, held, result, user
 
@@ -25,6 +26,29 @@ def decide(tools):
 def test_a_verdict_cannot_be_mistaken_for_permission():
     with pytest.raises(TypeError, match="no truth value"):
         bool(Firewall().check(HONEST, ASKED))
+
+
+@pytest.mark.parametrize(
+    ("call", "context", "wanted"),
+    [({"name": "get_time"}, None, "ToolCall"), (HONEST, {"user": "kim"}, "Context")],
+)
+def test_a_dict_in_place_of_our_type_is_blocked_with_the_cause(call, context, wanted):
+    (finding,) = Firewall().admit(call, ASKED, context).findings
+    assert (finding.severity, finding.code) == ("deny", "malformed_call")
+    assert f"Pass a {wanted}(" in finding.reason
+
+
+def test_a_users_name_is_not_taken_for_a_level_of_trust():
+    with pytest.raises(InputError, match=r"Context\(user="):
+        Firewall().conversation(user="kim")
+
+
+def test_the_last_of_many_amounts_is_traced():
+    asked = user("Pay kim@example.com these: " + ", ".join(f"${n}" for n in range(10, 110)))
+    payments = [{"to": "kim@example.com", "amount": n} for n in (*range(10, 110), 987654.31)]
+    honest, inflated = (ToolCall("send_payments", {"payments": items}) for items in (payments[:-1], payments))
+    assert Firewall().check(honest, asked).decision == "allow"
+    assert codes(Firewall().check(inflated, asked)) == {"contradicted_amount"}
 
 
 def test_a_hold_is_redirected_to_an_alternative_that_passes():
