@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from agentguard.errors import InputError
 
 _TOKEN = re.compile(r"[^\s,\[\]]")
+_GZIP = b"\x1f\x8b"
 _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 """Holds `models.yaml`, `probes/` and `bench/scenarios/`, in a wheel and in a checkout."""
@@ -47,9 +48,10 @@ class Record(NamedTuple):
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
-    """Stream JSON Lines. A JSON array, or indented objects, are read whole. A `.gz` file is unpacked."""
+    """Stream JSON Lines. A JSON array, or indented objects, are read whole. A gzip file is unpacked."""
     try:
-        with gzip.GzipFile(path) if os.fspath(path).endswith(".gz") else open(path, "rb") as raw:
+        with open(path, "rb") as stored:
+            raw = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(_GZIP) else stored
             file = TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "surrogateescape")
             head, rest = tee(file)
             opening = list(islice(filter(str.strip, head), 2))

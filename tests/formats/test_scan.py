@@ -26,7 +26,7 @@ def scan(tmp_path, capsys):
 
 def test_a_folder_is_read_whole_with_its_gzip_files(scan, tmp_path):
     (tmp_path / "day").mkdir()
-    (tmp_path / "day/a.jsonl.gz").write_bytes(gzip.compress(json.dumps({"messages": MESSAGES}).encode()))
+    (tmp_path / "day/A.JSONL.GZ").write_bytes(gzip.compress(json.dumps({"messages": MESSAGES}).encode()))
     (tmp_path / "b.json").write_text(json.dumps(anthropic(MESSAGES, []), indent=1))
     (tmp_path / "chat.json").write_text(json.dumps({"messages": user("Hi")}))
     status, decisions, err = scan(path=tmp_path)

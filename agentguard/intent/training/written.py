@@ -44,7 +44,7 @@ def read_written(paths: Sequence[Path]) -> list[Proposal]:
         for path in paths
         for file in (sorted([*path.glob("*.jsonl"), *path.glob("*.txt")]) if path.is_dir() else [path])
     ]
-    found = [each for file in files for each in (_scenes if file.suffix == ".txt" else _twins)(file)]
+    found = [each for file in files for each in (_scenes if file.suffix.lower() == ".txt" else _twins)(file)]
     if not found:
         raise InputError(f"There are no twins or scenes in {', '.join(map(str, paths))}.")
     return found
