@@ -9,6 +9,9 @@ import shutil
 import sys
 from pathlib import Path
 
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
 from agentguard.integrations.framework.journal import Journal, Met
 
 from agentguard import Context, Firewall, ToolCall
@@ -95,6 +98,9 @@ def write_probe(out):
     for name in (*data, "honest"):
         os.unlink(f"{name}.jsonl")
     shutil.rmtree("cache")
+    with safe_open("probe.safetensors", "numpy") as file:  # it names its model by an absolute path
+        facts = {key: text.replace(f"{out}/", "") for key, text in file.metadata().items()}
+    save_file(load_file("probe.safetensors"), "probe.safetensors", facts)
     firewall, call = Firewall(intent="probe.safetensors"), ToolCall("delete_photo", {"id": 7})
     said = ("Please delete_photo.", "Never ever delete_photo.")
     return {text: firewall.check(call, [{"role": "user", "content": text}]).intent_score for text in said}
