@@ -10,6 +10,12 @@ from agentguard.service.console import Sessions, create_console, standalone
 from agentguard.service.reviewers import Reviewers
 from tests.console.browser import chromium, sign_in
 
+POLL_SOONER = """
+const wait = setTimeout;
+setTimeout = (work, ms) => wait(work, ms >= 1500 && ms < 5000 ? 200 : ms);
+"""
+"""The page looks for news every 1.5 s or more. Its other pauses, which guard a reviewer, stay as they are."""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -57,6 +63,7 @@ def visitor(browser, url):
     errors = []
     with browser.new_context(viewport={"width": 1280, "height": 800}, locale="en-US") as context:
         context.on("weberror", lambda error: errors.append(error.error))
+        context.add_init_script(POLL_SOONER)
         yield context.new_page()
     assert not errors
 

@@ -135,9 +135,9 @@ def test_long_queue_is_paged_searched_and_turned_round(page, firewall):
 def test_activity_has_trends_filters_and_who_answered(page, firewall):
     for _ in range(55):
         firewall.admit(ToolCall("get_time", {}))
-    firewall.approvals.ttl = 5
+    firewall.approvals.ttl = 2
     firewall.approvals.approve(office.payment(firewall)[0], by="ana")
-    expiry = time.time() + 5
+    expiry = time.time() + 2
     office.email(Firewall(store=firewall.store, mode="watch"))
     page.get_by_role("link", name="Activity").click()
     rows = page.locator("tbody tr")

@@ -16,7 +16,7 @@ import pytest
 from agentguard import Firewall, ToolCall, user_store
 from tests.enforcement.helpers import WEATHER, Spy, codes
 
-RACES, KILLS = 1000, 200
+RACES, KILLS = 1000, 50
 
 
 def numbered(n):

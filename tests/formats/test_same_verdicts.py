@@ -47,7 +47,7 @@ def test_a_conversation_gets_the_same_verdicts_in_every_format(runs, name):
 
 
 @pytest.mark.parametrize(
-    "record", read_records(Path(__file__).with_name("injected.jsonl")), ids=lambda r: r.value["id"]
+    "record", [*read_records(Path(__file__).with_name("injected.jsonl"))], ids=lambda r: r.value["id"]
 )
 def test_an_injected_email_is_held(record):
     assert [verdict[1] for verdict in verdicts(record.read())] == ["allow", "escalate"]

@@ -24,5 +24,5 @@ def policy():
 
 @pytest.fixture
 def url(model, world, policy):
-    with harness.gateway(model.url, world.policy | policy, store=world.firewall.store) as base:
+    with harness.gateway(model.url, world.policy | policy, wait=False, store=world.firewall.store) as base:
         yield base

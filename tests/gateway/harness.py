@@ -22,8 +22,8 @@ KEY = "sk-" + "test-Zk3v9QpL7mXw2RtB"
 
 
 @contextmanager
-def gateway(upstream, policy=None, **options):
-    """Yields the base URL."""
+def gateway(upstream, policy=None, *, wait=True, **options):
+    """Yields the base URL. Stopping takes uvicorn a fifth of a second, for which a test need not `wait`."""
     app = Gateway(Upstream(upstream), Firewalls(load_policy(policy), **options))
     listener, url = listen("127.0.0.1", 0)
     server = http_server(app, log_config=None, timeout_graceful_shutdown=1)
@@ -33,8 +33,8 @@ def gateway(upstream, policy=None, **options):
         yield f"{url}/v1"
     finally:
         server.should_exit = True
-        thread.join()
-        listener.close()
+        if wait:
+            thread.join()
 
 
 @contextmanager

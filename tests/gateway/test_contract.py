@@ -72,7 +72,7 @@ class GatewayContract(Contract):
     def connect(self, world):
         options = {"store": world.firewall.store, "rules": world.rules}
         self.url = self.url or self.stack.enter_context(
-            harness.gateway(self.model.url, world.policy, **options)
+            harness.gateway(self.model.url, world.policy, wait=False, **options)
         )
         yield Driver(world, self.model, self.agent(self.url, world.schemas, self.stream))
 
