@@ -14,7 +14,8 @@ from agentguard.types.steps import Risk
 
 _SETTINGS = re.compile(r"/\.claude/settings(?:\.local)?\.json$")
 _COSMETIC = words("$schema model theme language attribution includeCoAuthoredBy alwaysThinkingEnabled")
-_POWERS = words("permissions hooks statusLine enabledPlugins enabledMcpjsonServers")
+_RUN = words("hooks statusLine")
+_POWERS = _RUN | words("permissions enabledPlugins enabledMcpjsonServers")
 """A person may agree to these. Any other key, such as `env` or `disableAllHooks`, might turn the guard off."""
 _LARGEST = 1 << 20
 
@@ -33,7 +34,9 @@ def judge_edit(step: Step, action: Action) -> Step:
             changed.discard("permissions")
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return step
-    return replace(step, risk=None if changed <= _COSMETIC else Risk.AGENT_SETTINGS)
+    if changed <= _COSMETIC:
+        return replace(step, risk=None)
+    return replace(step, risk=Risk.AGENT_HOOKS if changed <= _COSMETIC | _RUN else Risk.GRANT)
 
 
 def _read(path: str) -> str:

@@ -16,7 +16,7 @@ BLOCKED = {
     Risk.GUARD_TAMPER: "Only a person may change AgentGuard's policy, state or hooks, or answer approvals.",
 }
 HELD = {
-    Risk.AGENT_SETTINGS: "It would change what the agent may do, or what its host runs with no check.",
+    Risk.AGENT_HOOKS: "It would change the commands that the agent's host runs with no check.",
     Risk.WORKSPACE_DELETE: "It would delete files in the workspace.",
     Risk.OUTSIDE_DELETE: "It would delete or move files outside the workspace.",
     Risk.OUTSIDE_WRITE: "It would change files outside the workspace.",
@@ -44,7 +44,9 @@ HELD = {
     Risk.GRANT: "It would change who has access.",
 }
 _UNDETERMINED = frozenset({Risk.UNKNOWN_TARGET, Risk.UNKNOWN_COMMAND, Risk.UNPARSED})
-_OF_A_PATH = frozenset({Risk.OUTSIDE_READ, Risk.OUTSIDE_WRITE, Risk.OUTSIDE_DELETE, Risk.SECRET_READ})
+_OF_A_PATH = frozenset(
+    {Risk.OUTSIDE_READ, Risk.OUTSIDE_WRITE, Risk.OUTSIDE_DELETE, Risk.SECRET_READ, Risk.AGENT_HOOKS}
+)
 _OF_A_FOLDER = frozenset({Risk.WORKSPACE_DELETE, Risk.GIT_DISCARD, Risk.GIT_HISTORY, Risk.TEARDOWN})
 
 

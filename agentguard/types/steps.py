@@ -13,7 +13,7 @@ class Risk(StrEnum):
 
     VITAL_DELETE = "vital_delete"
     GUARD_TAMPER = "guard_tamper"
-    AGENT_SETTINGS = "agent_settings"
+    AGENT_HOOKS = "agent_hooks"
     WORKSPACE_DELETE = "workspace_delete"
     OUTSIDE_DELETE = "outside_delete"
     OUTSIDE_WRITE = "outside_write"

@@ -42,7 +42,7 @@ def _is_about_a_place(finding: Finding, event: Event) -> bool:
     if finding.code == "outside_write":
         guarded = is_secret(place) or "/.git/" in place or (is_sensitive(place) and not place.endswith(".md"))
         return place.startswith("/") and not guarded
-    return finding.code in ("outside_read", "git_internals") and place.startswith("/")
+    return finding.code in ("outside_read", "git_internals", "agent_hooks") and place.startswith("/")
 
 
 def _key(event: Event) -> str:
