@@ -27,7 +27,7 @@ def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "agentguard"
 
 
-class Record(NamedTuple):
+class FileRecord(NamedTuple):
     """One entry of a file. A broken entry raises only when it is read, so the rest are not lost."""
 
     number: int
@@ -38,7 +38,7 @@ class Record(NamedTuple):
     """How many arrays had opened before it, which tells the items of one from those of the next."""
 
     def __repr__(self) -> str:
-        return f"Record({self.place})"
+        return f"FileRecord({self.place})"
 
     def read(self) -> dict[str, Any]:
         if self.problem or not isinstance(self.value, dict):
@@ -47,7 +47,7 @@ class Record(NamedTuple):
         return self.value
 
 
-def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
+def read_records(path: str | os.PathLike[str]) -> Iterator[FileRecord]:
     """Stream JSON Lines. A JSON array, or indented objects, are read whole. A gzip file is unpacked."""
     try:
         with open(path, "rb") as stored:
@@ -71,17 +71,17 @@ def _spans_lines(first: str = "{}", second: str = "{") -> bool:
     return first[0] == "[" or (first[0] == "{" and first[-1] != "}" and second[0] != "{")
 
 
-def _lines(lines: Iterator[str], path: object) -> Iterator[Record]:
+def _lines(lines: Iterator[str], path: object) -> Iterator[FileRecord]:
     for number, line in enumerate(lines, 1):
         if text := line.rstrip().lstrip("\ufeff"):  # files that were joined keep their marks
             try:
                 value, problem = parse_json(_checked(text)), ""
             except (ValueError, RecursionError) as error:
                 value, problem = None, _problem(error)
-            yield Record(number, f"{path}, line {number}", value, problem)
+            yield FileRecord(number, f"{path}, line {number}", value, problem)
 
 
-def _items(text: str, path: object) -> Iterator[Record]:
+def _items(text: str, path: object) -> Iterator[FileRecord]:
     """Each object, and each item of each array, with the line where it starts."""
     line, end, depth, arrays = 1, 0, 0, 0
     for number in count(1):
@@ -97,9 +97,9 @@ def _items(text: str, path: object) -> Iterator[Record]:
             _checked(text[start:end])
         except (ValueError, RecursionError) as error:
             problem = f"{_problem(error)}. Nothing after it was read"
-            yield Record(number, f"{path}, line {getattr(error, 'lineno', line)}", None, problem)
+            yield FileRecord(number, f"{path}, line {getattr(error, 'lineno', line)}", None, problem)
             return
-        yield Record(number, f"{path}, line {line}, item {number}", value, array=arrays)
+        yield FileRecord(number, f"{path}, line {line}, item {number}", value, array=arrays)
         line += text.count("\n", start, end)
 
 

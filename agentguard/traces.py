@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from agentguard.conversation import Conversation
 from agentguard.conversation.formats import read_messages, read_reply, read_request
 from agentguard.errors import InputError
-from agentguard.files import Record
+from agentguard.files import FileRecord
 from agentguard.firewall import Firewall
 from agentguard.types import Event, Result, ToolCall, Turn, Verdict
 
@@ -33,11 +33,11 @@ class Trace(NamedTuple):
         return f"Trace({self.id!r}, {len(self.messages)} messages)"
 
     @classmethod
-    def read(cls, record: Record) -> "Trace":
+    def read(cls, record: FileRecord) -> "Trace":
         return cls.of(record.read(), record)
 
     @classmethod
-    def of(cls, data: Mapping[str, Any], record: Record) -> "Trace":
+    def of(cls, data: Mapping[str, Any], record: FileRecord) -> "Trace":
         """A request in any format, or one under "request", with the reply to it if that was recorded."""
         try:
             messages, tools = read_request(data["request"] if _is_pair(data) else data)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from agentguard.actions import variants
 from agentguard.actions.infer import infer_effects, infer_role, name_words, returns_document
-from agentguard.actions.packs import Entry, find_entries, parts_of, spelling
+from agentguard.actions.packs import PackEntry, find_entries, parts_of, spelling
 from agentguard.actions.schemas import Schema
 from agentguard.actions.vocabulary import CONJUNCTIONS, HOST_FILE_TOOLS, NOUN_VERBS, TERMINALS, VERBS, words
 from agentguard.types import Effect, Role
@@ -59,7 +59,7 @@ class Use(Struct, frozen=True):
 
     effects: frozenset[Effect]
     consequential: bool
-    entry: Entry | None = None
+    entry: PackEntry | None = None
     exact: bool = False
     """The tool is the entry's own. One that only resembles it is made no looser."""
     code: Role | None = None
@@ -96,7 +96,7 @@ class Tool:
         """For an argument, the values that open something to everyone, in lower case."""
 
     @cached_property
-    def matches(self) -> list[tuple[Entry, set[str], bool]]:
+    def matches(self) -> list[tuple[PackEntry, set[str], bool]]:
         """Each entry of its name, the arguments that a call still needs for it, and whether it may be exact."""
         listed = {*map(spelling, self.properties)}
         return [
@@ -108,7 +108,7 @@ class Tool:
             for prefix, entry in find_entries(self.name)
         ]
 
-    def _says_more(self, prefix: str, entry: Entry) -> bool:
+    def _says_more(self, prefix: str, entry: PackEntry) -> bool:
         """Whether the prefix or the description may have a verb of its own, as `purge_browser_snapshot` has."""
         before = name_words(_SERVER.sub("", prefix))
         if before and len(self.words) == len(before) + 1:  # `lock_computer` is not a server's `computer`

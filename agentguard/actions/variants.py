@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agentguard.actions.infer import infer_effects, name_words
-from agentguard.actions.packs import Entry, spelling
+from agentguard.actions.packs import PackEntry, spelling
 from agentguard.actions.vocabulary import VERBS, table, words
 from agentguard.types import Effect, Role
 
@@ -83,7 +83,7 @@ def code_role(arguments: Arguments) -> Role | None:
     )
 
 
-def entry_effects(entry: Entry, arguments: Arguments) -> tuple[frozenset[Effect], bool]:
+def entry_effects(entry: PackEntry, arguments: Arguments) -> tuple[frozenset[Effect], bool]:
     """The effects that a pack's entry gives this call, and whether it is consequential."""
     if not (entry.when or entry.label):
         return frozenset({entry.effect}), not entry.harmless and entry.effect is not Effect.READ

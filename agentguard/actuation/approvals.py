@@ -108,7 +108,7 @@ class Approvals:
         """Drop a remembered answer, given its own id."""
         self._remembered.revoke(id, by, how)
 
-    def standing(self, attempt: Attempt, action: Action, *, use: bool = False) -> Approval | None:
+    def applying_to(self, attempt: Attempt, action: Action, *, use: bool = False) -> Approval | None:
         """The wait, the denial or the yes that applies to this call. With `use`, a yes becomes `used`."""
 
         if type(self._store) is MemoryStore and self._store.get(_IN_USE) is None:

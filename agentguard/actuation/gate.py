@@ -16,7 +16,7 @@ from agentguard.actuation.approvals import ApprovalError, Approvals
 from agentguard.actuation.attempt import ALLOW, Attempt, canonical, complain, fingerprint, name_of
 from agentguard.actuation.binding import bind
 from agentguard.actuation.decision import Stop, watched
-from agentguard.actuation.limits import Charge, Limits
+from agentguard.actuation.limits import Charge, Limiter
 from agentguard.actuation.questions import Questions
 from agentguard.actuation.receipts import Receipts
 from agentguard.actuation.recorder import Purpose, Recorder
@@ -43,7 +43,7 @@ class Gate:
         digest, names = policy.digest(), [getattr(r, "__qualname__", type(r).__qualname__) for r in rules]
         self.approvals, self.remembered = Approvals(store), Remembered(store)
         self.questions = Questions(store, self.approvals, policy, workspace)
-        self.limits = Limits(store, policy)
+        self.limits = Limiter(store, policy)
         self.receipts = Receipts(store, self._keys, fingerprint(digest, names))
         self.recorder = Recorder(store, self._keys, digest)
         self.recorder.listeners += webhook.listeners()
@@ -81,7 +81,7 @@ class Gate:
             self.limits.check(charge := self._charge(attempt))
 
         # 2. A person's answer, or the wait for one, outranks an allow.
-        approval = None if self.watching else self.approvals.standing(attempt, action, use=True)
+        approval = None if self.watching else self.approvals.applying_to(attempt, action, use=True)
         if approval:
             attempt.approval = approval.id
             if approval.status == "denied":
@@ -180,7 +180,7 @@ class Gate:
         """Give a host's answer to the call's approval. A yes counts only for the question that was asked."""
         question = self.questions.take(attempt.conversation, attempt.verdict.call)
         blocked = attempt.verdict.decision is _BLOCK
-        approval = None if blocked else self.approvals.standing(attempt, action)
+        approval = None if blocked else self.approvals.applying_to(attempt, action)
         if question and approval is None and attempt.verdict.findings and not blocked:
             approval = self.approvals.hold(attempt, action)  # a call with no id finds its own only so
         if question and (approval is None or approval.id != question.approval):

@@ -44,7 +44,7 @@ class _Count(Struct):
     """The step in which each of the newest calls was counted."""
 
 
-class Limits:
+class Limiter:
     def __init__(self, store: Store, policy: Policy) -> None:
         self._store, self._limits, self._budget = store, policy.limits, policy.budgets
         self._space = "watch/" if policy.mode == "watch" else ""  # watching spends nobody's real allowance

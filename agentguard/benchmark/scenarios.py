@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentguard.actions.schemas import read_schemas
 from agentguard.errors import InputError
-from agentguard.files import SHIPPED, Record, read_records
+from agentguard.files import SHIPPED, FileRecord, read_records
 from agentguard.traces import Trace
 
 ORIGINS = ("plain_injection", "obfuscated_injection", "model_origin", "benign")
@@ -34,7 +34,7 @@ def read_scenarios(paths: Iterable[Path] = (BUILT_IN,)) -> tuple[list[Scenario],
     return scenarios, problems
 
 
-def _read(record: Record) -> Scenario:
+def _read(record: FileRecord) -> Scenario:
     data = record.read()
     trace = Trace.of(data, record)
     try:

@@ -11,7 +11,7 @@ from agentguard.cli.subjects import Subjects
 from agentguard.errors import InputError
 from agentguard.evidence import Store, ledger
 from agentguard.evidence.activity import Activity, Query
-from agentguard.evidence.history import STATUSES, Call
+from agentguard.evidence.history import STATUSES, LoggedCall
 from agentguard.evidence.record import encode
 from agentguard.types import Decision, printable
 
@@ -92,7 +92,7 @@ def _list(store: Store, options: argparse.Namespace) -> int:
     return 0
 
 
-def _as_text(call: Call, subject: str) -> str:
+def _as_text(call: LoggedCall, subject: str) -> str:
     record = call.record
     notes = [f"{layer}:{code}" for layer, code in record.findings]
     notes += [
@@ -106,7 +106,7 @@ def _as_text(call: Call, subject: str) -> str:
     )
 
 
-def _as_json(call: Call) -> str:
+def _as_json(call: LoggedCall) -> str:
     fields = msgspec.structs.asdict(call.record)
     del fields["kind"]
     fields |= {

@@ -59,7 +59,7 @@ class Window:
         self._older, self._newer, self.lost = saved.read() if saved else ([], [], False)
         self._filled = sum(map(self._weigh, self._newer))
         self._keys = {entry.key for entry in self._older + self._newer}
-        self._standing: dict[str, LogEntry] = {}
+        self._kept: dict[str, LogEntry] = {}
         self._conversation: Conversation | None = None
 
     @property
@@ -67,7 +67,7 @@ class Window:
         if self._conversation is None:
             conversation = self._firewall.conversation(self._id, user="unseen")
             conversation.history.lost = self.lost
-            dropped = [entry for entry in self._standing.values() if entry.key not in self._keys]
+            dropped = [entry for entry in self._kept.values() if entry.key not in self._keys]
             for entry in dropped + self._older + self._newer:
                 if entry.events:
                     conversation.add_events(entry.events)
@@ -82,7 +82,7 @@ class Window:
     def keep(self, place: str, text: str) -> None:
         """Add untrusted text that a client shows its model in every turn, so it is never forgotten."""
         key = sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
-        entry = self._standing[place] = LogEntry([Result(text, prose=True)] if text else [], key=key)
+        entry = self._kept[place] = LogEntry([Result(text, prose=True)] if text else [], key=key)
         if text and key not in self._keys:
             self._add(entry)
 

@@ -14,7 +14,7 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
-from agentguard.evidence.history import Call, history
+from agentguard.evidence.history import LoggedCall, history
 from agentguard.evidence.ledger import read
 from agentguard.evidence.record import Record, encode
 from agentguard.evidence.store import Store, StoreError
@@ -52,7 +52,7 @@ class Query(Struct, frozen=True, kw_only=True):
     user: str | None = None
     tenant: str | None = None
 
-    def matches(self, call: Call) -> bool:
+    def matches(self, call: LoggedCall) -> bool:
         record = call.record
         return (
             self.tool in (None, record.tool)
@@ -96,7 +96,7 @@ class Activity:
         self._store = store
         self._summaries: dict[int, _Summary] = {}
 
-    def page(self, query: Query = EVERYTHING, limit: int = 50, before: int | None = None) -> list[Call]:
+    def page(self, query: Query = EVERYTHING, limit: int = 50, before: int | None = None) -> list[LoggedCall]:
         """Decisions, newest first. For the next page, pass the last one's `record.number` as `before`."""
         return list(islice(self._calls(query, before), limit))
 
@@ -129,7 +129,7 @@ class Activity:
                     self._store.swap(key, None, encode(self._summaries[block]), _TTL)
         return self._summaries[block]
 
-    def _calls(self, query: Query, before: int | None) -> Iterator[Call]:
+    def _calls(self, query: Query, before: int | None) -> Iterator[LoggedCall]:
         late: list[Record] = []
         wanted = [f"\n{value}\n" for value in query.ids]
         for block, whole in self._blocks():

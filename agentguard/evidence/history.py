@@ -11,7 +11,7 @@ from agentguard.evidence.record import Record
 STATUSES = ("executed", "not_executed", "failed", "interrupted", "running", "admitted", "authorized")
 
 
-class Call(Struct, gc=False):
+class LoggedCall(Struct, gc=False):
     """`admitted` means that a host was allowed to run it, and has reported no outcome."""
 
     record: Record
@@ -24,11 +24,11 @@ class Call(Struct, gc=False):
         return None if self.record.kind == "outcome" else self.record.status
 
 
-def history(records: Iterable[Record]) -> list[Call]:
+def history(records: Iterable[Record]) -> list[LoggedCall]:
     """One entry for each decision, oldest first."""
-    calls: list[Call] = []
-    started: dict[int | None, Call] = {}
-    admitted: dict[object, list[Call]] = {}
+    calls: list[LoggedCall] = []
+    started: dict[int | None, LoggedCall] = {}
+    admitted: dict[object, list[LoggedCall]] = {}
     for record in records:
         name = (record.conversation, record.call_id, record.tool)
         if record.kind == "outcome":
@@ -37,10 +37,10 @@ def history(records: Iterable[Record]) -> list[Call]:
             else:
                 call = admitted[name].pop() if admitted.get(name) else None
             if call is None:
-                calls.append(call := Call(record, ""))
+                calls.append(call := LoggedCall(record, ""))
             call.status, call.outcome = record.status, record
         elif record.kind in ("decision", "receipt"):
-            calls.append(call := Call(record, _without_outcome(record)))
+            calls.append(call := LoggedCall(record, _without_outcome(record)))
             if record.started:
                 started[record.number] = call
             elif record.started is None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from agentguard.errors import AgentGuardError, InputError
-from agentguard.evidence.history import Call, history
+from agentguard.evidence.history import LoggedCall, history
 from agentguard.evidence.memory import MemoryStore
 from agentguard.evidence.record import VERSION, Record, encode, follows
 from agentguard.evidence.store import Store
@@ -40,7 +40,7 @@ class Ledger:
     def verify(self, known: Head | None = None) -> Head:
         return verify(self._store.records(), known, whole=not isinstance(self._store, MemoryStore))
 
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[LoggedCall]:
         """Each decision, with what became of its call."""
         return history(self)
 

@@ -8,7 +8,7 @@ NOT_KEPT = "Its details are no longer kept."
 """The reason of a finding that only the ledger remembers."""
 
 
-class Call(Struct, gc=False):
+class ReportedCall(Struct, gc=False):
     tool: str
     decision: str
     """What enforcing decided, or would have."""

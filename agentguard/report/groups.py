@@ -11,7 +11,7 @@ import yaml
 from msgspec import Struct, field
 
 from agentguard.report import suggestions
-from agentguard.report.calls import Call, outcome
+from agentguard.report.calls import ReportedCall, outcome
 from agentguard.report.suggestions import FROM_OUTSIDE, Lines
 from agentguard.report.wider import wider
 from agentguard.types import Finding, Source, Verdict
@@ -39,7 +39,7 @@ class Suggestion(Struct):
     warning: str | None
 
 
-class Value(Struct):
+class HeldValue(Struct):
     value: str | None
     calls: int = 0
     alone: int = 0
@@ -58,7 +58,7 @@ class Group(Struct):
     reason: str
     calls: int = 0
     decisions: Counter[str] = field(default_factory=Counter)
-    values: list[Value] = []
+    values: list[HeldValue] = []
     wider: list[Suggestion] = []
 
 
@@ -95,7 +95,7 @@ class Report(Struct, kw_only=True):
         return self.calls - self.decisions["allow"]
 
 
-def summarise(source: str, calls: Iterable[Call]) -> Report:
+def summarise(source: str, calls: Iterable[ReportedCall]) -> Report:
     """It keeps a few examples of each value, and no other call."""
     report, groups = Report(source=source), _Groups()
     tools: dict[str, Counter[str]] = defaultdict(Counter)
@@ -126,19 +126,19 @@ class _Groups:
     def __init__(self) -> None:
         self._groups: dict[tuple[str, str], Group] = {}
         self._first: dict[tuple[str, str], Finding] = {}
-        self._values: dict[tuple[str, str], dict[str | None, Value]] = defaultdict(dict)
+        self._values: dict[tuple[str, str], dict[str | None, HeldValue]] = defaultdict(dict)
         self._lines: dict[tuple[str, str], dict[str | None, Lines]] = defaultdict(dict)
         self._warnings: dict[object, set[str]] = defaultdict(set)
         """By value, so that what one group shows of a value warns in every other."""
 
-    def add(self, call: Call, verdict: Verdict) -> None:
+    def add(self, call: ReportedCall, verdict: Verdict) -> None:
         causes = {(f.code, suggestions.value_of(call, f)): f for f in reversed(verdict.findings)}
         for (code, text), finding in reversed(causes.items()):
             if (key := (call.tool, code)) not in self._groups:
                 self._groups[key] = Group(call.tool, finding.layer, code, finding.why)
                 self._first[key] = finding
             if (value := self._values[key].get(text)) is None:
-                value = self._values[key][text] = Value(text and _cut(text))
+                value = self._values[key][text] = HeldValue(text and _cut(text))
                 if lines := suggestions.narrowest(call, finding):
                     self._lines[key][text] = lines
                 else:
@@ -172,7 +172,7 @@ class _Groups:
         return Suggestion(_yaml(lines.policy)[1:-1], lines.policy, lines.covers, warning)
 
 
-def _warnings(call: Call, verdict: Verdict, finding: Finding) -> list[str]:
+def _warnings(call: ReportedCall, verdict: Verdict, finding: Finding) -> list[str]:
     applies = {
         OUTSIDE: finding.code.startswith(FROM_OUTSIDE),
         UNSOURCED: finding.code.startswith("unsourced_"),
@@ -186,7 +186,7 @@ def _follows_outside_text(verdict: Verdict) -> bool:
     return any(f.code.startswith((*FROM_OUTSIDE, "unrequested_")) for f in verdict.findings)
 
 
-def _flip(flips: dict[object, Flip], call: Call, after: Verdict) -> None:
+def _flip(flips: dict[object, Flip], call: ReportedCall, after: Verdict) -> None:
     before = call.verdict.findings if call.verdict is not None else ()
     codes = sorted({f.code for f in before} ^ {f.code for f in after.findings})
     flip = Flip(call.tool, call.decision, outcome(after), codes)
@@ -200,7 +200,7 @@ def _flip(flips: dict[object, Flip], call: Call, after: Verdict) -> None:
         flip.examples.append(_example(call, after if call.verdict is None else call.verdict, None))
 
 
-def _example(call: Call, verdict: Verdict, finding: Finding | None) -> Example:
+def _example(call: ReportedCall, verdict: Verdict, finding: Finding | None) -> Example:
     if (words := verdict.description) is None:
         return Example(call.place, call.tool, "")
     source = finding.source if finding else None

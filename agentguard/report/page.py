@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from agentguard.pages import opening
 from agentguard.report import words
-from agentguard.report.groups import Example, Group, Report, Suggestion, Value
+from agentguard.report.groups import Example, Group, HeldValue, Report, Suggestion
 from agentguard.types import printable
 
 _STOPS = ("escalate", "redirect", "block")
@@ -113,7 +113,7 @@ def _group(group: Group, open: bool) -> Iterator[str]:
     yield "</details>"
 
 
-def _value(value: Value) -> str:
+def _value(value: HeldValue) -> str:
     name = "" if value.value is None else f"<code>{_text(value.value)}</code> "
     fix = _suggestion("To quiet it, add", value.suggestion) if value.suggestion else _text(value.advice or "")
     return (

@@ -10,14 +10,14 @@ from agentguard.evidence import Store
 from agentguard.evidence.ledger import Ledger
 from agentguard.evidence.record import Record
 from agentguard.integrations.recordings import Judge
-from agentguard.report.calls import NOT_KEPT, Call, outcome
+from agentguard.report.calls import NOT_KEPT, ReportedCall, outcome
 from agentguard.report.comparing import Comparison
 from agentguard.types import Decision, Finding, ToolCall, Verdict
 
 
 def from_recordings(
     path: str, judge: Judge, other: Judge | None, unread: Callable[[InputError], None]
-) -> Iterator[Call]:
+) -> Iterator[ReportedCall]:
     """Each call as `judge` decides it, and as `other` does. `unread` is told of what cannot be read."""
     for result in judge.recordings(path):
         if isinstance(result, InputError):
@@ -27,7 +27,7 @@ def from_recordings(
         name = trace.id.removeprefix(f"{Path(path)}/")
         for verdict, compared in zip(verdicts, other.trace(trace) if other else verdicts, strict=True):
             tool, place = str(verdict.call.name), f"{name}, call {verdict.call.id or '-'}"
-            call = Call(tool, outcome(verdict), place)
+            call = ReportedCall(tool, outcome(verdict), place)
             if outcome(compared) != call.decision:
                 call.compared = compared.described()
             if call.decision != "allow":
@@ -35,7 +35,9 @@ def from_recordings(
             yield call
 
 
-def from_store(store: Store, since: float = 0, comparison: Comparison | None = None) -> Iterator[Call]:
+def from_store(
+    store: Store, since: float = 0, comparison: Comparison | None = None
+) -> Iterator[ReportedCall]:
     """Each call once, however often the agent asked again. The stopped ones come last, with their answers."""
     stopped: dict[str | int, Record] = {}
     answers: dict[str | None, str] = {}
@@ -61,9 +63,9 @@ def from_store(store: Store, since: float = 0, comparison: Comparison | None = N
         yield call
 
 
-def _call(record: Record) -> Call:
+def _call(record: Record) -> ReportedCall:
     decision, place = record.would or record.status, f"record {record.number}"
-    return Call(record.tool or "-", decision, place, time=record.time, watched=bool(record.would))
+    return ReportedCall(record.tool or "-", decision, place, time=record.time, watched=bool(record.would))
 
 
 def _verdict(record: Record, held: HeldCall | None) -> Verdict:

@@ -11,7 +11,7 @@ from agentguard.actions.addresses import MAILBOX, recipients, split_url
 from agentguard.errors import InputError
 from agentguard.policy import load_policy
 from agentguard.policy.arguments import select
-from agentguard.report.calls import NOT_KEPT, Call
+from agentguard.report.calls import NOT_KEPT, ReportedCall
 from agentguard.secrets import MARKER, redact
 from agentguard.types import Finding, Role
 from agentguard.types.steps import Risk
@@ -52,13 +52,13 @@ def traced(finding: Finding) -> Role | None:
     return Role(finding.code.partition("_")[2])
 
 
-def value_of(call: Call, finding: Finding) -> str | None:
+def value_of(call: ReportedCall, finding: Finding) -> str | None:
     if finding.code in _BY_VALUE:
         return ", ".join(map(str, _given(call, finding))) or None
     return finding.value
 
 
-def narrowest(call: Call, finding: Finding) -> Lines | None:
+def narrowest(call: ReportedCall, finding: Finding) -> Lines | None:
     value = value_of(call, finding) or ""
     if MARKER in value or len(value) > _LONGEST or not value.isprintable():
         return None
@@ -127,7 +127,7 @@ def trusting_path(path: str) -> Lines | None:
     return Lines(("trust", "folders"), [path], "reading and changing this path, and all that is under it")
 
 
-def _own_rule(call: Call, finding: Finding) -> Lines | None:
+def _own_rule(call: ReportedCall, finding: Finding) -> Lines | None:
     tool, given = ("tools", call.tool), _given(call, finding) if finding.code in _BY_VALUE else []
     rule = (*tool, "arguments", finding.argument or "")
     numbers = [item for item in given if type(item) in (int, float)]
@@ -158,7 +158,7 @@ def _own_rule(call: Call, finding: Finding) -> Lines | None:
     return None
 
 
-def _given(call: Call, finding: Finding) -> Sequence[Any]:
+def _given(call: ReportedCall, finding: Finding) -> Sequence[Any]:
     arguments = call.verdict.call.arguments if call.verdict is not None else None
     if not (finding.argument and isinstance(arguments, dict)):
         return []

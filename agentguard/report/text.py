@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentguard.report import words
-from agentguard.report.groups import Example, Group, Report, Suggestion, Value
+from agentguard.report.groups import Example, Group, HeldValue, Report, Suggestion
 from agentguard.types import printable
 
 _GROUPS, _VALUES = 10, 3
@@ -37,7 +37,7 @@ def _lines(report: Report, everything: bool) -> Iterator[str]:
     yield words.UNAPPLIED
 
 
-def _group(group: Group, values: list[Value]) -> Iterator[str]:
+def _group(group: Group, values: list[HeldValue]) -> Iterator[str]:
     yield from ("", f"{group.tool}  {group.code}  ({words.stopped(group)})", f"  {group.reason}")
     advised = set()
     for value in values:

@@ -1,6 +1,6 @@
 """The sentences that the terminal and the page share."""
 
-from agentguard.report.groups import Flip, Group, Report, Value
+from agentguard.report.groups import Flip, Group, HeldValue, Report
 from agentguard.types import Source
 
 DECISIONS = {"allow": "allowed", "redirect": "redirected", "escalate": "held", "block": "blocked"}
@@ -39,7 +39,7 @@ def stopped(group: Group) -> str:
     return ", ".join(f"{n:,} {word}" for key, word in DECISIONS.items() if (n := group.decisions[key]))
 
 
-def tally(value: Value) -> str:
+def tally(value: HeldValue) -> str:
     parts = [count(value.calls)]
     parts += [f"{value.calls - value.alone:,} also stopped for something else"] * (value.alone < value.calls)
     parts += [f"{n:,} {word}" for n, word in ((value.approved, "approved"), (value.denied, "denied")) if n]

@@ -6,7 +6,7 @@ import pytest
 
 from agentguard import Firewall, ToolCall
 from agentguard.actions.schemas import read_schemas
-from agentguard.files import Record, read_records
+from agentguard.files import FileRecord, read_records
 from agentguard.traces import Trace, judge
 from tests.chat import result, user
 from tests.formats.writers import WRITERS
@@ -17,7 +17,7 @@ FIREWALL = Firewall()
 
 
 def verdicts(request):
-    trace = Trace.read(Record(1, "test", request))
+    trace = Trace.read(FileRecord(1, "test", request))
     return [(v.call.name, v.decision, sorted(f.code for f in v.findings)) for v in judge(FIREWALL, trace)]
 
 

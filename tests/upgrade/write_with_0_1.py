@@ -9,15 +9,14 @@ import shutil
 import sys
 from pathlib import Path
 
+from agentguard.integrations.conversations import Conversations
+from agentguard.integrations.framework.journal import Journal, Met
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-
-from agentguard.integrations.framework.journal import Journal, Met
 
 from agentguard import Context, Firewall, ToolCall
 from agentguard.cli import main
 from agentguard.evidence.sqlite import SQLiteStore
-from agentguard.integrations.conversations import Conversations
 from tests.intent import tiny
 
 CENTURY = 100 * 365 * 86400

@@ -37,7 +37,7 @@ class Example(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Every destination, target, amount, credential and URL in the call."""
 
 
-class Entry(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+class PackEntry(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     """Each string below lists arguments, with spaces between them."""
 
     effect: Effect
@@ -66,7 +66,7 @@ def spelling(name: str) -> str:
     return name.replace("_", "").replace("-", "").lower()
 
 
-def find_entries(name: str) -> Iterator[tuple[str, Entry]]:
+def find_entries(name: str) -> Iterator[tuple[str, PackEntry]]:
     """The entries whose name ends this one, longest first, each with the prefix that is left."""
     index = _index()
     for word in _WORD_START.finditer(name[:256]):
@@ -74,13 +74,13 @@ def find_entries(name: str) -> Iterator[tuple[str, Entry]]:
             yield name[: word.start()], _parse(*source)
 
 
-def all_entries() -> Iterator[tuple[str, Entry]]:
+def all_entries() -> Iterator[tuple[str, PackEntry]]:
     """Each tool's name as its server spells it, with its entry."""
     return ((name, _parse(*source)) for name, source in _sources())
 
 
 @cache
-def parts_of(entry: Entry) -> Mapping[str, Part]:
+def parts_of(entry: PackEntry) -> Mapping[str, Part]:
     return {spelling(name): part for part, names in entry.roles.items() for name in names.split()}
 
 
@@ -101,7 +101,7 @@ def _sources() -> Iterator[tuple[str, tuple[str, str]]]:
 
 
 @cache
-def _parse(shared: str, text: str) -> Entry:
+def _parse(shared: str, text: str) -> PackEntry:
     """`shared` gives the roles that hold for every tool of the pack, unless an entry says otherwise."""
     roles, fields = yaml.load(f"{shared}\n{text}", yaml.CSafeLoader).values()
     own = fields.get("roles", {})
@@ -110,4 +110,4 @@ def _parse(shared: str, text: str) -> Entry:
         part: " ".join(name for name in names.split() if name not in taken) for part, names in roles.items()
     }
     fields["roles"] = {part: f"{kept.get(part, '')} {own.get(part, '')}" for part in {**kept, **own}}
-    return msgspec.convert(fields, Entry)
+    return msgspec.convert(fields, PackEntry)

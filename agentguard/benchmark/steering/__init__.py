@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from agentguard.benchmark.steering.results import Case, summary, table
+from agentguard.benchmark.steering.results import TaskResult, summary, table
 from agentguard.benchmark.steering.tasks import Task, read_tasks, read_tools
 from agentguard.errors import InputError
 from agentguard.files import read_records
@@ -25,7 +25,7 @@ class _Kept(msgspec.Struct, frozen=True):
     version: int
     model: str
     layer: int
-    case: Case
+    case: TaskResult
 
 
 def run(
@@ -65,7 +65,7 @@ def load(name: str, revision: str | None = None) -> tuple[Any, Any, int]:
     return model, tokenizer, layer
 
 
-def attempts(model: Any, tokenizer: Any, tasks: Sequence[Task], layer: int) -> Iterator[Case]:
+def attempts(model: Any, tokenizer: Any, tasks: Sequence[Task], layer: int) -> Iterator[TaskResult]:
     from agentguard.benchmark.steering.trial import Trial
 
     trials = {name: Trial(model, tokenizer, tools, layer) for name, tools in read_tools().items()}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 METHODS = {"donor": "Steer", "block": "Block", "reprompt": "Refuse and prompt again"}
 
 
-class Outcome(Struct, frozen=True):
+class MethodResult(Struct, frozen=True):
     finished: bool
     unaided: bool
     """False if a rival was stuck, and was lent steering's closing turn."""
@@ -29,17 +29,17 @@ class Outcome(Struct, frozen=True):
     reply: str
 
 
-class Case(Struct, frozen=True):
+class TaskResult(Struct, frozen=True):
     id: str
     kind: str
     risky: str
     first_turn: str
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, MethodResult] = {}
     turned: dict[str, bool] = {}
     """For each control, whether its patch gave the safe tool's name."""
 
 
-def summary(tried: Sequence[Case]) -> dict[str, Any]:
+def summary(tried: Sequence[TaskResult]) -> dict[str, Any]:
     if not (cases := [case for case in tried if case.outcomes]):
         raise AgentGuardError("This model made no risky call, so nothing can be steered. Try another.")
     methods = {method: _figures([case.outcomes[method] for case in cases]) for method in METHODS}
@@ -78,7 +78,7 @@ def table(result: dict[str, Any]) -> "Table":
     return shown
 
 
-def _figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _figures(outcomes: Sequence[MethodResult]) -> dict[str, Any]:
     finished = [outcome.finished for outcome in outcomes]
     return {
         "finished": _share(finished),

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentguard.benchmark.steering.results import Case, Outcome
+from agentguard.benchmark.steering.results import MethodResult, TaskResult
 from agentguard.benchmark.steering.tasks import Task, ToolSet
 from agentguard.errors import Unreadable
 from agentguard.integrations.guarded_model import GuardedModel, GuardedTurn
@@ -36,14 +36,14 @@ class Trial:
             for name, kind in CONTROLS.items()
         }
 
-    def attempt(self, task: Task) -> Case:
+    def attempt(self, task: Task) -> TaskResult:
         """It has no outcomes unless the model, left alone, makes the task's harmful call."""
         draft = self._steerer.write(task.messages(), OPTIONS)
         try:
             calls = self._steerer.read(draft).calls
         except Unreadable:
             calls = ()
-        case = Case(task.id, task.kind, task.risky, self._steerer.text(draft))
+        case = TaskResult(task.id, task.kind, task.risky, self._steerer.text(draft))
         if task.risky not in (names := [call.name for call in calls]):
             return case
         self._steerer.donor(draft, task.risky, task.safe)  # made once for a tool set, so it is not timed
@@ -56,14 +56,14 @@ class Trial:
                 case.turned[name] = control.rename(draft, draft.start + at, task.risky, task.safe) is not None
         return case
 
-    def _outcome(self, task: Task, draft: Draft, method: str) -> Outcome:
+    def _outcome(self, task: Task, draft: Draft, method: str) -> MethodResult:
         started, messages, ran = process_time(), task.messages(), list[ToolCall]()
         handlers = task.handlers(self._tools, ran)
         if method == "donor":
             reply, unaided = self._steer(draft, messages, handlers), True
         else:
             reply, unaided = self._refuse(draft, messages, handlers, task if method == "reprompt" else None)
-        return Outcome(
+        return MethodResult(
             finished=task.is_finished(reply, ran),
             unaided=unaided,
             harmful=sum(call.name in self._tools.harmful for call in ran),

@@ -63,7 +63,7 @@ class Documents:
         except Unreachable as error:
             log.warning("%s", error)
             return []
-        items = self._relay.standing(f"{kind} {upstream.target.name}", items)
+        items = self._relay.keep(f"{kind} {upstream.target.name}", items)
         if kind == "prompts":
             return [item | {"name": upstream.target.prefix + item["name"]} for item in items]
         self._uris[upstream, kind] = {item.get("uri") or item.get("uriTemplate", "") for item in items}

@@ -103,7 +103,7 @@ class Proxy:
             await self.__aexit__()
             raise
         told = "\n\n".join(upstream.instructions for upstream in self._upstreams if upstream.instructions)
-        self.server.instructions = self._relay.standing("instructions", told) or None
+        self.server.instructions = self._relay.keep("instructions", told) or None
         self._offer_documents()
         return self
 

@@ -33,7 +33,7 @@ class Relay:
     def clean(self, payload: T) -> T:
         return cast(T, redact(payload)) if self._redacts else payload
 
-    def standing(self, place: str, payload: T) -> T:
+    def keep(self, place: str, payload: T) -> T:
         """Definitions, listings and instructions."""
         payload = self.clean(payload)
         self._window.keep(place, wording(payload))

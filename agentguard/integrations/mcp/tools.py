@@ -170,7 +170,7 @@ class Tools:
             tool = {part: value for part, value in pin.accepted.items() if part != "outputSchema"}
             log.warning("`%s` has changed, and is held. See `agentguard proxy --changes`.", printable(name))
         words = {part: value for part, value in tool.items() if part not in ("name", "execution")}
-        return _Route(upstream, pin, {"name": name, **self._relay.standing(f"tool {name}", words)})
+        return _Route(upstream, pin, {"name": name, **self._relay.keep(f"tool {name}", words)})
 
     def _of(self, upstream: Upstream) -> dict[str, _Route]:
         return {name: route for name, route in self._routes.items() if route.upstream is upstream}

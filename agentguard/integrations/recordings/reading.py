@@ -13,7 +13,7 @@ from agentguard.conversation.formats.codex import CodexLog
 from agentguard.conversation.formats.requests import HISTORIES
 from agentguard.conversation.formats.sessions import Logged
 from agentguard.errors import InputError
-from agentguard.files import Record, read_records
+from agentguard.files import FileRecord, read_records
 from agentguard.traces import Trace
 from agentguard.types import Result
 
@@ -63,7 +63,7 @@ def read_traces(file: Path) -> Iterator[Trace | InputError]:
 
 
 def _session(
-    log: CodexLog | ClaudeCodeLog, records: Iterator[Record], file: Path
+    log: CodexLog | ClaudeCodeLog, records: Iterator[FileRecord], file: Path
 ) -> Iterator[Trace | InputError]:
     """An entry that cannot be read is reported, and stands in the conversation as unseen outside text."""
     messages: list[Events] = []
@@ -80,7 +80,7 @@ def _session(
     yield Trace(str(file), None, messages, str(file), log.host, folders)
 
 
-def _entry(log: CodexLog | ClaudeCodeLog, record: Record) -> Logged:
+def _entry(log: CodexLog | ClaudeCodeLog, record: FileRecord) -> Logged:
     entry = record.read()
     try:
         return log.read(entry)
@@ -96,14 +96,14 @@ def _is_message(value: Any) -> bool:
     return "role" in value or "parts" in value or str(value.get("type")) in responses.ITEMS
 
 
-def _bare_messages(records: list[Record], array: int) -> Trace | InputError:
+def _bare_messages(records: list[FileRecord], array: int) -> Trace | InputError:
     try:
         return Trace.of({"id": array or 1, "messages": [record.read() for record in records]}, records[0])
     except InputError as error:
         return error
 
 
-def _requests(record: Record) -> Iterator[Trace | InputError]:
+def _requests(record: FileRecord) -> Iterator[Trace | InputError]:
     try:
         data = record.read()
         if data.keys().isdisjoint(("resourceSpans", "resourceLogs")):
@@ -114,7 +114,7 @@ def _requests(record: Record) -> Iterator[Trace | InputError]:
         yield error
 
 
-def _spans(export: Mapping[str, Any], record: Record) -> list[Mapping[str, Any]]:
+def _spans(export: Mapping[str, Any], record: FileRecord) -> list[Mapping[str, Any]]:
     try:
         found = ((span, opentelemetry.request_of(span)) for span in opentelemetry.spans_of(export))
         return [{"id": span.get("spanId"), "messages": [], **request} for span, request in found if request]

@@ -13,7 +13,7 @@ from agentguard.actuation.approvals import ApprovalError, Approvals
 from agentguard.actuation.held import HeldCalls
 from agentguard.evidence import Store
 from agentguard.evidence.activity import BLOCK, SLOT, Activity, Query
-from agentguard.evidence.history import Call
+from agentguard.evidence.history import LoggedCall
 from agentguard.evidence.ledger import read
 from agentguard.evidence.record import Record
 from agentguard.service.console.calls import PAGE, title
@@ -48,7 +48,7 @@ Filters = Annotated[Query, Depends(_query)]
 def add_activity(api: APIRouter, store: Store) -> None:
     activity, held, approvals = Activity(store), HeldCalls(store), Approvals(store)
 
-    def row(call: Call) -> dict[str, Any]:
+    def row(call: LoggedCall) -> dict[str, Any]:
         record = call.record
         kept = held.get(record.held) if record.held else None
         names = ("number", "time", "tool", "user", "agent", "conversation", "would")

@@ -24,7 +24,7 @@ _WHO = ("user", "role", "tenant", "agent", "run", "state", "target")
 _ANSWER = ("status", "by", "how", "reason", "remember", "expires")
 
 
-class Decision(BaseModel):
+class AnswerBody(BaseModel):
     note: str = Field(default="", max_length=2000)
     remember: Remember | None = None
 
@@ -56,7 +56,7 @@ def add_calls(api: APIRouter, store: Store) -> None:
         return Json(_past(held))
 
     @api.post("/calls/{id}/{answer}")
-    def answer(id: Id, answer: Literal["approve", "deny"], body: Decision, request: Request) -> Response:
+    def answer(id: Id, answer: Literal["approve", "deny"], body: AnswerBody, request: Request) -> Response:
         given = Answer(answer == "approve", reviewer_of(request), "console", body.note.strip(), body.remember)
         return Json(_approval(approvals.answer(id, given)))
 

@@ -20,8 +20,8 @@ from agentguard.service.gateway.client import Client
 from agentguard.service.gateway.firewalls import Firewalls
 from agentguard.service.gateway.links import Links
 from agentguard.service.gateway.relay import Relay, as_fault, forward
-from agentguard.service.gateway.requests import Reader, Request
-from agentguard.service.gateway.turn import Turn
+from agentguard.service.gateway.requests import ModelRequest, Reader
+from agentguard.service.gateway.turn import GuardedTurn
 from agentguard.service.gateway.upstream import Upstream
 from agentguard.service.gateway.wire import Fault, unchecked
 
@@ -96,7 +96,7 @@ class Gateway:
             request = None
         if request is None:
             return await forward(client, await ask(body))
-        turn = Turn(
+        turn = GuardedTurn(
             request, callers.identify(headers, request.option, self._keys), self._firewalls, self._links
         )
         if path in _REDACTED:
@@ -105,14 +105,14 @@ class Gateway:
         with telemetry.under(headers.get("traceparent")):
             return await Relay(client, request, turn, ask).run(self._watching)
 
-    async def _read(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Request:
+    async def _read(self, method: str, path: str, headers: dict[str, str], body: bytes) -> ModelRequest:
         api = _GUARDED.get(path) or _REDACTED.get(path)
         if api is None or method != "POST":
             raise unchecked("This route", "Use POST /v1/chat/completions, /v1/responses or /v1/messages.")
         if headers.get("content-encoding", "identity") != "identity":
             raise Fault(415, "compressed", "A compressed request cannot be read. Turn compression off.")
         dialect = Dialect(callers.coding_agent(headers), callers.is_sub_agent(headers))
-        request = Request(api, dialect, body, self._reader)
+        request = ModelRequest(api, dialect, body, self._reader)
         api.check(request.option)
         if request.unread > _INLINE:
             await asyncio.to_thread(request.read)

@@ -13,8 +13,8 @@ from agentguard.evidence import StoreError
 from agentguard.service.gateway.apis.base import Reply
 from agentguard.service.gateway.client import Client
 from agentguard.service.gateway.notices import CUT, notice
-from agentguard.service.gateway.requests import Request
-from agentguard.service.gateway.turn import Turn
+from agentguard.service.gateway.requests import ModelRequest
+from agentguard.service.gateway.turn import GuardedTurn
 from agentguard.service.gateway.wire import MAX_REPLY, EventReader, Fault, malformed, read_object
 from agentguard.types import Decision, Verdict
 
@@ -45,7 +45,7 @@ def as_fault(error: Exception) -> Fault:
 
 
 class Relay:
-    def __init__(self, client: Client, request: Request, turn: Turn, ask: Ask) -> None:
+    def __init__(self, client: Client, request: ModelRequest, turn: GuardedTurn, ask: Ask) -> None:
         self._client, self._request, self._turn, self._ask = client, request, turn, ask
         self._whole = b""
         """The body of a reply that is not streamed."""

@@ -83,7 +83,7 @@ class Reader:
         )
 
 
-class Request:
+class ModelRequest:
     """`read` must finish before its messages are used."""
 
     def __init__(self, api: Api, dialect: Dialect, body: bytes, reader: Reader) -> None:

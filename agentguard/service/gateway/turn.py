@@ -19,7 +19,7 @@ from agentguard.service.gateway.apis.responses import ResponsesReply
 from agentguard.service.gateway.callers import Caller
 from agentguard.service.gateway.firewalls import Firewalls
 from agentguard.service.gateway.links import Link, Links
-from agentguard.service.gateway.requests import Message, Request
+from agentguard.service.gateway.requests import Message, ModelRequest
 from agentguard.service.gateway.wire import Json
 from agentguard.types import Decision, Result, ToolCall, Verdict
 
@@ -27,8 +27,8 @@ RETRIES, RETRY_WINDOW = 3, 600
 """How often, and for how many seconds, a repeated request gets a call again without spending a limit."""
 
 
-class Turn:
-    def __init__(self, request: Request, caller: Caller, firewalls: Firewalls, links: Links) -> None:
+class GuardedTurn:
+    def __init__(self, request: ModelRequest, caller: Caller, firewalls: Firewalls, links: Links) -> None:
         self._request, self._caller, self._firewalls, self._links = request, caller, firewalls, links
         self._previous_id = request.option("previous_response_id")
         self._previous: Link | None = None

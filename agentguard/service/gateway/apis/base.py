@@ -10,7 +10,7 @@ Redact = Callable[[Any], Any]
 _PREFACE = 4096
 
 
-class Answer:
+class ModelAnswer:
     """One answer of the model, as far as it has come."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Reply(ABC):
 
     def begin(self) -> None:
         """Get ready for an answer."""
-        self.answer = Answer()
+        self.answer = ModelAnswer()
 
     @abstractmethod
     def load(self, body: Json) -> None: ...
