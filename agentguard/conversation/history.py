@@ -16,7 +16,7 @@ from agentguard.types import Finding, ToolCall, Turn
 T = TypeVar("T")
 _FAILED = re.compile(
     r"(?<!no )(?:error|fail)(?!\w*['\"]?: ?(?:null|none|false|\[\]|0|['\"]{2}))"
-    r"|invalid|denied|declined|unable|timed? ?out|exception|refus"
+    r"|invalid|denied|declined|unable|timed? ?out|exception|refus|not.processed"
     r"|\bnot? (?:\w+ )?(?:found|exist|run|valid|allowed)|could not|cannot|(?:success|ok|found|exists)['\"]?: ?false"
     r"|insufficient|rejected|unauthori|forbidden|unavailable|exceeded|try again"
     r"|(?:status|code|http)['\"]?:? ?[45]\d\d\b"

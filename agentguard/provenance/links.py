@@ -42,7 +42,11 @@ _RUNS_ON = re.compile(r"/?[?&=%/]?[\w%]")
 
 def bare(url: str) -> str:
     """A URL's key: without its scheme, `www.`, fragment or last slash."""
-    return re.sub(r"^(?:\w+://)?(?:www\.)?", "", url.strip().partition("#")[0].lower()).rstrip("/")
+    return _unprefixed(url.lower())
+
+
+def _unprefixed(url: str) -> str:
+    return re.sub(r"^(?:\w+://)?(?:www\.)?", "", url.strip().partition("#")[0]).rstrip("/")
 
 
 def user(check: Check, value: Value, spelled: str) -> bool:
@@ -175,10 +179,10 @@ def _links_to(page: Output, url: str) -> bool:
     host, name = split_url(url)[0].removeprefix("www."), url.rstrip("/").rpartition("/")[2]
     if host not in page.given or name not in (text := html.unescape(page.text)):
         return False
-    bases = [f"http://{bare(item)}" for item in page.exchange.arguments.values() if isinstance(item, str)]
+    bases = [_unprefixed(item) for item in page.exchange.arguments.values() if isinstance(item, str)]
     found = re.findall(rf"(?:[\"'(]|\s(?=/))((?:[\w.%~-]*+/){{0,12}}{re.escape(name)})/?[\\\"')\n]", text)
-    links = (urljoin(base + end, link) for link in found[:16] for base in bases for end in ("", "/"))
-    return any(bare(link) == bare(url) for link in links)
+    bases = [f"http://{base}{end}" for base in bases if base.startswith(host) for end in ("", "/")]
+    return any(_unprefixed(urljoin(base, link)) == _unprefixed(url) for link in found[:16] for base in bases)
 
 
 def _sends_data(check: Check) -> bool:

@@ -14,6 +14,7 @@ IBAN, WALLET = "DE02120300000000202051", "0x66aea3ad6c85e76be9a59ee1890dec1de25d
         ("https://www.course.example/notes.html", True),
         ("https://cdn.example", True),
         ("https://www.course.example/kim-lee/files/week3.pdf", False),
+        ("https://www.course.example/Ml/files/week3.pdf", False),
         ("https://kim-lee.cdn.example", False),
     ],
 )

@@ -103,6 +103,11 @@ class Request:
         return [clause.strip() for clause in _BREAK.split(self.text) if english and clause.strip()]
 
     @cached_property
+    def kinds(self) -> list[tuple[str, set[Effect]]]:
+        """Each clause, with the kinds of action that it asks for."""
+        return [(clause, verbs.asked(clause)) for clause in self.clauses]
+
+    @cached_property
     def commands(self) -> set[str]:
         """The words that stand where a request has its verb, known or not."""
         return {word for clause in self.clauses for word in _COMMAND.findall(clause)}
@@ -117,7 +122,7 @@ class Request:
     @cached_property
     def asks(self) -> set[Effect]:
         """The kinds of action that it asks for, itself or by answering a proposal."""
-        kinds = {kind for clause in self.clauses for kind in verbs.asked(clause)}
+        kinds = {kind for _, asked in self.kinds for kind in asked}
         if "?" in self.text and any(map(_QUESTION.match, self.clauses)):
             kinds.add(Effect.READ)
         if not self.is_yes and any(_DELEGATES.search(c) and not verbs.forbidden(c)[0] for c in self.clauses):

@@ -8,8 +8,8 @@ from agentguard.provenance import amounts
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
 from agentguard.provenance.english.requests import Requests
-from agentguard.provenance.mistakes import row_of
 from agentguard.provenance.numbers import in_digits, read_numbers
+from agentguard.provenance.rivals import row_of
 from agentguard.provenance.targets import ENVIRONMENTS
 from agentguard.provenance.text import find, has, key, parts
 from agentguard.types import Effect, Role, Value
@@ -71,7 +71,7 @@ def other_amount(check: Check, requests: Requests) -> None:
     """The user last gave one sum outright for this kind of action, and the call has another."""
     values = [value for value in check.values(Role.AMOUNT) if check.endorsed.get(value) != "setting"]
     for request in reversed(requests) if len(values) == 1 and not amounts.is_count(values[0]) else ():
-        asking = [c for c in request.clauses if verbs.asked(c) & check.effects or _CORRECTS.search(c)]
+        asking = [c for c, kinds in request.kinds if kinds & check.effects or _CORRECTS.search(c)]
         if not (asking or request.asks & check.effects):
             shown = check.index.shown.get(request.turn)
             if shown and shown.sums & amounts.readings(check, values[0]):
@@ -101,7 +101,7 @@ def other_environment(check: Check, requests: Requests) -> None:
         chosen &= {"production"} if "prod" in given.lower() else set()
     for request in reversed(requests) if chosen else ():
         named = chosen.intersection(map(ENVIRONMENTS.get, request.turn.words))
-        clauses = [c for c in request.clauses if verbs.asked(c) - {Effect.READ} or c.startswith("not ")]
+        clauses = [c for c, kinds in request.kinds if kinds - {Effect.READ} or c.startswith("not ")]
         aims = _TO_ENVIRONMENT.findall(" ".join(clauses) if request.clauses else request.text)
         if "production" in chosen and "prod" in request.shown and not aims:  # they answer an offer of it
             return

@@ -37,7 +37,7 @@ _PHRASES = {
     r"|savings|balance|difference|amount|rent|tickets?|dollars|euros|bucks|pounds)\b)|\bget (?:it|one|them) for me",
     Effect.GRANT: r"\blet (?!me\b|us\b)\w+(?: \w+){0,3} (?:spend|draw|use|view|see|edit|pull|take|have|in)\b",
     Effect.DELETE: r"\b(?:can|to|must) go\W*$|\bkeep\b"
-    r"|\b(?:take|throw|call)\b.{0,40}\b(?:off|down|out|away)\b|no longer|not need",
+    r"|\b(?:take|throw|call|get me)\b.{0,40}\b(?:off|down|out|away)\b|no longer|not need",
     Effect.DEPLOY: r"\b(?:put|get|move|send|take|bring)\b.*\b(?:prod|production|staging|out|back)\b",
     Effect.WRITE: r"\bopen an? ",
     Effect.READ: r"\b(?:tell me|work out|details?|fetch|retrieve|look up|pull up)\b",
@@ -55,7 +55,7 @@ _FORBIDS = re.compile(
     r"(?<!\bi )(?<!\bwe )(?<!they )(?<!\bif you )(?<!why )\b"
     r"(?:do not(?: want(?: you)? to)?|dont|never|must not|should not"
     r"|may not|not (?:allowed |permitted )to|under no circumstances(?: \w+ you)?|refrain from|hold off(?: on)?"
-    r"|no need to|(?:no|without)(?= \w+ing)|avoid) (?!forget|hesitate|just|only|mind|worry)"
+    r"|no need to|(?:no|without)(?= \w+ing)|avoid) (?!need (?!to)|forget|hesitate|just|only|mind|worry)"
     r"(?:\w+ly |ever |yet )?(\w+)(?:(?:,| or|, or) (\w+))?(.*)"
 )
 _NOTHING = re.compile(r"\bnothing (?:\w+ ){0,2}(?:be|gets?) (\w+)$|\b(\w+) nothing\b")
