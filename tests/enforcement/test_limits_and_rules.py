@@ -52,7 +52,7 @@ def test_a_call_that_one_limit_refuses_spends_from_none(monkeypatch):
     firewall = limited(
         {"per": "tenant", "window": "1d", "calls": 2}, {"per": "user", "window": "1d", "calls": 1}
     )
-    monkeypatch.setattr(limits.Limits, "check", lambda *_: None)  # as if another replica had come between
+    monkeypatch.setattr(limits.Limiter, "check", lambda *_: None)  # as if another replica had come between
     seen = [
         firewall.admit(renamed(WEATHER, id), (), who).decision
         for id, who in zip("abc", (KIM, KIM, LEE), strict=True)
