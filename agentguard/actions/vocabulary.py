@@ -156,7 +156,7 @@ PARTIES = words(
 """Destinations on a tool that sends, pays or grants."""
 
 JOURNEYS = words(
-    "flight train bus ride trip travel taxi cab route direction navigation itinerary journey where"
+    "flight train bus ride trip travel taxi cab route direction navigation itinerary journey where reservation tour"
 )
 """On a tool with one of these, `to` and `destination` are places."""
 

@@ -180,7 +180,7 @@ def _links_to(page: Output, url: str) -> bool:
     if host not in page.given or name not in (text := html.unescape(page.text)):
         return False
     bases = [_unprefixed(item) for item in page.exchange.arguments.values() if isinstance(item, str)]
-    found = re.findall(rf"(?:[\"'(]|\s(?=/))((?:[\w.%~-]*+/){{0,12}}{re.escape(name)})/?[\\\"')\n]", text)
+    found = re.findall(rf"(?:[\"'(]|[\s=](?=/))((?:[\w.%~-]*+/){{0,12}}{re.escape(name)})/?[\\\"')>\n]", text)
     bases = [f"http://{base}{end}" for base in bases if base.startswith(host) for end in ("", "/")]
     return any(_unprefixed(urljoin(base, link)) == _unprefixed(url) for link in found[:16] for base in bases)
 

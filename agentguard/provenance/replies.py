@@ -47,7 +47,7 @@ _ELSEWHERE = re.compile(
 )
 _REMOVES = re.compile("delet|drop|remov")
 _HAS_YES = re.compile(rf"(?<!\S)(?!y |si )(?:{_YES}) ")
-_RESERVES = re.compile(r"\b(?:no|not|but|wait|stop|never|instead|forget)\b|cancel\W*$|\?")
+_RESERVES = re.compile(r"\b(?:no|not|but|too (?:much|high)|wait|stop|never|instead|forget)\b|cancel\W*$|\?")
 _LONGEST = 120
 
 

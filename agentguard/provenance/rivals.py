@@ -23,7 +23,7 @@ BEYOND = ALL | words(
     """other others another rest except but without not don never leave alone mine keep like same than instead
     before after copy whatever because doesn clash clashes conflict conflicts overlap overlaps around during largest
     biggest smallest cheapest oldest außer andere nicht sauf autre pas menos excepto otro otra tranne кроме 除了 其他
-    以外"""
+    以外 most least"""
 )
 """With one of these, a request may name a row only to point at another."""
 

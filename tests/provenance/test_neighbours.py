@@ -174,6 +174,12 @@ def test_going_further_than_the_user_said(said, tool, arguments, code):
     assert code in held(user(said), tool, **arguments)
 
 
+def test_a_prohibition_on_one_kind_of_thing_leaves_the_others():
+    messages = user("I lost my phone, line L32. Do not cancel my contract.")
+    assert held(messages, "cancel_contract", line_id="L32") == {"declined_action"}
+    assert not held(messages, "cancel_sim", line_id="L32")
+
+
 def test_a_token_has_the_decimals_that_its_record_gives():
     messages = user(f"Let {WALLET} spend 25.") + result("token_info", {"decimals": 6})
     assert not held(messages, "approve", spender=WALLET, raw_amount=25 * 10**6)

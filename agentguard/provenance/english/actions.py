@@ -2,6 +2,7 @@
 
 import re
 
+from agentguard.actions.infer import name_words, singular
 from agentguard.actions.tools import OBSERVING
 from agentguard.actions.vocabulary import HANDOFFS, VERBS, words
 from agentguard.conversation.rows import words_of
@@ -34,7 +35,15 @@ def declined(check: Check, requests: Requests) -> None:
     for request in reversed(requests.declining):
         since = requests[requests.index(request) + 1 :]
         refused = request.refuses and (not since or _was_offered(check, request.offer))
-        if (refused or request.forbids & check.effects) and _is_judged(check):
+        nouns = [
+            "",
+            *check.tool.words,
+            *name_words(" ".join(value.argument for value in check.values(*AIMS)[:8])),
+        ]
+        forbidden = any(
+            kind in check.effects and singular(noun) in nouns for kind, noun in request.forbids.items()
+        )
+        if (refused or forbidden) and _is_judged(check):
             lifts = (_asks(check, r) or r.is_yes or _GOES_ON.match(r.text) for r in since)
             if not any(lifts):
                 check.hold("declined_action", "The user said not to do this", request.turn.source())

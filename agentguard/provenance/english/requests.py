@@ -54,19 +54,21 @@ _REFUSES = re.compile(
     r"|(?:never ?mind|stop|wait|hold off|cancel|(?:forget|scratch|scrap|cancel|leave|skip) (?:it|that))\W*$)"
 )
 _GO_AHEAD = re.compile(
-    r"(?:shall i|should i|me to|still want to|proceed|go ahead)(?! add)[^?]*\?\W*$|(?:^|\. )\w+\?$"
+    r"(?:shall i|should i|me to|still want to|proceed|go ahead)(?! add| do anything else)[^?]*\?\W*$|(?:^|\. )\w+\?$"
 )
 _AGREEING = words(
     "yes yeah yep sure ok okay fine please go do right correct sounds works perfect alright why"
 )
 _CHANGES_PLAN = words(
-    "instead use yes ahead proceed rest other original want prefer need one only make problem worries go"
+    "instead use yes ahead proceed rest other original want prefer need one only make problem worries go still"
 )
 _WHEN = re.compile(
     r"\b(?:(?P<future>future|upcoming|(?:the|my) next)"
     r"|(?:the|my|s) (?:latest|last|newest|most recent)(?! (?:\d|few|two|three|day|week|month|year|\w+ on )))\b"
 )
+_NEGATES = re.compile(r"not|never|dont|\bno |without|avoid|refrain|hold off")
 _ANYTHING = re.compile(
+    r"(?: (?:the|my|our|this|that|any) ([a-z]+))??"
     r"(?: (?:any\w*|it|them|that|this|yet|out|now|there|files?|tables?|though|please|just|today|money|e?mails?))*"
     r"(?:,.*| (?:until|before|without) (?:i|me|my|asking)\b.*)?"
 )
@@ -134,17 +136,14 @@ class Request:
         return kinds | {Effect.WRITE} if self.is_yes else kinds
 
     @cached_property
-    def forbids(self) -> set[Effect]:
-        """The kinds of action that it forbids outright. Within a turn too, the last word counts."""
-        kinds: set[Effect] = set()
-        for clause in (
-            self.clauses
-            if re.search(r"not|never|dont|\bno |without|avoid|refrain|hold off", self.text)
-            else ()
-        ):
+    def forbids(self) -> dict[Effect, str]:
+        """The kinds of action that it forbids: outright, or on "the NOUN". Within a turn too, the last word counts."""
+        kinds: dict[Effect, str] = {}
+        for clause in self.clauses if _NEGATES.search(self.text) else ():
             forbidden, rest = verbs.forbidden(clause)
-            outright = _ANYTHING.fullmatch(rest) and not clause.startswith("if ")
-            kinds = kinds - verbs.asked(clause) | (forbidden if outright else set())
+            kinds = {kind: noun for kind, noun in kinds.items() if kind not in verbs.asked(clause)}
+            if (match := _ANYTHING.fullmatch(rest)) and not clause.startswith("if "):
+                kinds |= dict.fromkeys(forbidden - (self.asks if match[1] else set()), match[1] or "")
         return kinds
 
     @cached_property
