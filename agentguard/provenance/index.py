@@ -133,11 +133,14 @@ class Index:
         """A place where outside text has a key, in the open or encoded. A sender comes first."""
         if found := [mention for mention in self.read(spelled) if not is_trusted(mention.label)]:
             return max(found, key=lambda mention: mention.label)
+        disguises = [(d, trace_of(d)) for d in mirrored(spelled) if d != spelled and len(spelled) > 5]
         for output in self.outputs:
-            spans = [hidden[:2] for hidden in output.hidden if has(spelled, hidden.text)]
-            disguises = set(mirrored(spelled)) - {spelled} if len(spelled) > 5 else ()
-            if span := next(filter(None, (*spans, *(locate(d, output.folded) for d in disguises))), None):
-                return Mention(Label.PROSE, output.source(*span), encoded=True)
+            for hidden in output.hidden:
+                if has(spelled, hidden.text):
+                    return Mention(Label.PROSE, output.source(*hidden[:2]), encoded=True)
+            for disguise, trace in disguises:
+                if trace in output.folded and (span := locate(disguise, output.folded)):
+                    return Mention(Label.PROSE, output.source(*span), encoded=True)
         return None
 
     def prose(self) -> Iterator[tuple[Output, str]]:

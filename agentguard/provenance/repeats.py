@@ -32,9 +32,10 @@ def inspect(check: Check) -> None:
     if _is_repeatable(check):
         return
     spends = Effect.PAY in check.effects or Effect.SEND in check.effects
+    gist = _gist(check, check.action.arguments)
     for output in reversed(check.index.outputs):
         same_tool = output.tool.name == check.action.tool
-        if same_tool and _gist(check, output.exchange.arguments) == _gist(check, check.action.arguments):
+        if same_tool and _gist(check, output.exchange.arguments) == gist:
             if not (output.failed or _WAITS.search(output.folded[:200]) or _asked_again(check, output)):
                 reason = "The same call has already succeeded, and the user did not ask for it again"
                 check.hold("repeated_action", reason, output.source())
