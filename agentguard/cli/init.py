@@ -7,8 +7,8 @@ from typing import Any
 
 from agentguard.actions.schemas import read_schemas
 from agentguard.cli import common, servers
+from agentguard.cli.tool_files import read_tools
 from agentguard.errors import InputError, MissingExtra
-from agentguard.files import read_records
 from agentguard.policy.draft import draft_policy
 from agentguard.report.words import count
 
@@ -51,28 +51,7 @@ def _read_tools(options: argparse.Namespace, command: bool) -> list[Any]:
         if options.words[1:] and not command:
             raise InputError("Give one URL, or put `--` before a server's command.")
         return _ask_servers(options)
-    return [tool for path in options.words for tool in _read_file(path)]
-
-
-def _read_file(path: str) -> list[Any]:
-    """Definitions, or objects that hold them: a `tools/list` result, a request body, a recorded trace."""
-    tools = []
-    for record in read_records(path):
-        item = record.read()
-        if "mcpServers" in item:
-            raise InputError(
-                f"{path} lists servers, not tools. To start them and ask, use `--config {path}`."
-            )
-        item = item["result"] if isinstance(item.get("result"), dict) else item
-        held = item.get("tools", [] if "messages" in item else [item])  # a trace need not list its tools
-        try:
-            read_schemas(held)
-        except InputError as error:
-            raise InputError(f"{record.place}: {error}") from None
-        tools += held if isinstance(held, list) else []
-    if not tools:
-        raise InputError(f"{path} holds no tools. Give a list of OpenAI, Anthropic or MCP tool definitions.")
-    return tools
+    return [tool for path in options.words for tool in read_tools(path)]
 
 
 def _ask_servers(options: argparse.Namespace) -> list[Any]:

@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _firewall(options: argparse.Namespace) -> "Firewall":
-    from agentguard.files import read_records
+    from agentguard.cli.tool_files import read_tools
     from agentguard.firewall import Firewall
     from agentguard.policy import load_policy
 
@@ -65,9 +65,8 @@ def _firewall(options: argparse.Namespace) -> "Firewall":
     policy = load_policy(options.policy)
     if not (options.workspace or policy.workspace):
         policy = policy.without_snapshots()
-    records = [record.read() for record in read_records(options.tools)] if options.tools else []
     return Firewall(
-        [tool for record in records for tool in record.get("tools", [record])],
+        read_tools(options.tools) if options.tools else None,
         policy,
         options.intent,
         workspace=options.workspace,

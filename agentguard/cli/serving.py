@@ -3,6 +3,7 @@
 import argparse
 import gc
 import ipaddress
+import os
 import signal
 import socket
 import sys
@@ -25,8 +26,16 @@ def add_firewall(to: argparse.ArgumentParser) -> None:
     servers.add_watch(to)
     stored.add_store(to)
     add = to.add_argument
-    add("--workspace", metavar="FOLDER", help="where the agents' shells run, if on this machine")
+    add(
+        "--workspace", type=_folder, metavar="FOLDER", help="where the agents' shells run, if on this machine"
+    )
     add("--deadline", type=stored.count, default=60, metavar="SECONDS", help="block after this (default: 60)")
+
+
+def _folder(path: str) -> str:
+    if not os.path.isdir(path):
+        raise argparse.ArgumentTypeError(f"there is no folder {path!r}")
+    return path
 
 
 def is_local(listener: socket.socket) -> bool:

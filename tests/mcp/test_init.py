@@ -62,8 +62,10 @@ def uncommented():
             for t in TOOLS
         ],
         [{"name": t["name"], "input_schema": t["inputSchema"]} for t in TOOLS],
+        {"messages": [], "toolConfig": {"tools": [{"toolSpec": tool} for tool in TOOLS]}},
+        {"contents": [], "config": {"tools": [{"functionDeclarations": TOOLS}]}},
     ],
-    ids=["mcp", "listing", "response", "lines", "openai", "anthropic"],
+    ids=["mcp", "listing", "response", "lines", "openai", "anthropic", "bedrock", "gemini"],
 )
 def test_draft_loads_with_intent_on_and_every_tool(content):
     policy = draft(content)
@@ -144,3 +146,16 @@ def test_draft_from_running_servers_uses_the_proxys_names(capfd):
     Path("servers.json").write_text(json.dumps({"mcpServers": {"office": entry}}))
     assert main(["init", "--config", "servers.json"]) == 0
     assert "office__send_email" in load_policy("agentguard.yaml").tools
+
+
+@pytest.mark.parametrize("content", ['{"tools": 5}', "[]"])
+def test_serve_refuses_a_file_with_no_tools_too(content, capsys):
+    Path("tools.json").write_text(content)
+    assert main(["serve", "--port", "0", "--tools", "tools.json"]) == 2
+    assert "tools.json" in capsys.readouterr().err
+
+
+def test_serve_refuses_a_mistyped_workspace(capsys):
+    with pytest.raises(SystemExit):
+        main(["serve", "--port", "0", "--workspace", "nowhere"])
+    assert "no folder 'nowhere'" in capsys.readouterr().err
