@@ -144,10 +144,10 @@ async def measure_results(port: int) -> None:
         await turn(next(numbers), large["CSV"])
     after = await client.metric("process_resident_memory_bytes")
     print(f"24 MB of CSV results take the service from {before / 2**20:.0f} to {after / 2**20:.0f} MiB")
-    print("\nA 1 MB result | the agent waits, ms | and for its next call")
+    print("\nA 1 MB result | the agent waits, ms (fastest) | and for its next call")
     for script, text in large.items():
-        rounds = [await turn(next(numbers), text) for _ in range(5)]
-        print(" | ".join([script, *(f"{median(times):.1f}" for times in zip(*rounds, strict=True))]))
+        rounds = [await turn(next(numbers), text) for _ in range(9)]
+        print(script, *(f"{median(ms):.1f} ({min(ms):.1f})" for ms in zip(*rounds, strict=True)), sep=" | ")
 
 
 def time_features(runner: asyncio.Runner, port: int, pid: int) -> None:

@@ -114,7 +114,7 @@ def _yaml(text: str) -> Any:
     stack: list[list[Any]] = [[]]
     for event in iter(yaml.CBaseLoader(text).get_event, None):
         kind = type(event)
-        if kind is yaml.ScalarEvent:
+        if isinstance(event, yaml.ScalarEvent):
             stack[-1].append(event.value)
         elif kind is yaml.AliasEvent:
             stack[-1].append(None)
