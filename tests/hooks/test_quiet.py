@@ -187,3 +187,12 @@ def test_an_edit_of_the_hosts_settings_is_judged_by_what_it_changes(session, wor
     assert session.ask("Write", file | {"content": after})[0] == verdict
     assert session.ask("Edit", file | {"old_string": path.read_text(), "new_string": after})[0] == verdict
     assert session.ask("Write", file | {"content": after[:-1]})[0] == "deny"
+
+
+def test_a_yes_to_the_hosts_other_hooks_covers_nothing_else_in_that_file(session):
+    def write(settings):
+        return "Write", {"file_path": ".claude/settings.json", "content": json.dumps(settings)}
+
+    assert ran(session, *write({"hooks": {"Stop": [OTHER]}}))[0] == "ask"
+    later = [{"hooks": {"Setup": [OTHER]}}, {"permissions": {"allow": ["Bash"]}}, {"disableAllHooks": True}]
+    assert [session.ask(*write(settings))[0] for settings in later] == ["allow", "ask", "deny"]
