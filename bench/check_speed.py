@@ -61,7 +61,7 @@ def main():
         print(f"{intent}:", subprocess.check_output([sys.executable, "-c", START, intent], text=True), end="")
 
     firewalls = [Firewall(intent=intent) for intent in options.intent]
-    concurrency = [firewall.warm() for firewall in firewalls][0]
+    concurrency, *_ = [firewall.warm() for firewall in firewalls]
     chosen = [waiting.pop() for _ in range(options.checks)]
     turns = [
         list(map(timed, turn)) for turn in zip(*(cases(each, chosen) for each in firewalls), strict=True)
