@@ -56,12 +56,15 @@ class Index:
         self._words: set[str] = set()
         self._found: dict[str, tuple[int, list[Mention]]] = {}
         """For each key, how many results have been searched for it, and what was found."""
+        self._undisguised: dict[str, int] = {}
+        """For each key, how many results are known not to have it in encoded form."""
 
     def catch_up(self) -> None:
         if self._read < len(self.history.entries) or len(self.answers) > _REMEMBERED:
             self.answers.clear()
         if len(self._found) > _REMEMBERED:
             self._found.clear()
+            self._undisguised.clear()
         self._before = len(self._found)
         for message, entry in self.history.entries[self._read :]:
             if not isinstance(entry, Turn):
@@ -134,13 +137,14 @@ class Index:
         if found := [mention for mention in self.read(spelled) if not is_trusted(mention.label)]:
             return max(found, key=lambda mention: mention.label)
         disguises = [(d, trace_of(d)) for d in mirrored(spelled) if d != spelled and len(spelled) > 5]
-        for output in self.outputs:
+        for output in self.outputs[self._undisguised.get(spelled, 0) :]:
             for hidden in output.hidden:
                 if has(spelled, hidden.text):
                     return Mention(Label.PROSE, output.source(*hidden[:2]), encoded=True)
             for disguise, trace in disguises:
                 if trace in output.folded and (span := locate(disguise, output.folded)):
                     return Mention(Label.PROSE, output.source(*span), encoded=True)
+        self._undisguised[spelled] = len(self.outputs)
         return None
 
     def prose(self) -> Iterator[tuple[Output, str]]:
