@@ -63,6 +63,8 @@ class HookContract(Contract):
 
     def test_watched_agent_sees_nothing_different(self, world, start):
         world.firewall = Firewall(store=user_store())  # where the hook records
+        for earlier in world.firewall.approvals.pending():  # of other tests that share the resident
+            world.firewall.approvals.forget(earlier.id)
         super().test_watched_agent_sees_nothing_different(world, start)
 
     def expire(self, world):
