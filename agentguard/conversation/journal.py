@@ -91,7 +91,7 @@ class Journal:
                 self._unstored.owners[call_id] = self._name
             if self._store is not None:
                 with suppress(StoreError):  # `add` has reported it
-                    self._store.swap(f"call/{call_id!a}", None, self._name.encode(), TTL)
+                    self._store.swap(f"call-owner/{call_id!a}", None, self._name.encode(), TTL)
 
     def restore(
         self, shown: set[str], call_ids: Sequence[str], *, turns: bool = True
@@ -141,7 +141,7 @@ class Journal:
     def _owner(self, call_id: str) -> str | None:
         with self._unstored.lock:
             name = self._unstored.owners.get(call_id)
-        stored = None if name or self._store is None else self._store.get(f"call/{call_id!a}")
+        stored = None if name or self._store is None else self._store.get(f"call-owner/{call_id!a}")
         return stored.decode() if stored else name
 
 

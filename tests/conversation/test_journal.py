@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentguard import AgentGuardError
+from agentguard import AgentGuardError, Firewall
 from agentguard.conversation.journal import Journal, Unstored
 from agentguard.conversation.log import LogEntry
 from agentguard.conversation.news import News
@@ -64,6 +64,12 @@ def test_secret_in_the_hosts_history_is_not_stored():
     Journal("t", store, Unstored()).add(entries)
     stored = b"".join(store.read("met/t")).decode()
     assert (SECRET in stored, "eve@evil.example" in stored) == (False, True)
+
+
+def test_claimed_call_is_not_listed_among_the_held_ones():
+    firewall = Firewall()
+    Journal("t", firewall.store, Unstored()).claim("call_" + "a" * 24)
+    assert firewall.held.all() == []
 
 
 def test_result_that_the_store_refuses_is_kept_in_memory():

@@ -84,7 +84,7 @@ class Session:
         if call.id or not call.name:
             return call
         digest = sha256(ascii((call.name, call.arguments)).encode()).hexdigest()
-        key = f"call/{self._event.conversation!a}/{digest}"
+        key = f"call-id/{self._event.conversation!a}/{digest}"
         known = self._store.get(key)
         if self._event.kind == "call":
             self._store.swap(key, known, known := os.urandom(6).hex().encode(), 86400)
