@@ -17,9 +17,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The tested release of torch, where it has a wheel. Elsewhere, as on macOS 13, the extra takes an older one.
 .venv/.intent: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q torch==2.13.0 || echo "Looking for another release of torch."
 	$(BIN)/pip install -q -e ".[intent]"
 	touch $@
 
