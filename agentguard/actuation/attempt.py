@@ -11,7 +11,7 @@ from agentguard.actions.workspace import Workspace
 from agentguard.actuation.decision import Stop
 from agentguard.conversation import Conversation
 from agentguard.conversation.identity import Identity, identify
-from agentguard.errors import AgentGuardError
+from agentguard.errors import AgentGuardError, Unreadable
 from agentguard.evidence import StoreError
 from agentguard.types import Action, Context, Decision, Finding, Verdict
 
@@ -64,9 +64,14 @@ class Attempt(Struct):
         return self.known_as
 
     def block(self, error: Exception) -> None:
-        code = "store_error" if isinstance(error, StoreError) else "enforcement_error"
-        stop = error if isinstance(error, Stop) else Stop(code, cause(error))
-        self.verdict = stop.block(self.verdict)
+        self.verdict = as_stop(error).block(self.verdict)
+
+
+def as_stop(error: Exception) -> Stop:
+    """Any failure, as a block under the code that fits it."""
+    if isinstance(error, Stop | Unreadable):
+        return Stop(error.code, str(error))
+    return Stop("store_error" if isinstance(error, StoreError) else "enforcement_error", cause(error))
 
 
 def name_of(conversation: Any) -> str | None:

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import sys
-import time
 
 from msgspec.structs import replace
 
@@ -12,6 +11,7 @@ from agentguard.actions.paths import is_guard_file
 from agentguard.actions.workspace import Workspace, repository_of, within
 from agentguard.actuation.snapshots import Change, SnapshotError, Trash
 from agentguard.cli import common
+from agentguard.cli.stored import moment
 from agentguard.integrations.trash_tools import SHOWN, describe, summarise
 from agentguard.types import printable
 
@@ -96,8 +96,7 @@ def _show(change: Change) -> None:
 
 
 def _title(change: Change) -> str:
-    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(change.snapshot.created))
-    return f"{when}  {change.snapshot.call or 'a delete'}"
+    return f"{moment(change.snapshot.created)}  {change.snapshot.call or 'a delete'}"
 
 
 def _agreed() -> bool:

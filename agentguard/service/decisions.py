@@ -6,16 +6,14 @@ from time import perf_counter
 
 from fastapi import APIRouter, Response
 
-from agentguard.actuation.attempt import cause
-from agentguard.actuation.decision import refuse, watched
+from agentguard.actuation.attempt import as_stop
+from agentguard.actuation.decision import allowed, watched
 from agentguard.conversation import Conversation, Conversations
-from agentguard.errors import Unreadable
-from agentguard.evidence import StoreError
 from agentguard.firewall import Firewall
 from agentguard.service import bodies
 from agentguard.service.metrics import Metrics
 from agentguard.service.wire import Id, Json
-from agentguard.types import Context, Decision, Finding, Refused, ToolCall, Verdict
+from agentguard.types import Context, Decision, Refused, ToolCall, Verdict
 
 Step = Callable[[Firewall, ToolCall, Conversation, Context], Awaitable[Verdict]]
 
@@ -31,7 +29,7 @@ def add_decisions(api: APIRouter, base: Firewall, conversations: Conversations, 
         except Refused as refusal:
             verdict = refusal.verdict
         except Exception as error:
-            verdict = refuse(call, Finding("actuation", _code(error), cause(error), "deny"), ())
+            verdict = as_stop(error).block(allowed(call))
             verdict = watched(verdict) if base.policy.mode == "watch" else verdict
         metrics.count(operation, verdict, perf_counter() - start)
         return verdict
@@ -69,9 +67,3 @@ def add_decisions(api: APIRouter, base: Firewall, conversations: Conversations, 
             return await asyncio.to_thread(firewall.accept, body.receipt, call, body.handler, context)
 
         return Json(bodies.answer(await decide("redeem", id, body, step)))
-
-
-def _code(error: Exception) -> str:
-    if isinstance(error, Unreadable):
-        return error.code
-    return "store_error" if isinstance(error, StoreError) else "enforcement_error"
