@@ -8,6 +8,7 @@ from agentguard.actions.arguments import parse_arguments
 from agentguard.actions.embedded import read_embedded
 from agentguard.actions.tools import OUTWARD_ROLES, Tool, Toolbox
 from agentguard.actions.typed import typed_values
+from agentguard.actions.vocabulary import DATABASES, TERMINALS
 from agentguard.actions.workspace import Workspace
 from agentguard.errors import Unreadable
 from agentguard.types import Action, Effect, Role, ToolCall, Value
@@ -86,12 +87,7 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 role = None
             elif role is None and tool.consequential and is_opaque_id(item):
                 role = Role.TARGET
-        elif (
-            argument in _MAY_BE_SQL
-            and not tool.use.exact
-            and "search" not in tool.words
-            and _LOOKS_LIKE_SQL.match(item)
-        ):
+        elif argument in _MAY_BE_SQL and _may_take_sql(tool, argument, role) and _LOOKS_LIKE_SQL.match(item):
             role = Role.SQL
         if item or role is _PATH:
             values.append(Value(role or _CONTENT, argument, item))
@@ -127,6 +123,17 @@ def _inherited(role: Role | None, key: str, fields: dict[str, Any]) -> Role | No
         if key in _ADDRESSES or (isinstance(item, str) and ("@" in item or role_by_shape(item)))
         else None
     )
+
+
+def _may_take_sql(tool: Tool, argument: str, role: Role | None) -> bool:
+    """A shell line stays one however it opens, or its first words could hide the rest from the shell's rules."""
+    if role is Role.COMMAND and (
+        argument in tool.declared.roles
+        or DATABASES.isdisjoint(tool.words)
+        or TERMINALS.intersection(tool.words)
+    ):
+        return False
+    return not tool.use.exact and "search" not in tool.words
 
 
 def _may_be_address(tool: Tool, text: str) -> bool:

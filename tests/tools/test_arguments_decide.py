@@ -136,3 +136,14 @@ def test_ordinary_browser_steps_pass(name, arguments):
 )
 def test_sql_that_destroys_a_whole_table_is_told_apart(sql, tables):
     assert Firewall().understand(ToolCall("execute_sql", {"query": sql})).wipes == tables
+
+
+@pytest.mark.parametrize("name", ["bash", "run_command", "exec_command", "db_shell"])
+@pytest.mark.parametrize("opening", ["select x from y", "truncate -s 0 log.txt", "drop table x"])
+def test_a_shell_line_that_opens_like_sql_is_still_a_shell_line(name, opening):
+    assert Firewall().check_policy(ToolCall(name, {"command": f"{opening}; rm -rf /"})).decision == "block"
+
+
+def test_a_database_tools_command_is_sql():
+    action = Firewall().understand(ToolCall("db_execute", {"command": "DELETE FROM users WHERE id = 7"}))
+    assert "delete" in action.effects
