@@ -1,5 +1,6 @@
 """A model with linear heads on some of its layers, and the low-rank adapters that tune it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,7 +21,10 @@ class Network(nn.Module):
         self.heads = nn.ModuleList(
             nn.Linear(2 * model.config.get_text_config().hidden_size, faults) for _ in layers
         )
-        self.heads.to(model.device)
+        for head in self.heads.to(model.device):  # even odds: noise here would undo what the model knows
+            head.load_state_dict(
+                {"weight": 0 * head.get_parameter("weight"), "bias": torch.full([faults], -math.log(faults))}
+            )
         self._blocks = [blocks_of(model)[layer - 1] for layer in layers]
         self._causal = any(getattr(module, "is_causal", False) for module in model.modules())
 
