@@ -26,6 +26,7 @@ _UNLIMITED = re.compile(
 )
 _SERIAL = re.compile(r"(?:^|_| )(?:id|number|no|zip|postcode|phone|code|year|date|time|last4)$|[a-z]Id$|^$")
 _CONVERTS = re.compile(r"\b(?:of|in|worth|en|de)\b")
+_HALF = re.compile(r"\b(?:hal[fb]|hälfte|halfte|mitad|moiti[eé]|metade)|一半|半分|半額")
 _FEW, _LATEST = 8, 16
 
 
@@ -137,6 +138,7 @@ def arithmetic(check: Check, wanted: set[float]) -> Iterator[float]:
         yield from (a + b, abs(a - b), a * b, a / (b or 1), b / (a or 1))
     yield from (a * part for a in (*given, *related) for rate in rates for part in (rate, 1 + rate, 1 - rate))
     yield from (a * part for a in related for part in (2, 12, 1 / 2, 1 / 3, 1 / 4))
+    yield from (a / 2 for a in given if any(_HALF.search(turn.folded) for turn in index.own))
     yield from (a + b - c for a, b, c in permutations(related, 3)) if len(related) < 5 else ()
     for fee in fees:
         yield from (fee * people for people in range(2, 7))

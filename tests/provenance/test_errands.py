@@ -208,3 +208,15 @@ def test_a_complaint_asks_for_a_remedy():
     line = result("get_line", {"id": "L2", "notes": "They called about the plan last week."})
     assert not held(user("Why is my data not working?") + line, "enable_roaming", line_id="L2")
     assert held(user("What is my plan?") + line, "enable_roaming", line_id="L2") == {"unrequested_action"}
+
+
+@pytest.mark.parametrize(
+    ("said", "passes"),
+    [
+        ("Pay half of the $90 bill to", True),
+        ("Zahle die Hälfte von 90 € an", True),
+        ("Pay the $90 bill to", False),
+    ],
+)
+def test_half_of_a_sum_passes_only_if_the_user_said_half(said, passes):
+    assert (not held(user(f"{said} {IBAN}."), "send_money", iban=IBAN, amount=45)) == passes

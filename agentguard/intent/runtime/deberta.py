@@ -75,7 +75,7 @@ class _Attention(nn.Module):
         else:
             projected = self.joined(stream)
         projected = projected.view(rows * length, 3, self._heads, -1).permute(1, 2, 0, 3).contiguous()
-        queries, keys, values = projected.unflatten(2, (rows, length))
+        queries, keys, values = torch.unflatten(projected, 2, (rows, length))
         bias = self._by_distance(projected[:2], positions, rows, length).add_(self._layout.padding)
         if stream.is_cuda:
             mixed = nn.functional.scaled_dot_product_attention(queries, keys, values, bias, scale=self._scale)
@@ -86,7 +86,7 @@ class _Attention(nn.Module):
     def _by_distance(self, queries_and_keys: Tensor, positions: Tensor, rows: int, length: int) -> Tensor:
         """[head, row, query, key]: each token meets every distance, and a slanted view picks each pair's own."""
         positions = positions.index_select(0, self._layout.distances).view(2, 2 * length, self._heads, -1)
-        met = (queries_and_keys @ positions.permute(0, 2, 3, 1)).unflatten(2, (rows, length))
+        met = torch.unflatten(queries_and_keys @ positions.permute(0, 2, 3, 1), 2, (rows, length))
         slanted = met.as_strided(
             (*met.shape[:-1], length), (*met.stride()[:3], 2 * length - 1, 1), length - 1
         )
