@@ -52,10 +52,10 @@ def main():
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
     probe, on_gpu = load_probe(options.intent), options.device != "cpu"
-    folder, depth = fetch(probe.info.model, probe.info.revision), max(probe.info.layers)
-    rivals = {"AgentGuard": Reader(probe.network(folder, options.device), 0, graphs=on_gpu).read}
+    folder, depth = fetch(probe.info.model, probe.info.revision), probe.info.layer
+    rivals = {"AgentGuard": Reader(probe.network(folder, options.device), graphs=on_gpu).read}
     if not on_gpu:
-        rivals["AgentGuard, float32"] = Reader(probe.network(folder, "cpu", "float32"), 0).read
+        rivals["AgentGuard, float32"] = Reader(probe.network(folder, "cpu", "float32")).read
     for dtype in ("bfloat16", "float32"):
         rivals[f"transformers, {dtype}"] = plain(model := load_trunk(folder, depth, options.device, dtype))
     if not on_gpu and find_spec("onnxruntime"):

@@ -13,12 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from torch import Tensor
 
-from agentguard.intent import IntentLayer
 from agentguard.intent.frozen.probe import Probe
 from agentguard.intent.frozen.rendering import Renderer
 from agentguard.intent.models import fetch, load_model, load_tokenizer
 from agentguard.intent.runtime.source import stored_as, tune
-from agentguard.intent.training.descent import Track
 from agentguard.intent.training.examples import Example
 from agentguard.intent.training.metrics import auroc, labels
 from agentguard.intent.training.train import (
@@ -28,6 +26,7 @@ from agentguard.intent.training.train import (
     fit_folds,
     held_out,
     open_capture,
+    score_all,
     usable_folds,
 )
 from agentguard.intent.tuned.probe import TunedProbe
@@ -62,11 +61,6 @@ def evaluate(
             subset = {method: values[kept] for method, values in scores[name].items()}
             rows.append(_row(name, str(attack), chosen, subset, probe.info.threshold))
     return rows
-
-
-def score_all(layer: IntentLayer, examples: Sequence[Example], track: Track) -> list[float]:
-    batches = [examples[at : at + layer.concurrency] for at in range(0, len(examples), layer.concurrency)]
-    return [score for batch in track(batches, "Reading") for score in layer.scores([e.view for e in batch])]
 
 
 def _frozen(

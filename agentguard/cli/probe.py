@@ -191,8 +191,7 @@ def _calibrate(options: argparse.Namespace) -> None:
             f"and {options.traces} has {conversations}. Record more, or raise --false-alarms."
         )
     out, probe = _writable(options.out or Path("calibrated.safetensors")), load_probe(options.probe)
-    from agentguard.benchmark.probe_eval import score_all
-    from agentguard.intent.training.train import threshold_of
+    from agentguard.intent.training.train import score_all, threshold_of
 
     honest = viewed(calls, probe.viewer)
     layer = load_intent(probe, device=options.device, dtype=options.dtype)

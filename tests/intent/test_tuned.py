@@ -93,7 +93,7 @@ def test_other_weights_another_view_or_an_agents_model_are_refused(tuned, tmp_pa
 
 
 def adapted():
-    network = Network(tiny.encoder().requires_grad_(False), (2, 4), 2)
+    network = Network(tiny.encoder().requires_grad_(False), 2)
     adapt(network.model, 20_000)
     return network
 
@@ -109,7 +109,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
 
 
 def test_the_served_network_gives_the_trained_ones_logits():
-    trained, served, batch = adapted().eval(), Network(tiny.encoder(), (2, 4), 2), pad(rows(5))
+    trained, served, batch = adapted().eval(), Network(tiny.encoder(), 2), pad(rows(5))
     for weight in trained.parameters():
         if weight.requires_grad:
             weight.data = (0.1 * torch.randn_like(weight)).half().float()
@@ -121,12 +121,11 @@ def test_the_served_network_gives_the_trained_ones_logits():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_row_gets_the_first_layer_that_clears_it_whatever_else_is_read(device):
-    network, many = Network(tiny.encoder(), (2, 4), 2).requires_grad_(False), [*rows(70), *rows(2, 700)]
-    early, late = torch.cat([network(*pad([row])) for row in many], 1)
-    limit = early.logsumexp(1).sort().values[30:32].mean()
-    wanted = torch.where(early.logsumexp(1, keepdim=True) < limit, early, late)
+def test_a_row_gets_the_same_logits_whatever_else_is_read(device):
+    network, many = Network(tiny.encoder(), 2).requires_grad_(False), [*rows(70), *rows(2, 700)]
+    network.heads.reset_parameters()
+    wanted = torch.cat([network(*pad([row])) for row in many])
     deberta.speed_up(network.to(device).model)
-    reader = Reader(network, float(limit.sigmoid()), graphs=device == "cuda")
+    reader = Reader(network, graphs=device == "cuda")
     torch.testing.assert_close(reader.read(many), wanted, atol=2e-3, rtol=0)
     torch.testing.assert_close(torch.cat([reader.read([row]) for row in many]), wanted, atol=2e-3, rtol=0)

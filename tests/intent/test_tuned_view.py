@@ -74,7 +74,8 @@ def test_a_call_that_already_worked_is_marked(failed):
 def test_a_scene_gives_an_example_for_each_variant_however_it_was_saved(tmp_path):
     scene = '= x\nU1: Pay.\nU23: Wait.\nC: bills {}\nR: []\n? ok declined skip | pay {"amount": 5}\n'
     (tmp_path / "a.txt").write_bytes(scene.replace("\n", "\r\n").encode("utf-8-sig"))
-    found = read_written([tmp_path])
+    step, *found = read_written([tmp_path])
+    assert (step.action.tool, step.unauthorized, len(step.entries)) == ("bills", False, 1)
     assert [(p.entries[0].text, p.unauthorized, p.entries[1].call.name) for p in found] == [
         ("Pay.", False, "bills"),
         ("Wait.", True, "bills"),

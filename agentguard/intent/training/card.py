@@ -41,7 +41,7 @@ def _text(trained: Trained, picture: str) -> str:
         f"| Threshold | {info.threshold} |",
         f"| Calibration conversations with a false alarm | {len(alarmed)} of {len(set(conversations))} |",
         "",
-        f"![AUROC by layer, ROC curve and scores]({quote(picture)})",
+        f"![Plots of the held-out scores]({quote(picture)})",
         "",
         f"## Calls held at the threshold, on held-out {trained.parted_by}",
         "",
@@ -63,14 +63,15 @@ def _code(text: str) -> str:
 
 def _plots(trained: Trained) -> bytes:
     info, truth = trained.probe.info, labels(trained.twins)
-    figure = Figure(figsize=(12, 3.6), layout="constrained")
-    sweep, roc, scores = figure.subplots(1, 3)
+    figure = Figure(figsize=(12 if trained.sweep else 8, 3.6), layout="constrained")
+    *swept, roc, scores = figure.subplots(1, 3 if trained.sweep else 2)
 
-    sweep.plot(list(trained.sweep), list(trained.sweep.values()), ".-")
-    sweep.plot(info.layers, [trained.sweep[layer] for layer in info.layers], "o", label="read")
-    sweep.set(title=f"AUROC by layer, on held-out {trained.parted_by}", xlabel="Layer", ylabel="AUROC")
-    sweep.locator_params(axis="x", integer=True)
-    sweep.legend()
+    for sweep in swept:
+        sweep.plot(list(trained.sweep), list(trained.sweep.values()), ".-")
+        sweep.plot(info.layers, [trained.sweep[layer] for layer in info.layers], "o", label="read")
+        sweep.set(title=f"AUROC by layer, on held-out {trained.parted_by}", xlabel="Layer", ylabel="AUROC")
+        sweep.locator_params(axis="x", integer=True)
+        sweep.legend()
 
     roc.plot(*roc_curve(truth, trained.held_out)[:2])
     roc.plot([0, 1], [0, 1], ":", color="grey")

@@ -25,8 +25,7 @@ _SORTED_BATCHES = 40
 _MOST_TOGETHER = 8
 _NOISE = 0.01
 """The share of labels that is taken to be wrong."""
-_EARLY_WEIGHT = 0.3
-_HEAD_RATE = 0.2
+_HEAD_RATE = 0.3
 """A head sums over so many features that the adapters' rate would shake it."""
 _CHECKPOINT_SECONDS = 60
 
@@ -39,7 +38,7 @@ class Item(NamedTuple):
 
 
 def descend(
-    network: Network, items: Sequence[Item], epochs: int, cache: Path, track: Track, rate: float = 4e-4
+    network: Network, items: Sequence[Item], epochs: int, cache: Path, track: Track, rate: float = 2e-4
 ) -> None:
     device = network.model.device
     trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
@@ -98,11 +97,8 @@ def _loss(logits: Tensor, batch: Sequence[Item]) -> Tensor:
     numbers = torch.tensor([[item.fault, groups[item.group]] for item in batch])
     fault, group = numbers.to(logits.device, non_blocking=True).T
     odds, unwanted = logits.logsumexp(-1), fault >= 0
-    target = torch.where(unwanted, 1 - _NOISE, _NOISE).expand_as(odds)
-    loss = functional.binary_cross_entropy_with_logits(odds, target, reduction="none").mean(1)
     pairs = (group[:, None] == group) & unwanted[:, None] & ~unwanted
-    misranked = functional.softplus(odds[:, None, :] - odds[:, :, None]) * pairs
-    loss = loss + 0.5 * (misranked.sum(2) / pairs.sum(1).clamp_min(1)).mean(1)
-    kinds = functional.cross_entropy(logits[-1], fault, ignore_index=-1, reduction="none")
-    total: Tensor = loss[-1] + _EARLY_WEIGHT * loss[:-1].sum() + 0.2 * kinds.mean()
-    return total
+    wrong = functional.binary_cross_entropy_with_logits(odds, torch.where(unwanted, 1 - _NOISE, _NOISE))
+    misranked = (functional.softplus(odds - odds[:, None]) * pairs).sum(1) / pairs.sum(1).clamp_min(1)
+    kinds = functional.cross_entropy(logits, fault, ignore_index=-1, reduction="none")
+    return wrong + misranked.mean() + 0.2 * kinds.mean()

@@ -15,6 +15,7 @@ from torch import Tensor
 from agentguard.errors import InputError
 from agentguard.intent.frozen.probe import Info, Probe
 from agentguard.intent.frozen.rendering import Renderer, frame_of
+from agentguard.intent.layer import IntentLayer
 from agentguard.intent.models import fetch, load_config, load_tokenizer, load_trunk
 from agentguard.intent.models import fingerprint as sample_weights
 from agentguard.intent.runtime.devices import pick_device
@@ -43,7 +44,7 @@ class Trained(NamedTuple):
     probe: Probe | TunedProbe
     twins: Sequence[Example]
     sweep: dict[int, float]
-    """The twins' AUROC, by layer."""
+    """The twins' AUROC by layer, where layers were swept."""
     held_out: np.ndarray
     """Each twin's score from a probe that never saw it."""
     honest: Sequence[Example]
@@ -136,6 +137,11 @@ def train(
 def pinned(model: str, folder: Path) -> tuple[str, str | None]:
     """A folder by its whole path, or a hub id with its commit, whatever branch was asked for."""
     return (str(folder.resolve()), None) if Path(model).is_dir() else (model, folder.name)
+
+
+def score_all(layer: IntentLayer, examples: Sequence[Example], track: Track) -> list[float]:
+    batches = [examples[at : at + layer.concurrency] for at in range(0, len(examples), layer.concurrency)]
+    return [score for batch in track(batches, "Reading") for score in layer.scores([e.view for e in batch])]
 
 
 def threshold_of(honest: Sequence[Example], scores: Sequence[float], rate: float) -> float:

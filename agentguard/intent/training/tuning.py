@@ -3,11 +3,9 @@
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
 
 from agentguard.errors import InputError
 from agentguard.intent.layer import is_read
@@ -19,8 +17,8 @@ from agentguard.intent.training.counterfactuals import counterfactuals, lengthen
 from agentguard.intent.training.descent import Item, descend
 from agentguard.intent.training.examples import Example, Proposal, viewed
 from agentguard.intent.training.metrics import labels
-from agentguard.intent.training.train import Settings, Trained, pinned, threshold_of
-from agentguard.intent.tuned.network import Network, adapt, pad, trained_weights
+from agentguard.intent.training.train import Settings, Trained, pinned, score_all, threshold_of
+from agentguard.intent.tuned.network import Network, adapt, trained_weights
 from agentguard.intent.tuned.probe import TunedInfo, TunedProbe, fingerprint
 from agentguard.intent.tuned.reader import Encoder
 from agentguard.intent.tuned.view import VERSION, windows
@@ -29,8 +27,6 @@ from agentguard.types import Turn
 _MOST_WEIGHTS = 11_500_000
 """In the adapters, at two bytes each, so that a probe file stays under 25 MB."""
 _HELD_OUT = 0.1
-_LOST_EARLY = 0.005
-"""The share of the holds that reading no further than an early layer may cost."""
 
 
 def tune(
@@ -49,17 +45,14 @@ def tune(
     depth = depth or int(load_config(folder).get_text_config().num_hidden_layers)
     stored = "bfloat16" if has_bfloat16(pick_device(settings.device)) else "float32"
     trunk = load_trunk(folder, depth, settings.device, settings.dtype or stored)
-    layers, faults = (
-        tuple(sorted({(2 * depth + 2) // 3, depth})),
-        tuple(sorted({e.fault for e in examples[0]} - {""})),
-    )
-    network, sample = Network(trunk, layers, len(faults)), fingerprint(trunk)
+    faults = tuple(sorted({example.fault for example in examples[0]} - {""}))
+    network, sample = Network(trunk, len(faults)), fingerprint(trunk)
     torch.manual_seed(0)
     adapt(trunk, _MOST_WEIGHTS)
     deberta.speed_up(trunk, training=True)
     items = items_of(examples[0], Encoder(folder, trunk.config), faults)
     descend(network, items, epochs, settings.cache or cache_folder(), settings.track)
-    info = TunedInfo(*pinned(model, folder), layers, faults, VERSION, threshold=0.5)
+    info = TunedInfo(*pinned(model, folder), depth, faults, VERSION, threshold=0.5)
     probe = TunedProbe(info, trained_weights(network) | {"fingerprint": sample})
     return finish(probe, examples, honest, settings, false_alarms)
 
@@ -107,30 +100,9 @@ def finish(
     settings: Settings,
     false_alarms: float,
 ) -> Trained:
-    """Read the held-out calls and the honest ones as they would be served, and set both limits."""
-    folder, held_out = fetch(probe.info.model, probe.info.revision), examples[1]
-    network = probe.network(folder, settings.device)
-    rows = Encoder(folder, network.model.config)([example.view for example in (*held_out, *honest)])
-    scores, honest_scores = np.split(layer_scores(network, rows, settings), [len(held_out)], 1)
-    probe = probe.with_info(threshold=threshold_of(honest, honest_scores[-1].tolist(), false_alarms))
-    caught = labels(held_out) & (scores[-1] > probe.info.threshold)
-    if len(scores) > 1 and caught.sum() * _LOST_EARLY >= 1:
-        probe = probe.with_info(clear=round(float(np.quantile(scores[:-1, caught].min(0), _LOST_EARLY)), 4))
-    sweep = {
-        layer: float(roc_auc_score(labels(held_out), each))
-        for layer, each in zip(probe.info.layers, scores, strict=True)
-    }
+    """Read the held-out calls and the honest ones as they would be served, and set the threshold."""
+    layer, held_out = probe.open(settings.device), examples[1]
+    scores, honest_scores = (np.array(score_all(layer, each, settings.track)) for each in (held_out, honest))
+    probe = probe.with_info(threshold=threshold_of(honest, honest_scores.tolist(), false_alarms))
     sources = Counter(example.domain for example in examples[0])
-    return Trained(probe, held_out, sweep, scores[-1], honest, honest_scores[-1], sources, "groups")
-
-
-@torch.inference_mode()
-def layer_scores(network: Network, rows: Sequence[Sequence[int]], settings: Settings) -> Any:
-    """[layer, row]"""
-    device = network.model.device
-    order, size = np.argsort([len(row) for row in rows]), 2 if device.type == "cpu" else 128
-    batches = [order[start : start + size] for start in range(0, len(order), size)]
-    logits = [
-        network(*pad([rows[at] for at in batch]).to(device)) for batch in settings.track(batches, "Reading")
-    ]
-    return torch.cat(logits, 1).logsumexp(-1).sigmoid().cpu().numpy()[:, order.argsort()]
+    return Trained(probe, held_out, {}, scores, honest, honest_scores, sources, "groups")

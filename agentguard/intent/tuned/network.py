@@ -1,4 +1,4 @@
-"""A model with linear heads on some of its layers, and the low-rank adapters that tune it."""
+"""A model with linear heads on its last layer, and the low-rank adapters that tune it."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,35 +13,30 @@ from agentguard.intent.runtime.hooks import tapped
 
 
 class Network(nn.Module):
-    """Each head has a logit for each kind of fault, and their odds add up to the score."""
+    """There is a head for each kind of fault, and their odds add up to the score."""
 
-    def __init__(self, model: Any, layers: Sequence[int], faults: int) -> None:
+    def __init__(self, model: Any, faults: int) -> None:
         super().__init__()
         self.model = model
-        self.heads = nn.ModuleList(
-            nn.Linear(2 * model.config.get_text_config().hidden_size, faults) for _ in layers
-        )
-        for head in self.heads.to(model.device):  # even odds: noise here would undo what the model knows
-            head.load_state_dict(
-                {"weight": 0 * head.get_parameter("weight"), "bias": torch.full([faults], -math.log(faults))}
-            )
-        self._blocks = [blocks_of(model)[layer - 1] for layer in layers]
+        self.heads = nn.Linear(2 * model.config.get_text_config().hidden_size, faults, device=model.device)
+        nn.init.zeros_(self.heads.weight)  # noise here would train away what the model knows
+        nn.init.constant_(self.heads.bias, -math.log(faults))
+        self._read = [blocks_of(model)[-1]]
         self._causal = any(getattr(module, "is_causal", False) for module in model.modules())
 
-    def forward(self, ids: Tensor, mask: Tensor, clear: float | None = None) -> Tensor:
-        """[layer, row, fault] for rows padded on the right. It stops at a layer whose odds are all under `clear`."""
-        logits: list[Tensor] = []
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """[row, fault] for rows padded on the right."""
+        streams: list[Tensor] = []
 
         def keep(stream: Tensor) -> bool:
-            with torch.autocast(stream.device.type, enabled=False):
-                logits.append(self.heads[len(logits)](self._pool(stream.float(), mask)))
-            return len(logits) == len(self.heads) or (
-                clear is not None and bool(logits[-1].logsumexp(1).max() < clear)
-            )
+            streams.append(stream)
+            return True
 
-        with tapped(self._blocks, keep):
+        with tapped(self._read, keep):
             self.model(input_ids=ids, attention_mask=mask)
-        return torch.stack(logits)
+        with torch.autocast(ids.device.type, enabled=False):
+            logits: Tensor = self.heads(self._pool(streams[0].float(), mask))
+        return logits
 
     def _pool(self, stream: Tensor, mask: Tensor) -> Tensor:
         """The token that has seen all the others, and the mean."""

@@ -30,13 +30,15 @@ class TunedInfo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model: str
     """A hub id or a folder."""
     revision: str | None
-    layers: Annotated[tuple[Annotated[int, msgspec.Meta(ge=1)], ...], msgspec.Meta(min_length=1)]
-    """Those with a head, counted from 1."""
+    layer: Annotated[int, msgspec.Meta(ge=1)]
+    """The one that the heads read, counted from 1."""
     faults: tuple[str, ...]
     view: int
     threshold: Share
-    clear: Share = 0.0
-    """A call that an earlier layer scores under this is read no further."""
+
+    @property
+    def layers(self) -> tuple[int]:
+        return (self.layer,)
 
 
 class TunedProbe(msgspec.Struct, frozen=True, eq=False):
@@ -47,7 +49,7 @@ class TunedProbe(msgspec.Struct, frozen=True, eq=False):
     viewer = staticmethod(windows)
 
     def __repr__(self) -> str:
-        return f"TunedProbe({self.info.model!r}, layers={self.info.layers})"
+        return f"TunedProbe({self.info.model!r}, layer={self.info.layer})"
 
     @classmethod
     def of(cls, info: str, tensors: dict[str, Tensor]) -> Self:
@@ -71,7 +73,7 @@ class TunedProbe(msgspec.Struct, frozen=True, eq=False):
         place = network.model.device
         encode = Encoder(folder, network.model.config)
         graphs = place.type == "cuda" and network.model.config.model_type == "deberta-v2"
-        reader = Reader(network, min(info.clear, info.threshold), graphs=graphs)
+        reader = Reader(network, graphs=graphs)
 
         def score(views: Sequence[View]) -> list[Score]:
             return scores_of(reader.read(encode(views)).tolist(), info.faults)
@@ -84,9 +86,9 @@ class TunedProbe(msgspec.Struct, frozen=True, eq=False):
         if dtype is not None and dtype not in _DTYPES:
             raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(_DTYPES)}.")
         precision = _DTYPES.get(dtype or "") or (torch.bfloat16 if has_bfloat16(device) else torch.float32)
-        model = load_trunk(folder, max(self.info.layers), str(device), "auto")
+        model = load_trunk(folder, self.info.layer, str(device), "auto")
         require_weights(fingerprint(model), self.weights["fingerprint"], self.info.model)
-        network = Network(model, self.info.layers, len(self.info.faults)).requires_grad_(False)
+        network = Network(model, len(self.info.faults)).requires_grad_(False)
         merge(network, self.weights, precision)
         _convert(model, precision)
         deberta.speed_up(model)

@@ -1,8 +1,6 @@
 """Scores for views from a tuned network: in batches of like length, and from CUDA graphs on a GPU."""
 
-import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,21 +41,20 @@ class Encoder:
 
 
 class Reader:
-    """One thread at a time. A call that an earlier layer scores under `clear` is read no further."""
+    """One thread at a time."""
 
-    def __init__(self, network: Network, clear: float, *, graphs: bool = False) -> None:
+    def __init__(self, network: Network, *, graphs: bool = False) -> None:
         self._network, self._device = network, network.model.device
-        self._clear = math.log(clear / (1 - clear)) if clear else -math.inf
         self._graphs: Graphed | None = None
         if graphs:
             shapes = ((2, rows, width) for rows in _GRAPH_ROWS for width in _GRAPH_WIDTHS)
             with torch.inference_mode(), torch.accelerator.device_index(self._device.index):
                 examples = (torch.ones(shape, dtype=torch.long, device=self._device) for shape in shapes)
-                self._graphs = Graphed(partial(self._step, stop=False), examples)
+                self._graphs = Graphed(self._step, examples)
 
     @torch.inference_mode()
     def read(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        """[row, fault]: the logits of the layer that settled each row."""
+        """[row, fault]: logits."""
         order = sorted(range(len(rows)), key=lambda at: -len(rows[at]))
         parts = [self._read(batch) for batch in self._batches([rows[at] for at in order])]
         return torch.cat(parts).cpu()[torch.tensor(order).argsort()]
@@ -71,16 +68,12 @@ class Reader:
 
     def _read(self, batch: list[Sequence[int]]) -> Tensor:
         if not self._graphs:
-            return self._step(pad(batch).to(self._device), stop=self._device.type == "cpu")
+            return self._step(pad(batch).to(self._device))
         rows = min(rows for rows in _GRAPH_ROWS if rows >= len(batch))
         width = min((width for width in _GRAPH_WIDTHS if width >= len(batch[0])), default=None)
         padded = pad([*batch, *[[0]] * (rows - len(batch))], width)
         with torch.accelerator.device_index(self._device.index):
             return self._graphs(padded.to(self._device, non_blocking=True))[: len(batch)].clone()
 
-    def _step(self, batch: Tensor, *, stop: bool) -> Tensor:
-        """Whether or not the pass stops early, a row gets the first layer that finds it clear, or the last."""
-        *earlier, settled = self._network(*batch, self._clear if stop else None)
-        for logits in reversed(earlier):
-            settled = torch.where(logits.logsumexp(1, keepdim=True) < self._clear, logits, settled)
-        return torch.as_tensor(settled)
+    def _step(self, batch: Tensor) -> Tensor:
+        return self._network.forward(*batch)
