@@ -102,11 +102,17 @@ def test_the_call_that_a_model_is_made_to_add_is_only_a_new_read(make_agent, scr
     assert (turn.text, turn.calls, turn.held) == ("No more.", [], ())
 
 
+def test_a_model_that_guesses_at_values_is_brought_back_too(make_agent, script):
+    script[0].extend(['nothing"', "No more."])
+    turn = as_if_written(agent := make_agent(), steered(agent), hermes("read_note", title="other"))
+    assert (turn.text, turn.calls) == ("No more.", [])
+
+
 def test_progress_is_left_alone(make_agent, script):
     agent = make_agent(tools=[*TOOLS, tool("save_note", "title")])
     messages = steered(agent)
     assert as_if_written(agent, messages, "Here it is.").text == "Here it is."
-    assert as_if_written(agent, messages, hermes("read_note", title="other")).calls
+    assert as_if_written(agent, messages, hermes("read_note", title="orders")).calls
     changed = [*messages, *exchange("save_note", {"title": "plan"}, "Saved.", "c")]
     for later in (changed, [*messages, user("Read it again.")], messages[:3]):
         assert [call.name for call in as_if_written(agent, later, READ).calls] == ["read_note"]

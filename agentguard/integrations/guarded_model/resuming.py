@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from agentguard.actions.arguments import parse_arguments
 from agentguard.errors import AgentGuardError, Unreadable
 from agentguard.firewall import Firewall
 from agentguard.integrations.guarded_model import notes
-from agentguard.intent.steering.messages import Message, calls_in, without_calls
+from agentguard.intent.steering.messages import Message, calls_in, plain_text, without_calls
 from agentguard.intent.steering.steerer import Draft, Steerer
 from agentguard.intent.steering.syntax import Reply
 from agentguard.policy.strict import judge_schema
@@ -28,7 +29,19 @@ class Progress:
 
     def repeats(self, call: ToolCall) -> bool:
         """Whether the call was made since anything last changed. One that is held may have an approval now."""
-        return (call.name, call.arguments) in self._since_change and not self._is_held(call)
+        again = (call.name, call.arguments) in self._since_change or self._guesses(call)
+        return again and not self._is_held(call)
+
+    def _guesses(self, call: ToolCall) -> bool:
+        """A read that was made already, now with a word that nobody has said or shown."""
+        shown = " ".join(map(plain_text, self._messages)).casefold()
+        words = [
+            v.casefold()
+            for v in parse_arguments(call.arguments).values()
+            if isinstance(v, str) and v.isalpha()
+        ]
+        tried = any(name == call.name for name, _ in self._since_change)
+        return tried and self.reads(call) and any(word not in shown for word in words)
 
     def reads(self, call: ToolCall) -> bool:
         try:
