@@ -7,10 +7,10 @@ removed when neither it nor any twelve characters of it in a row are left.
 """
 
 import argparse
-import json
 from pathlib import Path
 
-from agentguard.actuation.redaction import redact
+from agentguard.files import read_records
+from agentguard.secrets import redact
 
 RUN = 12
 
@@ -24,9 +24,8 @@ def main() -> None:
     parser.add_argument("cases", type=Path)
     parser.add_argument("--show", action="store_true", help="print each case that went wrong")
     options = parser.parse_args()
-    lines = options.cases.read_text("utf-8-sig").split("\n")
     secrets = missed = harmless = changed = 0
-    for number, case in enumerate(json.loads(line) for line in lines if line.strip()):
+    for number, case in enumerate(record.read() for record in read_records(options.cases)):
         shown = redact(case["text"])
         left = [secret for secret in case["secrets"] if survives(secret, shown)]
         spoilt = not case["secrets"] and shown != case["text"]
