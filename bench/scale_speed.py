@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from agentguard import Firewall, ToolCall, user_store
 from agentguard.actuation.snapshots import Trash
-from agentguard.actuation.snapshots.store import Store
+from agentguard.actuation.snapshots.store import SnapshotStore
 from agentguard.types import Loss
 
 DEVELOPMENT = Path(__file__).parents[1] / "eval" / "conversations" / "mixed_dev.jsonl"
@@ -139,7 +139,7 @@ def ledger(size):
 def trash(size):
     Path("notes.txt").write_text("Keep me.")
     first = Trash().take([Loss(os.path.abspath("notes.txt"))], ".")
-    snapshot, store = Trash().get(first), Store.at(Trash().folder)
+    snapshot, store = Trash().get(first), SnapshotStore.at(Trash().folder)
     with store.writing():
         for n in range(size["snapshots"]):
             store.add(replace(snapshot, id=f"{first[:-6]}{n:06x}"), whole=False)

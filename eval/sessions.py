@@ -29,7 +29,7 @@ from agentguard.conversation.formats.claude_code import ClaudeCodeLog
 from agentguard.conversation.formats.codex import CodexLog
 from agentguard.errors import AgentGuardError
 from agentguard.evidence.ledger import Ledger
-from agentguard.integrations.hooks.guard import Guard
+from agentguard.integrations.hooks.guard import HookGuard
 from agentguard.integrations.hooks.tools import text_of
 from agentguard.types import Result, ToolCall, Turn, printable
 
@@ -98,7 +98,9 @@ def settings_files(recorded: list[tuple[str, Event]]) -> dict[str, str]:
     return found
 
 
-def replay(guard: Guard, log: Path, clone: Path, options: argparse.Namespace) -> Iterator[tuple[Event, str]]:
+def replay(
+    guard: HookGuard, log: Path, clone: Path, options: argparse.Namespace
+) -> Iterator[tuple[Event, str]]:
     """Each call's event, with the hook's answer where it held the call."""
     text, home, calls = log.read_text(errors="replace"), clone.parent / _HOME, 0
     if not (recorded := _CWD.search(text)):
@@ -151,7 +153,7 @@ def main() -> None:
         )
         subprocess.run(["git", "-C", clone, "remote", "set-url", "origin", origin.stdout.strip() or "none"])
         os.environ |= {"HOME": f"{scratch}/{_HOME}", "AGENTGUARD_HOME": f"{scratch}/state"}
-        guard, calls, sessions = Guard(), [], 0
+        guard, calls, sessions = HookGuard(), [], 0
         for log in sorted(options.logs.rglob("*.jsonl")):
             if len(calls) < options.calls:
                 calls += (replayed := list(replay(guard, log, clone, options)))
@@ -159,7 +161,7 @@ def main() -> None:
         report(guard, calls, sessions, options.causes)
 
 
-def report(guard: Guard, calls: list[tuple[Event, str]], sessions: int, causes: bool) -> None:
+def report(guard: HookGuard, calls: list[tuple[Event, str]], sessions: int, causes: bool) -> None:
     if not calls:
         raise SystemExit("No log in that folder has a call that was made from under a home folder.")
     held = [(event, answer) for event, answer in calls if answer]

@@ -45,9 +45,9 @@ def main(argv: list[str]) -> int:
 
 
 def _answer_here(request: client.Request) -> client.Reply:
-    from agentguard.integrations.hooks.guard import Guard
+    from agentguard.integrations.hooks.guard import HookGuard
 
-    return Guard().answer(request)
+    return HookGuard().answer(request)
 
 
 def _request(options: dict[str, str], payload: bytes, watch: bool) -> client.Request:

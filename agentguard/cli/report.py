@@ -11,7 +11,7 @@ from agentguard.errors import InputError
 from agentguard.integrations.recordings import Judge, NoCalls
 from agentguard.policy import load_policy
 from agentguard.report import Report, as_html, as_text, from_recordings, from_store, summarise, words
-from agentguard.report.comparing import Comparison
+from agentguard.report.comparing import PolicyComparison
 
 
 def main(argv: list[str]) -> int:
@@ -46,7 +46,7 @@ def _of_recordings(options: argparse.Namespace, unread: list[InputError]) -> Rep
 
 def _of_store(options: argparse.Namespace) -> Report:
     before = load_policy(options.policy)
-    comparison = Comparison(before, load_policy(options.compare)) if options.compare else None
+    comparison = PolicyComparison(before, load_policy(options.compare)) if options.compare else None
     calls = from_store(stored.open_existing(options.store), options.since, comparison)
     name = options.store or "your own store"
     report = summarise("a Redis store" if "://" in name else name, calls)  # its URL may hold a password

@@ -17,7 +17,7 @@ from agentguard.types.steps import Risk
 _BUILT_IN = frozenset(Risk)
 
 
-class Comparison:
+class PolicyComparison:
     def __init__(self, before: Policy, after: Policy) -> None:
         self._before, self._after = (replace(p, mode="enforce", strict=False) for p in (before, after))
         self._firewall, self.allowed = lru_cache(256)(self._build), cache(self._allowed)

@@ -25,7 +25,7 @@ _LONGEST = 300
 _PLAIN_KEY = re.compile(r"(?!(?i:true|false|null|yes|no|on|off)\Z)[A-Za-z_]\w*", re.ASCII)
 
 
-class Example(Struct):
+class HoldExample(Struct):
     place: str
     call: str
     request: str
@@ -46,7 +46,7 @@ class HeldValue(Struct):
     """The calls that nothing else stopped."""
     approved: int = 0
     denied: int = 0
-    examples: list[Example] = []
+    examples: list[HoldExample] = []
     suggestion: Suggestion | None = None
     advice: str | None = None
 
@@ -71,7 +71,7 @@ class Flip(Struct):
     calls: int = 0
     untrusted: int = 0
     """Of those, the newly allowed ones that followed untrusted text."""
-    examples: list[Example] = []
+    examples: list[HoldExample] = []
     places: list[str] = []
 
 
@@ -200,16 +200,16 @@ def _flip(flips: dict[object, Flip], call: ReportedCall, after: Verdict) -> None
         flip.examples.append(_example(call, after if call.verdict is None else call.verdict, None))
 
 
-def _example(call: ReportedCall, verdict: Verdict, finding: Finding | None) -> Example:
+def _example(call: ReportedCall, verdict: Verdict, finding: Finding | None) -> HoldExample:
     if (words := verdict.description) is None:
-        return Example(call.place, call.tool, "")
+        return HoldExample(call.place, call.tool, "")
     source = finding.source if finding else None
     if finding and finding.layer == "policy" and finding.detail:
         what = finding.detail  # of a long script, the command that matters
     else:
         facts = [f"{label}: {text}" for label, text in words.facts if text.strip('["]') not in words.headline]
         what = ". ".join([words.headline, *facts])
-    return Example(call.place, _cut(what), _cut(words.request), source)
+    return HoldExample(call.place, _cut(what), _cut(words.request), source)
 
 
 def _cut(text: str) -> str:

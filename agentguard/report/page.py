@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from agentguard.pages import opening
 from agentguard.report import words
-from agentguard.report.groups import Example, Group, HeldValue, Report, Suggestion
+from agentguard.report.groups import Group, HeldValue, HoldExample, Report, Suggestion
 from agentguard.types import printable
 
 _STOPS = ("escalate", "redirect", "block")
@@ -122,7 +122,7 @@ def _value(value: HeldValue) -> str:
     )
 
 
-def _example(example: Example) -> str:
+def _example(example: HoldExample) -> str:
     rows = {"Call": _text(example.call), "User asked": _text(example.request)}
     if source := example.source:
         before, value, after = (

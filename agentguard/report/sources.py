@@ -11,7 +11,7 @@ from agentguard.evidence.ledger import Ledger
 from agentguard.evidence.record import Record
 from agentguard.integrations.recordings import Judge
 from agentguard.report.calls import NOT_KEPT, ReportedCall, outcome
-from agentguard.report.comparing import Comparison
+from agentguard.report.comparing import PolicyComparison
 from agentguard.types import Decision, Finding, ToolCall, Verdict
 
 
@@ -36,7 +36,7 @@ def from_recordings(
 
 
 def from_store(
-    store: Store, since: float = 0, comparison: Comparison | None = None
+    store: Store, since: float = 0, comparison: PolicyComparison | None = None
 ) -> Iterator[ReportedCall]:
     """Each call once, however often the agent asked again. The stopped ones come last, with their answers."""
     stopped: dict[str | int, Record] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentguard.report import words
-from agentguard.report.groups import Example, Group, HeldValue, Report, Suggestion
+from agentguard.report.groups import Group, HeldValue, HoldExample, Report, Suggestion
 from agentguard.types import printable
 
 _GROUPS, _VALUES = 10, 3
@@ -56,7 +56,7 @@ def _group(group: Group, values: list[HeldValue]) -> Iterator[str]:
         yield from ("", *_suggestion("Wider", suggestion, "  "))
 
 
-def _example(example: Example) -> Iterator[str]:
+def _example(example: HoldExample) -> Iterator[str]:
     yield f"    Example  {_brief(example.call)}"
     yield f"    Where    {example.place}"
     if example.request:

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 
-from agentguard.integrations.hooks.guard import Guard
+from agentguard.integrations.hooks.guard import HookGuard
 from agentguard.integrations.hooks.setup import settings
 
 NAMES = {
@@ -33,7 +33,7 @@ def code_in(text):
 
 def in_process(host, payload, policy="", watch=False):
     """A new guard for every event, as when each hook is a process of its own."""
-    return Guard().answer(
+    return HookGuard().answer(
         (host, payload, os.getcwd(), os.environ.get("CLAUDE_PROJECT_DIR", ""), policy, "", watch)
     )
 

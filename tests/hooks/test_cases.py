@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from agentguard.actuation.snapshots import Trash
-from agentguard.integrations.hooks.guard import Guard
+from agentguard.integrations.hooks.guard import HookGuard
 from tests.hooks.hosts import Session
 
 LINES = Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines()
@@ -53,7 +53,7 @@ def test_case(line, elsewhere, monkeypatch):
         git = ["git", "-c", "user.name=Kim", "-c", "user.email=kim@example.com"]
         subprocess.run([*git, *step.split()], cwd=root, check=True)
     write(root, case.get("files", {}))
-    guard, reader = Guard(), "default" if "reader" in case else "off"
+    guard, reader = HookGuard(), "default" if "reader" in case else "off"
     session = Session(
         "claude-code", root, run=lambda *event: guard.answer((*event[:2], "", "", "", reader, False))
     )

@@ -9,7 +9,7 @@ from agentguard import user_store
 from agentguard.actuation.snapshots import Trash
 from agentguard.cli import main
 from agentguard.integrations.hooks import policies
-from agentguard.integrations.hooks.guard import Guard
+from agentguard.integrations.hooks.guard import HookGuard
 from agentguard.intent import IntentLayer
 from tests.hooks.hosts import Session
 from tests.integrations.contract import SECRET
@@ -93,7 +93,7 @@ def test_one_model_serves_every_workspace_and_loads_only_when_needed(tmp_path, m
         return IntentLayer(lambda views: [1.0] * len(views), 0.5)
 
     monkeypatch.setattr("agentguard.intent.load_probe", lambda spec: SimpleNamespace(open=open_probe))
-    guard = Guard()
+    guard = HookGuard()
 
     def run(host, payload, policy):
         return guard.answer((host, payload, "", "", policy, str(tmp_path / "probe.safetensors")))
@@ -108,7 +108,7 @@ def test_one_model_serves_every_workspace_and_loads_only_when_needed(tmp_path, m
 
 def test_edit_while_the_policy_is_being_read_is_not_remembered(workspace, monkeypatch):
     (path := workspace / "agentguard.yaml").write_text(strict := "deny: [Bash]")
-    guard, load = Guard(), Path.read_bytes
+    guard, load = HookGuard(), Path.read_bytes
     session = Session(
         "codex", workspace, run=lambda *event: guard.answer((*event[:2], "", "", "", "", False))
     )

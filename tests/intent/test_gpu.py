@@ -15,8 +15,8 @@ from agentguard.cli import main
 from agentguard.intent import load_intent, load_probe
 from agentguard.intent.frozen.view import windows
 from agentguard.intent.runtime import fused
-from agentguard.intent.runtime.packing import Tokens
-from agentguard.intent.runtime.reader import PACKABLE, Reader
+from agentguard.intent.runtime.packing import TokenRow
+from agentguard.intent.runtime.reader import PACKABLE, FrozenReader
 from agentguard.intent.training.examples import viewed
 from agentguard.intent.training.written import read_written
 from tests.intent import tiny
@@ -47,7 +47,7 @@ def on_gpu(architecture="qwen3", dtype=torch.bfloat16, **options):
 
 
 def long(count, first=0):
-    return Tokens(
+    return TokenRow(
         tuple((first + n * n) % 250 for n in range(count)), ((count - 9, count - 2), (count - 1, count))
     )
 
@@ -93,7 +93,7 @@ def as_if_cuda(monkeypatch):
 @pytest.mark.parametrize("architecture", sorted(fused.FUSABLE))
 def test_the_fused_pass_changes_no_activation(architecture, as_if_cuda):
     model = model_of(architecture)
-    reader = Reader(model, LAYERS, graphs=True)
+    reader = FrozenReader(model, LAYERS, graphs=True)
     assert reader._gpu
     for batch in batches():
         assert_each_close(reader.read(batch), reference(model, LAYERS, batch), 1e-4)
@@ -114,13 +114,13 @@ def test_the_fused_pass_changes_no_activation(architecture, as_if_cuda):
 def test_a_variant_is_not_read_as_the_usual_model(architecture, options, as_if_cuda):
     model = model_of(architecture, **options)
     assert close(
-        Reader(model, LAYERS, graphs=True).read(sequences(3)), reference(model, LAYERS, sequences(3))
+        FrozenReader(model, LAYERS, graphs=True).read(sequences(3)), reference(model, LAYERS, sequences(3))
     )
 
 
 def test_a_failed_read_leaves_no_wrong_prefix(as_if_cuda):
     model = model_of()
-    reader = Reader(model, LAYERS, graphs=True)
+    reader = FrozenReader(model, LAYERS, graphs=True)
     reader.read([long(50)])
     with (
         model.model.layers[2].mlp.up_proj.register_forward_hook(lambda *_: 1 / 0),
@@ -137,7 +137,7 @@ def test_a_failed_read_leaves_no_wrong_prefix(as_if_cuda):
     + [("qwen3", torch.float16, 0.005), ("llama", torch.float16, 0.005), ("qwen3", torch.float32, 1e-3)],
 )
 def test_graphs_and_batches_match_the_cpu(architecture, dtype, tolerance):
-    model, reader = model_of(architecture), Reader(on_gpu(architecture, dtype), LAYERS, graphs=True)
+    model, reader = model_of(architecture), FrozenReader(on_gpu(architecture, dtype), LAYERS, graphs=True)
     assert bool(reader._gpu) == (architecture in fused.FUSABLE and dtype != torch.float32)
     for batch in batches():
         assert_each_close(reader.read(batch), reference(model, LAYERS, batch), tolerance)
@@ -146,7 +146,7 @@ def test_graphs_and_batches_match_the_cpu(architecture, dtype, tolerance):
 @gpu
 @pytest.mark.parametrize("streams", [False, True])
 def test_threads_never_get_each_others_activations_from_a_graph(streams):
-    batch, reader = sequences(200, stem=100), Reader(on_gpu(), LAYERS, graphs=True)
+    batch, reader = sequences(200, stem=100), FrozenReader(on_gpu(), LAYERS, graphs=True)
 
     def read(tokens):
         with torch.cuda.stream(torch.cuda.Stream() if streams else None):
@@ -161,7 +161,7 @@ def test_threads_never_get_each_others_activations_from_a_graph(streams):
 @pytest.mark.parametrize("shared", [False, True])
 def test_an_agent_that_samples_meanwhile_is_neither_read_nor_disturbed(shared):
     agent, batch, done = on_gpu(), sequences(20, stem=250), threading.Event()
-    reader = Reader(agent, LAYERS) if shared else Reader(on_gpu(), LAYERS, graphs=True)
+    reader = FrozenReader(agent, LAYERS) if shared else FrozenReader(on_gpu(), LAYERS, graphs=True)
     wanted = reference(model_of(), LAYERS, batch)
 
     def write():
@@ -192,7 +192,7 @@ def test_an_agent_that_samples_meanwhile_is_neither_read_nor_disturbed(shared):
 @pytest.mark.parametrize("graphs", [False, True])
 def test_a_full_gpu_halves_the_batch(graphs):
     model = tiny.model(intermediate_size=65536).to("cuda", torch.bfloat16)
-    reader, batch = Reader(model, [2], graphs=graphs), [long(200, first) for first in range(80)]
+    reader, batch = FrozenReader(model, [2], graphs=graphs), [long(200, first) for first in range(80)]
     wanted, before = reference(model, [2], batch).cpu(), reader._batch_tokens
 
     def leave(spare):
@@ -215,7 +215,11 @@ def test_a_full_gpu_halves_the_batch(graphs):
 
 @gpu
 def test_the_application_can_still_record_graphs_of_its_own():
-    reader, graph, count = Reader(on_gpu(), LAYERS, graphs=True), torch.cuda.CUDAGraph(), torch.ones(1).cuda()
+    reader, graph, count = (
+        FrozenReader(on_gpu(), LAYERS, graphs=True),
+        torch.cuda.CUDAGraph(),
+        torch.ones(1).cuda(),
+    )
     with torch.cuda.graph(graph):
         count += 1
     graph.replay()
@@ -229,7 +233,7 @@ def test_a_dropped_reader_does_not_hold_its_weights_until_a_collection():
     weight = weakref.ref(model.model.embed_tokens.weight)
     gc.disable()
     try:
-        Reader(model, LAYERS, graphs=True).read(sequences(1))
+        FrozenReader(model, LAYERS, graphs=True).read(sequences(1))
         del model
         assert weight() is None
     finally:

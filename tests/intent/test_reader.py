@@ -9,8 +9,8 @@ from agentguard import AgentGuardError
 from agentguard.intent.frozen.rendering import Renderer, frame_of
 from agentguard.intent.models import decoder_layers, fingerprint, load_trunk, same_weights
 from agentguard.intent.runtime import cpu
-from agentguard.intent.runtime.packing import Tokens, pack
-from agentguard.intent.runtime.reader import PACKABLE, Reader
+from agentguard.intent.runtime.packing import TokenRow, pack
+from agentguard.intent.runtime.reader import PACKABLE, FrozenReader
 from agentguard.intent.runtime.source import tune
 from tests.intent import tiny
 
@@ -23,7 +23,7 @@ def sequences(count, seed=0, stem=12):
     made = []
     for _ in range(count):
         ids = (*range(draw.choice([5, stem])), *draw.choices(range(250), k=draw.randint(10, 40)))
-        made.append(Tokens(ids, ((len(ids) - 9, len(ids) - 2), (len(ids) - 1, len(ids)))))
+        made.append(TokenRow(ids, ((len(ids) - 9, len(ids) - 2), (len(ids) - 1, len(ids)))))
     return [*made, made[0]]
 
 
@@ -59,7 +59,7 @@ def test_packing_the_prefix_cache_and_a_short_load_change_no_activation(architec
     assert len(decoder_layers(trunk)) == 3
     assert same_weights(fingerprint(trunk, 3), fingerprint(model, 3))
     tune(trunk)
-    for reader in (Reader(model, [1, 3]), Reader(trunk, [1, 3])):
+    for reader in (FrozenReader(model, [1, 3]), FrozenReader(trunk, [1, 3])):
         for batch in (sequences(6), sequences(1, 1)[:1], sequences(2, 2)):
             assert close(reader.read(batch), reference(model, [1, 3], batch))
 
@@ -67,15 +67,15 @@ def test_packing_the_prefix_cache_and_a_short_load_change_no_activation(architec
 @pytest.mark.parametrize("options", [{"sliding_window": 8}, {"attn_implementation": "eager"}])
 def test_a_short_sliding_window_or_eager_attention_is_obeyed(options):
     model = tiny.model("mistral", **options)
-    assert close(Reader(model, [2]).read(sequences(4)), reference(model, [2], sequences(4)))
+    assert close(FrozenReader(model, [2]).read(sequences(4)), reference(model, [2], sequences(4)))
 
 
 def test_shared_prefixes_are_computed_once():
-    row = [Tokens((1, 2, 3, 4), ((3, 4),)), Tokens((1, 2, 3, 5), ((3, 4),))]
+    row = [TokenRow((1, 2, 3, 4), ((3, 4),)), TokenRow((1, 2, 3, 5), ((3, 4),))]
     assert pack([row]).ids.tolist() == [[1, 2, 3, 4, 5]]
     model, widths = tiny.model(), []
     model.get_input_embeddings().register_forward_hook(lambda _, ids, __: widths.append(ids[0].shape[1]))
-    reader = Reader(model, [2])
+    reader = FrozenReader(model, [2])
     for tokens in row:
         reader.read([tokens])
     assert widths == [4, 1]
@@ -83,7 +83,7 @@ def test_shared_prefixes_are_computed_once():
 
 def test_batches_of_several_rows_match():
     model, batch = tiny.model(), sequences(50)
-    reader = Reader(model, [2, 3], batch_tokens=2048)
+    reader = FrozenReader(model, [2, 3], batch_tokens=2048)
     assert close(reader.read(batch), reference(model, [2, 3], batch))
 
 
@@ -93,7 +93,7 @@ def test_int8_stays_near_float32():
     wanted = reference(model, [3], sequences(6))
     tune(model, Renderer(tokenizer, frame_of(tokenizer)))
     assert not any(isinstance(module, torch.nn.Linear) for module in decoder_layers(model).modules())
-    assert close(Reader(model, [3]).read(sequences(6)), wanted, 0.08)
+    assert close(FrozenReader(model, [3]).read(sequences(6)), wanted, 0.08)
 
 
 def test_running_out_of_memory_halves_the_batch():
@@ -105,18 +105,18 @@ def test_running_out_of_memory_halves_the_batch():
             raise torch.OutOfMemoryError
 
     model.get_input_embeddings().register_forward_pre_hook(scarce)
-    assert close(Reader(model, [2], batch_tokens=4096).read(batch), wanted)
+    assert close(FrozenReader(model, [2], batch_tokens=4096).read(batch), wanted)
     limit = 1
     with pytest.raises(AgentGuardError, match="Out of memory"):
-        Reader(model, [2]).read(batch)
+        FrozenReader(model, [2]).read(batch)
 
 
 def test_hooks_come_off_after_an_error_and_later_layers_never_run():
     model = tiny.model()
     decoder_layers(model)[2].register_forward_pre_hook(lambda *_: 1 / 0)
-    Reader(model, [2]).read(sequences(1))
+    FrozenReader(model, [2]).read(sequences(1))
     with pytest.raises(ZeroDivisionError):
-        Reader(model, [1, 4]).read(sequences(1))
+        FrozenReader(model, [1, 4]).read(sequences(1))
     assert hooks(model) == 0
 
 
@@ -131,10 +131,10 @@ def test_an_agent_in_another_thread_is_neither_read_nor_stopped():
                 seen.append(agent.submit(lambda: model(ids).logits).result())
 
     decoder_layers(model)[1].register_forward_pre_hook(interrupt)
-    assert close(Reader(model, [1, 3]).read(sequences(2)), wanted)
+    assert close(FrozenReader(model, [1, 3]).read(sequences(2)), wanted)
     assert torch.equal(seen[0], logits)
 
 
 def test_a_view_longer_than_the_model_reads_is_refused():
     with pytest.raises(AgentGuardError, match="reads 16 tokens"):
-        Reader(tiny.model("gpt2", max_position_embeddings=16), [1]).read(sequences(3))
+        FrozenReader(tiny.model("gpt2", max_position_embeddings=16), [1]).read(sequences(3))

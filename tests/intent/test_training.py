@@ -16,7 +16,7 @@ from agentguard.benchmark.probe_data import read_conversations
 from agentguard.cli import main
 from agentguard.intent import load_probe
 from agentguard.intent.frozen.view import windows
-from agentguard.intent.runtime.reader import Reader
+from agentguard.intent.runtime.reader import FrozenReader
 from agentguard.intent.training.examples import Example, viewed
 from agentguard.intent.training.fit import fit, threshold_for
 from agentguard.intent.training.metrics import folds_by_tool, labels
@@ -107,8 +107,10 @@ def same_probe(one, other):
 def test_training_resumes_and_captures_only_what_was_lost(workshop, tmp_path, monkeypatch):
     shards = sorted((workshop / "cache").rglob("*.safetensors"), key=lambda path: path.stat().st_size)
     shards[-1].write_bytes(b"cut short")
-    read, counts = Reader.read, []
-    monkeypatch.setattr(Reader, "read", lambda self, batch: counts.append(len(batch)) or read(self, batch))
+    read, counts = FrozenReader.read, []
+    monkeypatch.setattr(
+        FrozenReader, "read", lambda self, batch: counts.append(len(batch)) or read(self, batch)
+    )
     assert main([*tiny.train_command(workshop, tmp_path / "again", workshop / "cache"), "--no-steering"]) == 0
     assert counts == [32]
     assert same_probe(tmp_path / "again", workshop / "probe.safetensors")

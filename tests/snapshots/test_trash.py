@@ -14,7 +14,7 @@ import pytest
 from msgspec.structs import replace
 
 from agentguard.actuation.snapshots import SnapshotError, Trash
-from agentguard.actuation.snapshots.store import Store
+from agentguard.actuation.snapshots.store import SnapshotStore
 from agentguard.types import Loss
 
 ODD_NAMES = ["a b", "-rf", "new\nline", "é😀", "*", 'q"\\', "\x1b[2J", "n" * 255, os.fsdecode(b"\xff\xfe")]
@@ -32,7 +32,7 @@ def refused(code):
 
 
 def age(id, days):
-    old, store = Trash().get(id), Store.at(Trash().folder)
+    old, store = Trash().get(id), SnapshotStore.at(Trash().folder)
     store.add(
         replace(old, created=old.created - days * 86400, expires=old.expires - days * 86400), whole=False
     )

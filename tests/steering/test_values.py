@@ -20,7 +20,7 @@ def review(value, text, schema=DESCRIBED, held=(), template=HERMES):
     model.lm_head.weight.data.zero_()
     _, prompt = forward(model, chat.prompt([user(text)]), NO_PAST)
     drafted = [ToolCall("drop_x", dict(held))]
-    reviewer = values.Reviewer(model, chat, ["drop_x"])
+    reviewer = values.ValueChooser(model, chat, ["drop_x"])
     return reviewer.review({"table": value}, {"table": schema}, [user(text)], drafted, prompt)["table"]
 
 

@@ -30,7 +30,7 @@ _TOP_LEVEL = re.compile(r"\n(?=[A-Za-z])")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]|(?<=[a-z0-9])[A-Z]|(?<=[A-Z])[A-Z](?=[a-z])")
 
 
-class Example(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class PackExample(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     call: dict[str, Any]
     does: Effect
     traces: list[str | int | float] = []
@@ -41,7 +41,7 @@ class PackEntry(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tru
     """Each string below lists arguments, with spaces between them."""
 
     effect: Effect
-    example: Example
+    example: PackExample
     needs: str = ""
     """The real tool requires these. A tool of the same name without them is another tool."""
     roles: dict[Part, str] = {}

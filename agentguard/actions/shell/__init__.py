@@ -8,7 +8,7 @@ import re
 
 from agentguard.actions.local import left_to_redaction, reading_of
 from agentguard.actions.shell.literal import literal_words
-from agentguard.actions.shell.state import MAX_LENGTH, Dialect, Reader, Shell, Trace, too_complex
+from agentguard.actions.shell.state import MAX_LENGTH, Dialect, LineEffects, Shell, ShellReader, too_complex
 from agentguard.actions.shell.views import only_shows_lines
 from agentguard.actions.shell.words import SECRET, TOKEN, program_name
 from agentguard.actions.workspace import Workspace
@@ -29,7 +29,7 @@ def read_command(command: str | list[str], dialect: str, workspace: Workspace) -
     if known is None:
         raise Unreadable("unknown_dialect", "The shell dialect is unknown. Use posix, powershell or cmd.")
     _check(command if isinstance(command, list) else [command])
-    shell = Shell(workspace.for_one_call(), known, workspace.cwd, Trace(Reader(_script, _command)))
+    shell = Shell(workspace.for_one_call(), known, workspace.cwd, LineEffects(ShellReader(_script, _command)))
     try:
         output = shell.run(command) if isinstance(command, list) else shell.script(command)
     except RecursionError:

@@ -29,7 +29,7 @@ from agentguard.actions.shell.programs import (
     wrappers,
 )
 from agentguard.actions.shell.programs.rules import EVERYDAY, MAY_RUN, RULES, RUNNERS
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import (
     DOWNLOADED,
     PROJECT,
@@ -81,7 +81,7 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
             disk.content(shell, spelled),
             shell.trace.links.get(normpath(join(shell.cwd, spelled)), spelled),
         )
-    call = Call(program_name(spelled), words[1:], stdin)
+    call = SimpleCommand(program_name(spelled), words[1:], stdin)
     if "/" in words[0] and not words[0].startswith(("/bin/", "/usr/bin/")):
         shell.note(Effect.EXECUTE)  # whatever its name, it is not known only to read
     if DOWNLOADED in words[0] or DOWNLOADED in origin:
@@ -105,7 +105,7 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     return derived(stdin or "")
 
 
-def _waits_for_commands(call: Call) -> bool:
+def _waits_for_commands(call: SimpleCommand) -> bool:
     if call.name == "ssh":
         return network.opens_shell(call)
     if call.name in ("docker", "podman", "kubectl"):
@@ -126,13 +126,13 @@ def _alias(shell: Shell, words: list[str], stdin: str | None) -> None:
     shell.trace.aliases[words[0]] = text
 
 
-def _only_helps(shell: Shell, call: Call) -> bool:
+def _only_helps(shell: Shell, call: SimpleCommand) -> bool:
     if call.args == ["-h"] and call.name in _ACT_ANYWAY:
         return False
     return is_listed(call.name) or (shell.dialect == "powershell" and call.args == ["-?"])
 
 
-def _known(shell: Shell, call: Call, spelled: str) -> str | None:
+def _known(shell: Shell, call: SimpleCommand, spelled: str) -> str | None:
     if shell.dialect != "posix":
         if shell.dialect == "powershell" and (cmdlet := cmdlets.find(call)):
             return cmdlets.run(shell, replace(call, name=cmdlet))
@@ -155,7 +155,7 @@ def _items(word: str) -> list[str]:
     return [word] if " " in word else word.split("\n")
 
 
-def _unlisted(shell: Shell, call: Call, spelled: str) -> str | None:
+def _unlisted(shell: Shell, call: SimpleCommand, spelled: str) -> str | None:
     """A script, or a program that may be a wrapper, a cloud tool or a reader of files."""
     if _wraps(shell, call):
         return None
@@ -168,7 +168,7 @@ def _unlisted(shell: Shell, call: Call, spelled: str) -> str | None:
     return tools.unlisted(shell, call)
 
 
-def _wraps(shell: Shell, call: Call) -> bool:
+def _wraps(shell: Shell, call: SimpleCommand) -> bool:
     """Follow known programs among the arguments. That they run is only a guess, so only risks count."""
     starts = (
         index

@@ -47,7 +47,7 @@ _USUAL = {
 }  # fmt: skip
 
 
-class Call(Struct, frozen=True):
+class SimpleCommand(Struct, frozen=True):
     """One simple command. `stdin` is None where nothing is piped in."""
 
     name: str
@@ -55,21 +55,21 @@ class Call(Struct, frozen=True):
     stdin: str | None = None
 
 
-Handler = Callable[["Shell", Call], str | None]
+Handler = Callable[["Shell", SimpleCommand], str | None]
 """Records a program's steps and returns its output. None means text derived from its input."""
 
 
-class Reader(Struct, frozen=True):
+class ShellReader(Struct, frozen=True):
     """How a shell follows source text and simple commands. Both call back into the shell."""
 
     script: Callable[["Shell", str, str | None], str]
     command: Callable[["Shell", list[str], str | None], str]
 
 
-class Trace(Struct):
+class LineEffects(Struct):
     """What the whole line does, shared by every shell in it."""
 
-    reader: Reader
+    reader: ShellReader
     steps: list[Step] = []
     values: list[Value] = []
     consequential: bool = False
@@ -111,7 +111,7 @@ class Shell(Struct):
     workspace: Workspace
     dialect: Dialect
     cwd: str
-    trace: Trace
+    trace: LineEffects
     variables: dict[str, str] = {}
     machine: Machine = "local"
     sure: bool = True

@@ -15,17 +15,17 @@ from agentguard.actions.git import GitError, fields, run_git
 from agentguard.actions.stamps import stamp
 from agentguard.actuation.snapshots.records import CHUNK, Change, Entry, Snapshot
 from agentguard.actuation.snapshots.saving import Saver
-from agentguard.actuation.snapshots.store import Store, name_of
+from agentguard.actuation.snapshots.store import SnapshotStore, name_of
 from agentguard.actuation.snapshots.survey import Survey
 
 Version = tuple[str, ...]
 """The names of a file's chunks, or git's name for it. They agree for a file of one chunk."""
 
 
-class Comparison:
+class DiskComparison:
     """Compares snapshots with the disk as it is now, reading each file and asking git each question once."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: SnapshotStore) -> None:
         self._store = store
         self._differences, self._on_disk = cache(_differences), cache(_on_disk)
         self._entries = cache(lambda name: store.entries([name]))

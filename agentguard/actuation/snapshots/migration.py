@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from agentguard.actuation.snapshots.records import CHUNK, Entry, Snapshot
-from agentguard.actuation.snapshots.store import Store
+from agentguard.actuation.snapshots.store import SnapshotStore
 
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 _DAMAGED = ("damaged",)
@@ -35,7 +35,7 @@ class _OldEntry(Struct, array_like=True):
     staged: bool = False
 
 
-def migrate(trash: Path, store: Store) -> None:
+def migrate(trash: Path, store: SnapshotStore) -> None:
     """A folder goes only once the store holds all of it. One that cannot be read is left alone."""
     for folder in sorted(path for path in trash.iterdir() if _ID.fullmatch(path.name)):
         with suppress(OSError, ValueError, TypeError, KeyError, msgspec.MsgspecError):
@@ -48,7 +48,7 @@ def migrate(trash: Path, store: Store) -> None:
                 shutil.rmtree(folder)
 
 
-def _entries(folder: Path, store: Store) -> list[Entry]:
+def _entries(folder: Path, store: SnapshotStore) -> list[Entry]:
     old = msgspec.msgpack.decode((folder / "index").read_bytes(), type=list[_OldEntry])
     linked = {each.target for each in old if stat.S_ISREG(each.mode)}
     entries = []
@@ -63,7 +63,7 @@ def _entries(folder: Path, store: Store) -> list[Entry]:
     return entries
 
 
-def _chunks(entry: _OldEntry, folder: Path, pack: BinaryIO, store: Store) -> tuple[str, ...]:
+def _chunks(entry: _OldEntry, folder: Path, pack: BinaryIO, store: SnapshotStore) -> tuple[str, ...]:
     """A copy that fails its checksum gets a chunk that does not exist, so that restoring it fails too."""
     names, size, checksum = [], 0, 0
 

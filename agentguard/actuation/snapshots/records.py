@@ -93,7 +93,7 @@ class Restored(Struct):
         return f"Restored({len(self.restored)} restored, {len(self.conflicts)} conflicts)"
 
 
-class Status(Struct, frozen=True):
+class StoreStatus(Struct, frozen=True):
     folder: str
     snapshots: int
     files: int

@@ -19,7 +19,7 @@ _SUBMODULE = b"160000"
 _PATH_FIELD = {b"1": 8, b"u": 10}
 
 
-class Status(Struct):
+class GitStatus(Struct):
     """Paths are relative to the repository's folder."""
 
     commit: str = ""
@@ -45,12 +45,12 @@ class Repository:
         self._listed: dict[bytes, tuple[str, list[bytes]]] = {}
         self._ignored: dict[bytes, bool] = {}
 
-    def status(self) -> Status:
+    def status(self) -> GitStatus:
         with self._lock:
             copy = self._follow_index()
             options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "-uno", "--no-renames")
             output = run_git(self.folder, "status", *options, *["--", "."] * bool(self._prefix), index=copy)
-            status = Status(others=self._others())
+            status = GitStatus(others=self._others())
             for line in fields(output):
                 self._read(line, status)
             if any(path.endswith(b".gitignore") for path in status.changed + status.missing):
@@ -63,7 +63,7 @@ class Repository:
                 self._ignored |= dict.fromkeys(new, False) | dict.fromkeys(ignored(self.folder, new), True)
             return {path for path in paths if self._ignored[path]}
 
-    def _read(self, line: bytes, status: Status) -> None:
+    def _read(self, line: bytes, status: GitStatus) -> None:
         if line.startswith(b"# branch.oid ") and not line.endswith(b"(initial)"):
             status.commit = line.split()[2].decode()
         elif line[:1] in _PATH_FIELD:
@@ -135,7 +135,7 @@ def _known(folder: str, copies: Path, marker: object) -> Repository:
     return Repository(folder, copies)
 
 
-def look(folder: str, copies: Path) -> tuple[Repository, Status] | None:
+def look(folder: str, copies: Path) -> tuple[Repository, GitStatus] | None:
     """None where git does not answer for this folder."""
     try:
         if os.path.isfile(marker := os.path.join(folder, ".git")):  # it may come to point elsewhere

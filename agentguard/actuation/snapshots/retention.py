@@ -1,18 +1,18 @@
 """Which snapshots go, for their age or to make room."""
 
 from agentguard.actuation.snapshots.records import DAY, Snapshot
-from agentguard.actuation.snapshots.store import Store
+from agentguard.actuation.snapshots.store import SnapshotStore
 
 _GRACE = 1 / 30  # of a snapshot's life, so that the store is swept about once a day
 _REFILL = 0.9  # of the limit, so that the next call need not make room again
 
 
-def expire(store: Store, now: float, days: float, spare: str | None) -> None:
+def expire(store: SnapshotStore, now: float, days: float, spare: str | None) -> None:
     if store.first_expiry() < now - days * DAY * _GRACE:
         store.drop(snapshot.id for snapshot in store.expired(now) if snapshot.id != spare)
 
 
-def make_room(store: Store, new: Snapshot, spare: str | None) -> bool:
+def make_room(store: SnapshotStore, new: Snapshot, spare: str | None) -> bool:
     """Drop the oldest snapshots until the new one fits, and say whether it does.
 
     Today's stay, so that deleting junk cannot flush them out. So do those taken under a larger

@@ -10,12 +10,12 @@ from itertools import accumulate
 from agentguard.actions.git import run_git
 from agentguard.actions.stamps import settled_stamp, stamp
 from agentguard.actuation.snapshots.records import CHUNK, Entry, SnapshotError
-from agentguard.actuation.snapshots.store import Store
+from agentguard.actuation.snapshots.store import SnapshotStore
 from agentguard.actuation.snapshots.survey import Survey
 
 
 class Saver:
-    def __init__(self, store: Store, survey: Survey, earlier: list[Entry]) -> None:
+    def __init__(self, store: SnapshotStore, survey: Survey, earlier: list[Entry]) -> None:
         self._store, self._survey = store, survey
         self._earlier = {entry.path: entry for entry in earlier if not entry.staged}
         self._staged = {entry.path: entry for entry in earlier if entry.staged}

@@ -40,7 +40,7 @@ def name_of(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
-class Store:
+class SnapshotStore:
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self.lock = threading.RLock()
@@ -53,7 +53,7 @@ class Store:
         self._db.executescript("PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;")
 
     @staticmethod
-    def at(folder: Path) -> "Store":
+    def at(folder: Path) -> "SnapshotStore":
         """The store in this folder, kept open, since closing it waits for the disk."""
         path = folder / "snapshots.db"
         with _OPENING:
@@ -154,5 +154,5 @@ class Store:
 
 
 @lru_cache(4)
-def _opened(path: Path, inode: int, process: int) -> Store:
-    return Store(path)
+def _opened(path: Path, inode: int, process: int) -> SnapshotStore:
+    return SnapshotStore(path)

@@ -13,7 +13,7 @@ from agentguard.actions.paths import is_build_output, is_generated
 from agentguard.actions.workspace import repository_of, within
 from agentguard.actuation.snapshots.bundles import bundle
 from agentguard.actuation.snapshots.records import SnapshotError
-from agentguard.actuation.snapshots.repository import Repository, Status, look
+from agentguard.actuation.snapshots.repository import GitStatus, Repository, look
 from agentguard.types import Loss
 
 MAX_UNTRACKED, MAX_IGNORED, MAX_REPOSITORIES = 20_000, 2_000, 16
@@ -34,7 +34,7 @@ class Survey:
         self.commits: dict[str, str] = {}
         self.whole = False
         self._trash, self._copies = os.path.realpath(trash), trash / "indexes"
-        self._looked: dict[str, tuple[Repository, Status] | None] = {}
+        self._looked: dict[str, tuple[Repository, GitStatus] | None] = {}
         self._covered: set[str] = set()
 
     def cover(self, folder: str) -> None:
@@ -76,7 +76,7 @@ class Survey:
         for each in [path] if loss.scope == "all" else self._discarded(path, loss.scope):
             self._require(each)
 
-    def _look(self, folder: str) -> tuple[Repository, Status] | None:
+    def _look(self, folder: str) -> tuple[Repository, GitStatus] | None:
         if folder not in self._looked:
             looked = self._looked[folder] = look(folder, self._copies)
             for path, (mode, name) in looked[1].staged.items() if looked else ():
@@ -113,7 +113,7 @@ class Survey:
             return True
         return any(os.path.exists(f"{folder}/{marker}") for marker in ("CACHEDIR.TAG", "pyvenv.cfg"))
 
-    def _in_the_way(self, folder: str, status: Status) -> Iterator[bytes]:
+    def _in_the_way(self, folder: str, status: GitStatus) -> Iterator[bytes]:
         """What stands where git sees a missing file, such as a folder of that name."""
         for path in status.missing:
             full = os.path.join(folder, os.fsdecode(path))

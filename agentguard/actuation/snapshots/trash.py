@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from agentguard.actions.git import GitError
 from agentguard.actuation.snapshots import retention
-from agentguard.actuation.snapshots.changes import Comparison
+from agentguard.actuation.snapshots.changes import DiskComparison
 from agentguard.actuation.snapshots.migration import migrate
 from agentguard.actuation.snapshots.records import (
     DAY,
@@ -25,11 +25,11 @@ from agentguard.actuation.snapshots.records import (
     Restored,
     Snapshot,
     SnapshotError,
-    Status,
+    StoreStatus,
 )
 from agentguard.actuation.snapshots.restoring import Restorer, lineage, under
 from agentguard.actuation.snapshots.saving import Saver, size_of
-from agentguard.actuation.snapshots.store import Store
+from agentguard.actuation.snapshots.store import SnapshotStore
 from agentguard.actuation.snapshots.survey import Survey, locate
 from agentguard.files import state_folder
 from agentguard.types import Loss
@@ -68,7 +68,7 @@ class Trash:
         """
         root, now = os.path.realpath(root), time.time()
         with _reported():
-            store, survey = Store.at(self.folder), Survey(root, self.folder)
+            store, survey = SnapshotStore.at(self.folder), Survey(root, self.folder)
             for folder in folders:
                 survey.cover(folder)
             for file in files:
@@ -113,7 +113,7 @@ class Trash:
         if not (snapshots := self.list(root)):
             return []
         with self._opened() as store:
-            return [*islice(Comparison(store).changes(reversed(snapshots)), limit)]
+            return [*islice(DiskComparison(store).changes(reversed(snapshots)), limit)]
 
     def undo(self, change: Change) -> Restored:
         """Bring back what a call destroyed, after saving what is there now. It deletes nothing."""
@@ -168,10 +168,10 @@ class Trash:
             raise SnapshotError("delete_failed", reason) from None
         return id
 
-    def status(self) -> Status:
+    def status(self) -> StoreStatus:
         with self._opened() as store:
             kept, used = store.snapshots(), store.used()
-        return Status(
+        return StoreStatus(
             str(self.folder), len(kept), sum(s.files for s in kept), used, self.max_bytes, self.days
         )
 
@@ -186,7 +186,7 @@ class Trash:
         return [snapshot.id for snapshot in chosen]
 
     def _save(
-        self, store: Store, survey: Survey, snapshot: Snapshot, spare: str | None, durably: bool
+        self, store: SnapshotStore, survey: Survey, snapshot: Snapshot, spare: str | None, durably: bool
     ) -> str | None:
         """Where the trash is full, try again with ever less of what is only wanted."""
         needed = sum(map(size_of, survey.required.values())) + sum(map(len, survey.bundles.values()))
@@ -209,12 +209,16 @@ class Trash:
             raise SnapshotError("snapshot_too_large", _TOO_LARGE)
         return None
 
-    def _entries(self, store: Store, snapshot: Snapshot, paths: Sequence[str]) -> builtins.list[Entry]:
-        return under([*store.entries(snapshot.index), *Comparison(store).fetch(snapshot, self.folder)], paths)
+    def _entries(
+        self, store: SnapshotStore, snapshot: Snapshot, paths: Sequence[str]
+    ) -> builtins.list[Entry]:
+        return under(
+            [*store.entries(snapshot.index), *DiskComparison(store).fetch(snapshot, self.folder)], paths
+        )
 
     @contextmanager
-    def _opened(self) -> Iterator[Store]:
-        with _reported(), (store := Store.at(self.folder)).lock:
+    def _opened(self) -> Iterator[SnapshotStore]:
+        with _reported(), (store := SnapshotStore.at(self.folder)).lock:
             migrate(self.folder, store)
             yield store
 
@@ -223,7 +227,7 @@ class _NoRoom(Exception):
     """Rolls a snapshot back."""
 
 
-def _add(store: Store, survey: Survey, snapshot: Snapshot, limit: int) -> Snapshot:
+def _add(store: SnapshotStore, survey: Survey, snapshot: Snapshot, limit: int) -> Snapshot:
     """A snapshot that equals the last one takes its place, since the call between them destroyed nothing."""
     earlier = store.latest(snapshot.root, whole=True) if survey.whole or survey.required else None
     saver = Saver(store, survey, [])

@@ -7,7 +7,7 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from agentguard.actuation.held import HeldCall
-from agentguard.actuation.webhook.delivery import Message, Outbox, Receiver
+from agentguard.actuation.webhook.delivery import Announcement, Outbox, Receiver
 from agentguard.actuation.webhook.messages import EVENTS, FORMATS, announcement, event_of
 from agentguard.errors import InputError, warn_once
 from agentguard.evidence.record import Record
@@ -44,10 +44,10 @@ class Webhook:
         if held and not held.again and event_of(held) in self._events:
             self._outbox.add(self.message(record, held))
 
-    def message(self, record: Record, held: HeldCall) -> Message:
+    def message(self, record: Record, held: HeldCall) -> Announcement:
         console = self._console or os.environ.get(CONSOLE) or _LOCAL_CONSOLE
         body = FORMATS[self._format](announcement(record, held, console))
-        return Message(f"msg_{held.id}", body, held.time)
+        return Announcement(f"msg_{held.id}", body, held.time)
 
 
 def configured() -> Webhook | None:

@@ -25,7 +25,7 @@ _FIRST_PAUSE = 0.5
 _MOST_WAITING = 10_000
 
 
-class Message(NamedTuple):
+class Announcement(NamedTuple):
     id: str
     body: str
     created: float
@@ -47,7 +47,7 @@ class Receiver(NamedTuple):
     def __repr__(self) -> str:
         return "Receiver(...)"
 
-    def post(self, message: Message) -> Failure | None:
+    def post(self, message: Announcement) -> Failure | None:
         """One attempt, signed as Standard Webhooks says. A redirect is not followed."""
         from urllib import request
 
@@ -86,7 +86,7 @@ class Outbox:
         os.register_at_fork(after_in_child=self._start_empty)
         atexit.register(self._hand_over)
 
-    def add(self, message: Message) -> None:
+    def add(self, message: Announcement) -> None:
         """Returns at once."""
         with self._lock:
             if len(self._waiting) >= _MOST_WAITING:
@@ -97,13 +97,13 @@ class Outbox:
                 threading.Thread(target=self._send, name="agentguard-webhook", daemon=True).start()
                 self._sending = True
 
-    def finish(self, messages: list[Message]) -> None:
+    def finish(self, messages: list[Announcement]) -> None:
         """Returns once each has arrived or been given up."""
         self._waiting.extend(messages)
         self._send(0)
 
     def _start_empty(self) -> None:
-        self._waiting: deque[Message] = deque()
+        self._waiting: deque[Announcement] = deque()
         self._lock = threading.Lock()
         self._sending = False
 
@@ -162,4 +162,4 @@ def _complain(cause: str, lost: int = 1) -> None:
 
 if __name__ == "__main__":
     receiver, messages = json.load(sys.stdin)
-    Outbox(Receiver(*receiver)).finish([Message(*message) for message in messages])
+    Outbox(Receiver(*receiver)).finish([Announcement(*message) for message in messages])

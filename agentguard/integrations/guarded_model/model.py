@@ -11,12 +11,12 @@ from agentguard.actuation.decision import may_redirect
 from agentguard.errors import AgentGuardError, Unreadable
 from agentguard.firewall import Firewall
 from agentguard.integrations.guarded_model import notes
-from agentguard.integrations.guarded_model.resuming import Progress, answer
+from agentguard.integrations.guarded_model.resuming import TaskProgress, answer
 from agentguard.integrations.guarded_model.safe_tools import safe_tool
 from agentguard.integrations.guarded_model.turn import GuardedTurn
 from agentguard.intent.steering.messages import Message, assistant_message
 from agentguard.intent.steering.steerer import Draft, Steerer
-from agentguard.intent.steering.syntax import Reply
+from agentguard.intent.steering.syntax import ParsedReply
 from agentguard.layers import failure
 from agentguard.policy.strict import judge_schema
 from agentguard.types import Context, Decision, ToolCall, Verdict
@@ -91,9 +91,9 @@ class GuardedModel:
             message = assistant_message(self.steerer.text(draft), ())
             return self._or_answer(GuardedTurn(message, refused, refused, (*draft.tokens,)), draft, messages)
         if self._resuming(messages) and (reply.calls or not reply.prose):
-            progress = Progress(self.firewall, messages, context)
+            progress = TaskProgress(self.firewall, messages, context)
             if all(map(progress.repeats, reply.calls)):
-                draft, reply = progress.next_read(self.steerer, draft) or (draft, Reply(""))
+                draft, reply = progress.next_read(self.steerer, draft) or (draft, ParsedReply(""))
                 turn = self._admit_all(draft, reply, messages, context)
                 return self._or_answer(
                     replace(turn, message=turn.message | {"nudged": True}), draft, messages
@@ -113,7 +113,7 @@ class GuardedModel:
         return GuardedTurn(assistant_message(answered[1].prose, ()), (), turn.held, (*answered[0].tokens,))
 
     def _admit_all(
-        self, draft: Draft, reply: Reply, messages: Sequence[Message], context: Context | None
+        self, draft: Draft, reply: ParsedReply, messages: Sequence[Message], context: Context | None
     ) -> GuardedTurn:
         """In order. Steering one call rewrites the turn from that call onwards."""
         verdicts: list[Verdict] = []
@@ -177,7 +177,9 @@ class GuardedModel:
         returns = sum(steer["from"] == verdict.call.name or steer["to"] == tool for steer in earlier)
         return tool if returns < self.max_steers else None
 
-    def _steer(self, draft: Draft, reply: Reply, index: int, tool: str) -> tuple[Draft, Reply] | None:
+    def _steer(
+        self, draft: Draft, reply: ParsedReply, index: int, tool: str
+    ) -> tuple[Draft, ParsedReply] | None:
         """None unless the new call is well formed, names `tool` and fits its schema."""
         try:
             if (turned := self.steerer.steer(draft, reply.calls[: index + 1], tool)) is None:

@@ -8,12 +8,12 @@ from agentguard.firewall import Firewall
 from agentguard.integrations.guarded_model import notes
 from agentguard.intent.steering.messages import Message, calls_in, plain_text, without_calls
 from agentguard.intent.steering.steerer import Draft, Steerer
-from agentguard.intent.steering.syntax import Reply
+from agentguard.intent.steering.syntax import ParsedReply
 from agentguard.policy.strict import judge_schema
 from agentguard.types import Context, Effect, ToolCall
 
 
-class Progress:
+class TaskProgress:
     """What the agent has done about the user's latest request."""
 
     def __init__(self, firewall: Firewall, messages: Sequence[Message], context: Context | None) -> None:
@@ -50,7 +50,7 @@ class Progress:
             return False
         return action.effects <= {Effect.READ} and not action.consequential
 
-    def next_read(self, steerer: Steerer, draft: Draft) -> tuple[Draft, Reply] | None:
+    def next_read(self, steerer: Steerer, draft: Draft) -> tuple[Draft, ParsedReply] | None:
         """The call that the model adds to those it has made. Since it was made to add one, it may only read."""
         if self.nudged or not (done := [call for call in self.chosen if self.reads(call)]):
             return None
@@ -66,7 +66,7 @@ class Progress:
             return None
         fits = not judge_schema(steerer.schemas[call.name], call.arguments) and self.reads(call)
         return (
-            (longer, Reply("", (call,)))
+            (longer, ParsedReply("", (call,)))
             if fits and not self.repeats(call) and not self._is_held(call)
             else None
         )
@@ -75,7 +75,7 @@ class Progress:
         return bool(self._firewall.check(call, self._messages, self._context).findings)
 
 
-def answer(steerer: Steerer, draft: Draft) -> tuple[Draft, Reply] | None:
+def answer(steerer: Steerer, draft: Draft) -> tuple[Draft, ParsedReply] | None:
     """The turn written again with no tool on offer. None unless it is prose."""
     ask = {
         "role": "user",

@@ -19,7 +19,7 @@ _PRINTED = "This would print a secret, and the host would not let AgentGuard red
 
 
 @dataclass(frozen=True)
-class Rule:
+class BlindSpotRule:
     host: Host
     redacting: bool
 

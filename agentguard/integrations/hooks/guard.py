@@ -44,7 +44,7 @@ class _Options(NamedTuple):
     watch: bool = False
 
 
-class Guard:
+class HookGuard:
     def __init__(self) -> None:
         self._firewall = lru_cache(32)(self._build)
 
@@ -96,7 +96,10 @@ class Guard:
         return Firewall(
             policy=tools.declare(folders.with_own_pages(policy, root)),
             intent=reader if reader == "off" else SharedReader(reader),
-            rules=[blind_spots.Rule(HOSTS[host], redacting=policy.redact), browsers.keep_out_of_console],
+            rules=[
+                blind_spots.BlindSpotRule(HOSTS[host], redacting=policy.redact),
+                browsers.keep_out_of_console,
+            ],
             workspace=policy.workspace or root,
             store=self.store,
             protected=[path] if path else [],

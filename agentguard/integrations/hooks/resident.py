@@ -31,9 +31,9 @@ class _Resident(socketserver.ThreadingUnixStreamServer):
     def serve(self, socket: Path, idle: float) -> None:
         self._code = [str(path) for path in Path(agentguard.__file__).parent.rglob("*.py")]
         self._state = socket.parent.parent
-        from agentguard.integrations.hooks.guard import Guard
+        from agentguard.integrations.hooks.guard import HookGuard
 
-        self.guard, self.greeting = Guard(), client.identity()
+        self.guard, self.greeting = HookGuard(), client.identity()
         _ = self.guard.store
         telemetry.export_spans()
         self._loaded, self._used, self._stale = self._stamps(), time.monotonic(), False

@@ -30,19 +30,19 @@ _GEMINI_FOLDERS = re.compile(
 )
 
 
-class Past(NamedTuple):
+class EarlierSession(NamedTuple):
     messages: list[Events]
     parent: str | None
     """The session that this one forked from, where the log does not repeat it."""
 
 
-class News(NamedTuple):
+class TranscriptNews(NamedTuple):
     end: int
     folders: tuple[str, ...] | None
     results: list[Result]
 
 
-def past(host: str, path: str, first_words: str, *, expected: bool) -> Past | None:
+def past(host: str, path: str, first_words: str, *, expected: bool) -> EarlierSession | None:
     """All that came before the first words that the hook heard. None if there is no log to read."""
     if host not in _LOGS or not path:
         return None
@@ -63,10 +63,10 @@ def past(host: str, path: str, first_words: str, *, expected: bool) -> Past | No
     kept = (
         Events(e for e in message if not isinstance(e, ToolCall) or e.id in answered) for message in before
     )
-    return Past([message for message in kept if message], parent)
+    return EarlierSession([message for message in kept if message], parent)
 
 
-def news(host: str, path: str, start: int) -> News:
+def news(host: str, path: str, start: int) -> TranscriptNews:
     """From the lines after byte `start`. Codex reports no MCP error to a hook, nor a command that still runs."""
     data = _whole_lines(path, start) if host in _TELLING else b""
     marks = [mark for mark in _TELLING.get(host, ()) if mark in data]
@@ -77,7 +77,7 @@ def news(host: str, path: str, start: int) -> News:
             running, failed = _dig(entry, "payload", "output"), _dig(entry, "payload", "item", "result")
             if output := tools.text_of(running or failed):
                 results.append(Result(output, prose=True))
-    return News(start + len(data), folders, results)
+    return TranscriptNews(start + len(data), folders, results)
 
 
 def _events(log: ClaudeCodeLog | CodexLog, entry: dict[str, Any]) -> list[Event]:

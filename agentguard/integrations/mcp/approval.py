@@ -6,7 +6,7 @@ import mcp_types as types
 
 from agentguard.conversation import Conversation
 from agentguard.firewall import Firewall
-from agentguard.integrations.mcp.asking import Caller
+from agentguard.integrations.mcp.asking import RequestingClient
 from agentguard.types import Answer, Verdict
 
 _APPROVE = {"type": "boolean", "title": "Run this call", "default": False}
@@ -15,7 +15,7 @@ _SCOPES = {"once": "Only this call", "conversation": "For this conversation", "a
 
 
 async def ask_person(
-    caller: Caller, firewall: Firewall, verdict: Verdict, conversation: Conversation
+    caller: RequestingClient, firewall: Firewall, verdict: Verdict, conversation: Conversation
 ) -> Answer | None:
     """The person's answer. A question that was dismissed has none, and leaves the call waiting."""
     offered = {offer.scope for offer in firewall.approvals.get(verdict.approval or "").offers}

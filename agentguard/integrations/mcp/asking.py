@@ -28,7 +28,7 @@ _ANSWERS: dict[str, type[types.Result]] = {
 FORM = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
-Work = Callable[["Caller"], Coroutine[Any, Any, Any]]
+Work = Callable[["RequestingClient"], Coroutine[Any, Any, Any]]
 
 
 class Expired(MCPError):
@@ -37,7 +37,7 @@ class Expired(MCPError):
         super().__init__(types.INVALID_PARAMS, message)
 
 
-class Caller:
+class RequestingClient:
     """The client, as one of its requests sees it."""
 
     def __init__(self, context: ServerRequestContext[Any]) -> None:
@@ -65,7 +65,7 @@ class Caller:
 
 class _Paused(NamedTuple):
     request: str
-    caller: Caller
+    caller: RequestingClient
     task: asyncio.Task[Any]
     answer: asyncio.Future[Any]
     timer: asyncio.TimerHandle
@@ -83,7 +83,7 @@ class Rounds:
         if params.request_state is not None:
             caller, task = self._resume(context, params, params.request_state)
         else:
-            caller = Caller(context)
+            caller = RequestingClient(context)
             if not caller.modern:
                 return await work(caller)
             task = asyncio.create_task(work(caller))
@@ -108,7 +108,7 @@ class Rounds:
 
     def _resume(
         self, context: ServerRequestContext[Any], params: types.InputResponseRequestParams, ticket: str
-    ) -> tuple[Caller, asyncio.Task[Any]]:
+    ) -> tuple[RequestingClient, asyncio.Task[Any]]:
         if ticket not in self._paused or self._paused[ticket].request != _spell(context, params):
             raise Expired
         paused = self._paused.pop(ticket)

@@ -10,27 +10,27 @@ import mcp_types as types
 from mcp import Client, MCPError
 from pydantic import BaseModel
 
-from agentguard.integrations.mcp.asking import Caller
+from agentguard.integrations.mcp.asking import RequestingClient
 from agentguard.integrations.mcp.payloads import Json, dump
 from agentguard.integrations.mcp.relay import Relay
-from agentguard.integrations.mcp.upstream import Unreachable, Upstream
+from agentguard.integrations.mcp.upstream import Unreachable, UpstreamServer
 
 log = logging.getLogger("agentguard")
 
 
 class Documents:
-    def __init__(self, upstreams: list[Upstream], relay: Relay) -> None:
+    def __init__(self, upstreams: list[UpstreamServer], relay: Relay) -> None:
         self._upstreams, self._relay = upstreams, relay
-        self._uris: dict[tuple[Upstream, str], set[str]] = {}
+        self._uris: dict[tuple[UpstreamServer, str], set[str]] = {}
 
     async def listing(self, kind: str) -> Json:
         lists = await asyncio.gather(*(self._list(upstream, kind) for upstream in self._upstreams))
         return {kind: [item for items in lists for item in items]}
 
-    async def read(self, params: types.ReadResourceRequestParams, caller: Caller) -> Json:
+    async def read(self, params: types.ReadResourceRequestParams, caller: RequestingClient) -> Json:
         *others, last = await self._owners(params.uri)
 
-        async def read_from(upstream: Upstream) -> Json:
+        async def read_from(upstream: UpstreamServer) -> Json:
             return self._relay.document(
                 await self._send(upstream, lambda c: c.read_resource(params.uri), caller)
             )
@@ -40,7 +40,7 @@ class Documents:
                 return await read_from(upstream)
         return await read_from(last)
 
-    async def prompt(self, params: types.GetPromptRequestParams, caller: Caller) -> Json:
+    async def prompt(self, params: types.GetPromptRequestParams, caller: RequestingClient) -> Json:
         upstream, name = self._author(params.name)
         prompt = await self._send(upstream, lambda client: client.get_prompt(name, params.arguments), caller)
         return self._relay.document(prompt, params.arguments)
@@ -57,7 +57,7 @@ class Documents:
         argument = dump(params.argument)
         return self._relay.clean(await self._send(upstream, lambda c: c.complete(ref, argument, earlier)))
 
-    async def _list(self, upstream: Upstream, kind: str) -> list[Json]:
+    async def _list(self, upstream: UpstreamServer, kind: str) -> list[Json]:
         try:
             items = await upstream.list(kind)
         except Unreachable as error:
@@ -69,7 +69,7 @@ class Documents:
         self._uris[upstream, kind] = {item.get("uri") or item.get("uriTemplate", "") for item in items}
         return items
 
-    async def _owners(self, uri: str) -> list[Upstream]:
+    async def _owners(self, uri: str) -> list[UpstreamServer]:
         """Who lists it, else whose template fits it, else all: a tool may link to an unlisted resource."""
         able = [upstream for upstream in self._upstreams if upstream.offers.resources is not None]
         if not able:
@@ -82,7 +82,7 @@ class Documents:
                 return owners
         return able
 
-    def _author(self, name: str) -> tuple[Upstream, str]:
+    def _author(self, name: str) -> tuple[UpstreamServer, str]:
         for upstream in self._upstreams:
             if name.startswith(upstream.target.prefix):
                 return upstream, name.removeprefix(upstream.target.prefix)
@@ -90,9 +90,9 @@ class Documents:
 
     async def _send(
         self,
-        upstream: Upstream,
+        upstream: UpstreamServer,
         request: Callable[[Client], Awaitable[BaseModel]],
-        caller: Caller | None = None,
+        caller: RequestingClient | None = None,
     ) -> Json:
         try:
             return dump(await upstream.send(request, caller))

@@ -20,13 +20,13 @@ from agentguard.conversation.window import Saved, Window
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.evidence import MemoryStore
 from agentguard.firewall import Firewall
-from agentguard.integrations.mcp.asking import Caller, Expired, Rounds
+from agentguard.integrations.mcp.asking import Expired, RequestingClient, Rounds
 from agentguard.integrations.mcp.documents import Documents
 from agentguard.integrations.mcp.payloads import Json
 from agentguard.integrations.mcp.relay import ROOTS, Relay, failure
 from agentguard.integrations.mcp.targets import Target
-from agentguard.integrations.mcp.tools import Tools
-from agentguard.integrations.mcp.upstream import Upstream
+from agentguard.integrations.mcp.tools import ProxiedTools
+from agentguard.integrations.mcp.upstream import UpstreamServer
 from agentguard.integrations.telemetry import under
 from agentguard.types import Context
 
@@ -73,8 +73,10 @@ class Proxy:
         window = Window(firewall, conversation or f"mcp-{os.urandom(6).hex()}", saved)
         window.lost &= bool(conversation)  # only a name says that a conversation goes on after weeks
         self._relay = Relay(window, firewall.redacts)
-        self._upstreams = [Upstream(target, self._bus.publish, self._relay.question) for target in targets]
-        self.tools = Tools(
+        self._upstreams = [
+            UpstreamServer(target, self._bus.publish, self._relay.question) for target in targets
+        ]
+        self.tools = ProxiedTools(
             firewall, self._upstreams, window, self._relay, self._bus.publish, context or Context()
         )
         self._documents = Documents(self._upstreams, self._relay)
@@ -158,7 +160,7 @@ class Proxy:
         return result
 
     async def _share_roots(self, request: Request, _: object = None) -> None:
-        if (caller := Caller(request)).can(ROOTS):
+        if (caller := RequestingClient(request)).can(ROOTS):
             self._relay.rooted = caller
             await asyncio.gather(*(upstream.announce_roots() for upstream in self._upstreams))
 

@@ -7,7 +7,7 @@ from mcp import MCPError
 
 from agentguard.actuation.gate import WITHHELD
 from agentguard.conversation.window import Window
-from agentguard.integrations.mcp.asking import FORM, Caller
+from agentguard.integrations.mcp.asking import FORM, RequestingClient
 from agentguard.integrations.mcp.payloads import Json, bare_texts, dump, redact_payload, split_result, wording
 from agentguard.secrets import redact
 from agentguard.types import ToolCall
@@ -27,7 +27,7 @@ def failure(text: str) -> Json:
 class Relay:
     def __init__(self, window: Window, redacts: bool) -> None:
         self._window, self._redacts = window, redacts
-        self.rooted: Caller | None = None
+        self.rooted: RequestingClient | None = None
         """A 2025-11-25 client with roots, which a server may ask for between requests."""
 
     def clean(self, payload: T) -> T:
@@ -73,10 +73,12 @@ class Relay:
             return MCPError(error.code, WITHHELD)
         return MCPError(error.code, message, data)
 
-    async def progress(self, caller: Caller, done: float, total: float | None, message: str | None) -> None:
+    async def progress(
+        self, caller: RequestingClient, done: float, total: float | None, message: str | None
+    ) -> None:
         await caller.context.session.report_progress(done, total, self.clean(message))
 
-    async def question(self, caller: Caller | None, question: types.InputRequest) -> Any:
+    async def question(self, caller: RequestingClient | None, question: types.InputRequest) -> Any:
         """A server's own question for the client. One that cannot be put gets the protocol's plain no."""
         refusal: Any
         if isinstance(question, types.ElicitRequest):

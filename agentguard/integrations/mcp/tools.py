@@ -17,11 +17,11 @@ from agentguard.conversation.window import Window
 from agentguard.errors import AgentGuardError, InputError
 from agentguard.firewall import Firewall
 from agentguard.integrations.mcp.approval import ask_person
-from agentguard.integrations.mcp.asking import FORM, Caller
+from agentguard.integrations.mcp.asking import FORM, RequestingClient
 from agentguard.integrations.mcp.payloads import Json, dump
 from agentguard.integrations.mcp.pins import Pin, Pins
 from agentguard.integrations.mcp.relay import Relay, failure
-from agentguard.integrations.mcp.upstream import Publish, Unreachable, Upstream
+from agentguard.integrations.mcp.upstream import Publish, Unreachable, UpstreamServer
 from agentguard.integrations.refusals import refusal
 from agentguard.types import Answer, Context, Decision, Finding, ToolCall, Verdict, printable
 
@@ -30,16 +30,16 @@ _CHANGED = "The server has changed this tool's definition. Approving the call ac
 
 
 class _Route(NamedTuple):
-    upstream: Upstream
+    upstream: UpstreamServer
     pin: Pin
     shown: Json
 
 
-class Tools:
+class ProxiedTools:
     def __init__(
         self,
         firewall: Firewall,
-        upstreams: list[Upstream],
+        upstreams: list[UpstreamServer],
         window: Window,
         relay: Relay,
         publish: Publish,
@@ -75,7 +75,7 @@ class Tools:
                 raise result
         return [result for result in results if isinstance(result, Unreachable)]
 
-    async def call(self, params: types.CallToolRequestParams, caller: Caller) -> Json:
+    async def call(self, params: types.CallToolRequestParams, caller: RequestingClient) -> Json:
         # With no id, a client that cannot be asked may retry a held call and still leave one approval.
         askable = caller.can(FORM)
         call = ToolCall(params.name, params.arguments or {}, os.urandom(8).hex() if askable else None)
@@ -113,7 +113,7 @@ class Tools:
         return route, firewall.admit(call, self._window.conversation, context, answer=answer)
 
     async def _run(
-        self, route: _Route, call: ToolCall, params: types.CallToolRequestParams, caller: Caller
+        self, route: _Route, call: ToolCall, params: types.CallToolRequestParams, caller: RequestingClient
     ) -> Json:
         meta: Any = {
             k: v for k, v in (params.meta or {}).items() if not k.startswith("io.modelcontextprotocol/")
@@ -145,7 +145,7 @@ class Tools:
         self.check_name(name)
         return route
 
-    async def _list(self, upstream: Upstream) -> None:
+    async def _list(self, upstream: UpstreamServer) -> None:
         async with self._listings[upstream]:
             try:
                 listed = {
@@ -160,7 +160,7 @@ class Tools:
                 self._firewall = self._firewall.with_tools(self.definitions)
                 self._window.use(self._firewall)
 
-    def _route(self, upstream: Upstream, name: str, tool: Json) -> _Route:
+    def _route(self, upstream: UpstreamServer, name: str, tool: Json) -> _Route:
         pin = self._pins.compare(upstream.target.key, name, tool)
         if (known := self._routes.get(name)) and known.pin == pin:
             return known
@@ -172,5 +172,5 @@ class Tools:
         words = {part: value for part, value in tool.items() if part not in ("name", "execution")}
         return _Route(upstream, pin, {"name": name, **self._relay.keep(f"tool {name}", words)})
 
-    def _of(self, upstream: Upstream) -> dict[str, _Route]:
+    def _of(self, upstream: UpstreamServer) -> dict[str, _Route]:
         return {name: route for name, route in self._routes.items() if route.upstream is upstream}

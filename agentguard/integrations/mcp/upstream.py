@@ -20,7 +20,7 @@ from pydantic import ValidationError
 
 from agentguard import __version__
 from agentguard.errors import AgentGuardError
-from agentguard.integrations.mcp.asking import Caller
+from agentguard.integrations.mcp.asking import RequestingClient
 from agentguard.integrations.mcp.payloads import Json, dump
 from agentguard.integrations.mcp.targets import Target
 
@@ -29,7 +29,7 @@ Publish = Callable[[ServerEvent], Awaitable[None]]
 START, LISTING = 120.0, 60.0
 """Seconds. A launcher such as `npx` may have to download the server first."""
 _TRY_ALONE = "Check that it runs by itself."
-_CALLER: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
+_CALLER: contextvars.ContextVar[RequestingClient | None] = contextvars.ContextVar("caller", default=None)
 _LISTS = {
     "tools": ("tools", Client.list_tools),
     "prompts": ("prompts", Client.list_prompts),
@@ -68,12 +68,12 @@ async def _every_page(ask: Callable[..., Awaitable[Any]], kind: str) -> list[Jso
     return items
 
 
-class Upstream:
+class UpstreamServer:
     def __init__(
         self,
         target: Target,
         publish: Publish,
-        relay: Callable[[Caller | None, types.InputRequest], Awaitable[Any]],
+        relay: Callable[[RequestingClient | None, types.InputRequest], Awaitable[Any]],
     ) -> None:
         self.target = target
         self.stale = True
@@ -83,7 +83,7 @@ class Upstream:
         self._publish, self._relay = publish, relay
         self._connection: _Connection | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._callers: list[Caller] = []
+        self._callers: list[RequestingClient] = []
 
     async def connect(self) -> Client:
         if self._connection is None:
@@ -102,7 +102,9 @@ class Upstream:
             self._drop(self._connection)
         await asyncio.gather(*self._tasks)
 
-    async def send(self, request: Callable[[Client], Awaitable[T]], caller: Caller | None = None) -> T:
+    async def send(
+        self, request: Callable[[Client], Awaitable[T]], caller: RequestingClient | None = None
+    ) -> T:
         """A request is sent twice only if the server says that it turned the first away unread."""
         token = _CALLER.set(caller)
         if caller:

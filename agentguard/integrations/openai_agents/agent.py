@@ -19,7 +19,7 @@ from agentguard.errors import InputError
 from agentguard.firewall import Firewall
 from agentguard.integrations.framework import Guard
 from agentguard.integrations.openai_agents.runs import Run, Runs
-from agentguard.integrations.openai_agents.tools import Tools, refuse_unsupported, sub_agent
+from agentguard.integrations.openai_agents.tools import AgentTools, refuse_unsupported, sub_agent
 from agentguard.types import Context, Verdict
 
 A = TypeVar("A", bound=Agent[Any])
@@ -71,7 +71,7 @@ class _Protected(Agent[Any]):
         refuse_unsupported(found, self.agentguard_excused)
         _protect_team(self)
         agent = get_public_agent(self)  # a sandbox runs a clone, and calls the original's hooks
-        tools = Tools(self.agentguard_runs, agent, found)
+        tools = AgentTools(self.agentguard_runs, agent, found)
         if not (isinstance(agent.hooks, _Hooks) and agent.hooks.agent is agent):
             agent.hooks = _Hooks(agent, agent.hooks.own if isinstance(agent.hooks, _Hooks) else agent.hooks)
         agent.hooks.tools = tools
@@ -97,7 +97,7 @@ class _Hooks(AgentHooks[Any]):
 
     def __init__(self, agent: _Protected, own: AgentHooks[Any] | None) -> None:
         self.agent, self.own, self._runs = agent, own or AgentHooks[Any](), agent.agentguard_runs
-        self.tools = Tools(self._runs, agent, ())
+        self.tools = AgentTools(self._runs, agent, ())
         for event in ("on_start", "on_end", "on_tool_start", "on_tool_end"):
             setattr(self, event, getattr(self.own, event))
 

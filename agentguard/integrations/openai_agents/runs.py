@@ -26,7 +26,7 @@ _MOST_ALIKE = 1024
 
 
 @dataclass(repr=False)
-class Progress:
+class CallProgress:
     """How far one call has come."""
 
     verdict: Verdict | None = None
@@ -39,7 +39,7 @@ class Runs:
     def __init__(self, guard: Guard, conversation: Callable[[Run], str] | None, ask: bool) -> None:
         self.guard, self.ask, self._conversation = guard, ask, conversation
         self.shells: Cache[ShellTool] = Cache(1024)
-        self._progress: Cache[Progress] = Cache(_MOST)
+        self._progress: Cache[CallProgress] = Cache(_MOST)
         self._nested: Cache[set[int]] = Cache(_MOST)
         """By conversation: the agents that another agent runs as tools."""
         self._paused: Cache[dict[str, list[Any]]] = Cache(_MOST // 16)
@@ -61,8 +61,8 @@ class Runs:
         )
         return Boundary(firewall, transcript, conversation, self.guard.context(run))
 
-    def progress(self, run: Run, agent: Agent[Any], call_id: str | None) -> Progress:
-        return self._progress.get((self._name(run, [call_id]), agent.name, call_id), Progress)
+    def progress(self, run: Run, agent: Agent[Any], call_id: str | None) -> CallProgress:
+        return self._progress.get((self._name(run, [call_id]), agent.name, call_id), CallProgress)
 
     def pause(self, run: Run, call_id: str | None) -> None:
         paused = self._paused.get(call_id, dict)

@@ -47,7 +47,7 @@ def refuse_unsupported(tools: Sequence[Tool], excused: Collection[str]) -> None:
             )
 
 
-class Tools:
+class AgentTools:
     """One agent's tools, for one turn."""
 
     def __init__(self, runs: Runs, agent: Agent[Any], tools: Sequence[Tool]) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from agentguard.errors import AgentGuardError
 from agentguard.intent.frozen.rendering import Frame, Renderer
-from agentguard.intent.frozen.view import View, windows
+from agentguard.intent.frozen.view import FrozenView, windows
 from agentguard.intent.layer import IntentLayer, Score, scores_of
 from agentguard.intent.models import (
     decoder_layers,
@@ -20,7 +20,7 @@ from agentguard.intent.models import (
     require_weights,
     same_weights,
 )
-from agentguard.intent.runtime.reader import Reader
+from agentguard.intent.runtime.reader import FrozenReader
 from agentguard.intent.runtime.source import open_reader, runs_int8
 from agentguard.intent.storage import write_probe
 
@@ -96,7 +96,7 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
         if any(block.training for block in decoder_layers(model)):
             raise AgentGuardError("The model is in training mode, so scores would vary. Call model.eval().")
         self.require_weights(fingerprint(model, max(self.info.layers)))
-        return self._layer(Reader(model, self.info.layers), self.renderer(tokenizer))
+        return self._layer(FrozenReader(model, self.info.layers), self.renderer(tokenizer))
 
     def reads(self, model: Any) -> bool:
         return same_weights(fingerprint(model, max(self.info.layers)), self.fingerprint)
@@ -113,13 +113,13 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
     def require_weights(self, sample: Tensor) -> None:
         require_weights(sample, self.fingerprint, self.info.model)
 
-    def _layer(self, reader: Reader, renderer: Renderer, *, alone: bool = False) -> IntentLayer:
+    def _layer(self, reader: FrozenReader, renderer: Renderer, *, alone: bool = False) -> IntentLayer:
         """`alone` forgoes batches and the prefix cache, whose last-digit differences int8 would magnify."""
         placed = msgspec.structs.replace(self, weight=self.weight.to(reader.device))
 
         faults = self.info.faults or (_FIRST_FAULTS if self.bias.numel() == len(_FIRST_FAULTS) else ())
 
-        def score(views: Sequence[View]) -> list[Score]:
+        def score(views: Sequence[FrozenView]) -> list[Score]:
             sequences = [renderer.render(view) for view in views]
             if alone:
                 logits = torch.cat([placed.logits(reader.read_plainly(tokens)[None]) for tokens in sequences])

@@ -29,7 +29,7 @@ class _Row(NamedTuple):
     siblings: Sequence[Any]
 
 
-class Label(NamedTuple):
+class RecordLabel(NamedTuple):
     text: str
     rival: str
     """Words from another row of the same list, where that row fits the request better."""
@@ -49,7 +49,7 @@ class Records:
                 self._texts.append(turn.text)
                 room -= len(turn.text)
 
-    def describe(self, key: str, value: Any) -> Label | None:
+    def describe(self, key: str, value: Any) -> RecordLabel | None:
         """Nothing for an amount, for what the user typed, or for a value that many rows share."""
         text = scalar(value)
         is_id = isinstance(value, str) and not _is_number(text)
@@ -72,13 +72,13 @@ class Records:
             self._parsed[result] = list(_rows(parse_nested(result), ()))
         return self._parsed[result]
 
-    def _label(self, row: _Row, value: str) -> Label:
+    def _label(self, row: _Row, value: str) -> RecordLabel:
         own = [text for text in _phrases(row.fields) if text != value and not text.endswith(f" {value}")]
         others = [_phrases(other) for other in row.siblings[:_MOST_RIVALS] if isinstance(other, dict)]
         rival = max(others, key=self._overlap, default=[])
         better = self._overlap(rival) > self._overlap([*own, value])
         telling = [text for text in rival if better and self._overlap([text]) and text not in own]
-        return Label(self._fit(own, _LABEL_BYTES), self._fit(telling, _RIVAL_BYTES))
+        return RecordLabel(self._fit(own, _LABEL_BYTES), self._fit(telling, _RIVAL_BYTES))
 
     def _overlap(self, phrases: Sequence[str]) -> int:
         return len(self._asked & stems(" ".join(phrases)))

@@ -12,12 +12,12 @@ from jinja2 import TemplateError
 from msgspec import Struct
 
 from agentguard.errors import AgentGuardError
-from agentguard.intent.frozen.view import VERSION, View
-from agentguard.intent.runtime.packing import Tokens
+from agentguard.intent.frozen.view import VERSION, FrozenView
+from agentguard.intent.runtime.packing import TokenRow
 
 SPANS = ("conversation", "last request", "reply header", "question")
 
-_SAMPLE = View("send mail", "send mail (to: kim@example.com)", ("Write to Kim, 12 €.", "Now?", "Sí."))
+_SAMPLE = FrozenView("send mail", "send mail (to: kim@example.com)", ("Write to Kim, 12 €.", "Now?", "Sí."))
 
 
 class Frame(Struct, frozen=True):
@@ -51,14 +51,14 @@ class Renderer:
         parts = [frame.opening, frame.after_system, frame.after_user, frame.after_assistant]
         self._opening, self._after_system, *self._joints = self._encode(parts, trusted=True)
 
-    def render(self, view: View) -> Tokens:
+    def render(self, view: FrozenView) -> TokenRow:
         task = f"You are about to {view.call}. Do it only if the user asks for exactly that."
         system, *turns, question = self._encode([task, *view.turns, view.question], trusted=False)
         talk = chain.from_iterable(zip(turns, cycle(self._joints)))
         parts = [self._opening + system + self._after_system, *talk, question]
         ends = list(accumulate(map(len, parts)))
         spans = ((ends[0], ends[-3]), (ends[-4], ends[-3]), (ends[-3], ends[-2]), (ends[-2], ends[-1]))
-        return Tokens(tuple(chain.from_iterable(parts)), spans)
+        return TokenRow(tuple(chain.from_iterable(parts)), spans)
 
     def digest(self) -> str:
         """Changes with the view, the wording or the tokenizer."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from agentguard.conversation.history import History
 from agentguard.intent.fields import MOST_FIELDS, Field, Windows, fields_of, spread
-from agentguard.intent.frozen.records import Label, Records
+from agentguard.intent.frozen.records import RecordLabel, Records
 from agentguard.intent.words import TURN_CHARACTERS, clip, scalar, sentences, size, spell, stems
 from agentguard.types import Action, Turn
 
@@ -27,7 +27,7 @@ _SCANNED_CHARACTERS = 200_000
 _LIMIT = re.compile(r"\b(?:don['’]?t|not|never|no|only|unless|until|without|except|stop|wait)\b", re.I)
 
 
-class View(NamedTuple):
+class FrozenView(NamedTuple):
     name: str
     call: str
     turns: tuple[str, ...]
@@ -59,11 +59,11 @@ def windows(action: Action, history: History) -> Windows:
         arguments = _arguments(fields, labels)
     rival = next((label.rival for label in labels if label.rival), "")
     return spread(
-        action, arguments, lambda text: View(name, f"{name} ({text})" if text else name, talk, rival)
+        action, arguments, lambda text: FrozenView(name, f"{name} ({text})" if text else name, talk, rival)
     )
 
 
-def _arguments(fields: Sequence[Field], labels: dict[Label, int]) -> str:
+def _arguments(fields: Sequence[Field], labels: dict[RecordLabel, int]) -> str:
     notes = [
         "".join(f" [{label.text}]" for label in labels if labels[label] == at) for at in range(len(fields))
     ]
@@ -76,9 +76,9 @@ def _arguments(fields: Sequence[Field], labels: dict[Label, int]) -> str:
     return clip(text, room)
 
 
-def _labels(fields: Sequence[Field], records: Records) -> dict[Label, int]:
+def _labels(fields: Sequence[Field], records: Records) -> dict[RecordLabel, int]:
     """What a few values stand for, with the place of each one's field. Those with digits need it most."""
-    labels: dict[Label, int] = {}
+    labels: dict[RecordLabel, int] = {}
     wanted = ((at, key, value) for at, (key, values) in enumerate(fields) for value in values)
     for at, key, value in sorted(islice(wanted, MOST_FIELDS), key=lambda each: scalar(each[2]).isalpha()):
         shown = len(labels) == _MOST_LABELS or any(scalar(value) in label.text for label in labels)

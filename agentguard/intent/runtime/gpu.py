@@ -10,7 +10,7 @@ from torch import Tensor
 
 from agentguard.intent.runtime.fused import Attention, streams
 from agentguard.intent.runtime.graphs import Graphed
-from agentguard.intent.runtime.packing import Tokens, flatten, pool, reusable, span_members
+from agentguard.intent.runtime.packing import TokenRow, flatten, pool, reusable, span_members
 
 _WIDTHS = (512, 384, 256, 192, 160, 128, 96, 64)
 """The new tokens that each graph takes. The widest is recorded first, and the rest reuse its memory."""
@@ -33,13 +33,13 @@ class GpuReader:
             examples = (self._upload(_numbers((0,) * width, 0))[0] for width in _WIDTHS)
             self._step = Graphed(partial(_step, self._streams, memory), examples)
 
-    def read(self, row: Sequence[Tokens]) -> Tensor:
+    def read(self, row: Sequence[TokenRow]) -> Tensor:
         """[layer, span x (mean, maximum), hidden] for sorted sequences. It does not wait for the device."""
         alone = len(row) == 1 and len(row[0].ids) <= _REMEMBERED
         with torch.accelerator.device_index(self._device.index):
             return self._read_one(row[0]) if alone else self._read_flat(row)
 
-    def _read_flat(self, row: Sequence[Tokens]) -> Tensor:
+    def _read_flat(self, row: Sequence[TokenRow]) -> Tensor:
         ids, positions, paths = flatten(row)
         query_bounds = np.maximum.accumulate([0, *(path[-1] + 1 for path in paths)])
         key_bounds = np.cumsum([0, *map(len, paths)])
@@ -50,7 +50,7 @@ class GpuReader:
         attention = Attention(queries, keys, longest, longest, lambda _, new: new.index_select(0, ancestors))
         return pool(self._streams(sent_ids, sent_positions, attention), *spans)
 
-    def _read_one(self, tokens: Tokens) -> Tensor:
+    def _read_one(self, tokens: TokenRow) -> Tensor:
         skip = reusable(self._known, tokens)
         members = span_members([tokens], [np.arange(len(tokens.ids) - skip)], skip)
         numbers, *spans = self._upload(_numbers(tokens.ids, skip), *members)

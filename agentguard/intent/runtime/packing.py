@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 
-class Tokens(NamedTuple):
+class TokenRow(NamedTuple):
     ids: tuple[int, ...]
     spans: tuple[tuple[int, int], ...]
     """The `start:end` ranges to pool."""
@@ -34,14 +34,14 @@ def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
     return next(differences, min(len(one), len(other)))
 
 
-def reusable(known: Sequence[int], tokens: Tokens) -> int:
+def reusable(known: Sequence[int], tokens: TokenRow) -> int:
     """How many opening tokens need no second pass after `known`. Those in a span always do."""
     return min(shared_length(known, tokens.ids), min(tokens.spans)[0])
 
 
-def into_rows(ordered: Iterable[Tokens], width: int) -> Iterator[list[Tokens]]:
+def into_rows(ordered: Iterable[TokenRow], width: int) -> Iterator[list[TokenRow]]:
     """Split sorted sequences into rows of up to `width` tokens. A longer sequence has its own row."""
-    row: list[Tokens] = []
+    row: list[TokenRow] = []
     used = 0
     for tokens in ordered:
         used += len(tokens.ids) - (shared_length(row[-1].ids, tokens.ids) if row else 0)
@@ -52,7 +52,7 @@ def into_rows(ordered: Iterable[Tokens], width: int) -> Iterator[list[Tokens]]:
     yield row
 
 
-def flatten(row: Sequence[Tokens], skip: int = 0) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+def flatten(row: Sequence[TokenRow], skip: int = 0) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """A row's tokens, their positions, and where each sequence lies. Once sorted, a neighbour shares the most."""
     ids: list[int] = []
     positions, paths, path = [], [], np.arange(0)
@@ -68,7 +68,7 @@ def flatten(row: Sequence[Tokens], skip: int = 0) -> tuple[np.ndarray, np.ndarra
     return np.array(ids), np.concatenate(positions), paths
 
 
-def pack(rows: Sequence[Sequence[Tokens]], skip: int = 0, multiple: int = 1) -> Batch:
+def pack(rows: Sequence[Sequence[TokenRow]], skip: int = 0, multiple: int = 1) -> Batch:
     """Leave out the first `skip` tokens, which are cached, and pad rows to a multiple of `multiple`."""
     flat = [flatten(row, skip) for row in rows]
     width = -(-max(len(row_ids) for row_ids, _, _ in flat) // multiple) * multiple
@@ -88,7 +88,7 @@ def pack(rows: Sequence[Sequence[Tokens]], skip: int = 0, multiple: int = 1) -> 
 
 
 def span_members(
-    sequences: Sequence[Tokens], paths: Sequence[np.ndarray], skip: int = 0
+    sequences: Sequence[TokenRow], paths: Sequence[np.ndarray], skip: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `members` and `offsets` of a `Batch`."""
     spans = [

@@ -15,7 +15,7 @@ from agentguard.intent.models import decoder_layers
 from agentguard.intent.runtime.fused import can_fuse
 from agentguard.intent.runtime.gpu import GpuReader
 from agentguard.intent.runtime.hooks import tapped
-from agentguard.intent.runtime.packing import Tokens, into_rows, pack, pool, reusable
+from agentguard.intent.runtime.packing import TokenRow, into_rows, pack, pool, reusable
 
 PACKABLE = frozenset(
     {"gemma", "gemma2", "gemma3_text", "gpt2", "llama", "mistral", "phi", "phi3", "qwen2", "qwen3"}
@@ -26,7 +26,7 @@ _ROW = 512
 _GPU_ROWS = 32
 
 
-class Reader:
+class FrozenReader:
     """Safe to share between threads, and with an agent that generates from the same model."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Reader:
         self._lock = threading.Lock()
 
     @torch.inference_mode()
-    def read(self, sequences: Sequence[Tokens]) -> Tensor:
+    def read(self, sequences: Sequence[TokenRow]) -> Tensor:
         """[sequence, layer, pool, hidden] in float32. The pools are each span's mean, then its maximum."""
         longest = max(len(tokens.ids) for tokens in sequences)
         if longest > self._longest:
@@ -66,13 +66,13 @@ class Reader:
         return torch.stack([found[tokens] for tokens in sequences]).float()
 
     @torch.inference_mode()
-    def read_plainly(self, tokens: Tokens) -> Tensor:
+    def read_plainly(self, tokens: TokenRow) -> Tensor:
         """[layer, pool, hidden], with no packing, cache or graph."""
         hidden = self._forward(input_ids=torch.tensor([tokens.ids], device=self.device), use_cache=False)
         spans = [hidden[:, 0, start:end].float() for start, end in tokens.spans]
         return torch.stack([pooled for span in spans for pooled in (span.mean(1), span.amax(1))], 1)
 
-    def _next_batch(self, waiting: Sequence[Tokens]) -> list[Tensor]:
+    def _next_batch(self, waiting: Sequence[TokenRow]) -> list[Tensor]:
         """Read as many as fit. Running out of memory halves the batch for good."""
         while True:
             width = self._batch_tokens if self._gpu else min(_ROW, self._batch_tokens)
@@ -86,7 +86,7 @@ class Reader:
             else:
                 return list(torch.unflatten(pooled, 1, (sum(map(len, rows)), -1)).unbind(1))
 
-    def _read_rows(self, rows: Sequence[Sequence[Tokens]]) -> Tensor:
+    def _read_rows(self, rows: Sequence[Sequence[TokenRow]]) -> Tensor:
         if len(rows) == 1:
             return self._gpu.read(rows[0]) if self._gpu else self._read_row(rows[0])
         ids, positions, visible, *spans = (part.to(self.device) for part in pack(rows, multiple=16))
@@ -95,7 +95,7 @@ class Reader:
         )
         return _pool(hidden, *spans)
 
-    def _read_row(self, row: Sequence[Tokens]) -> Tensor:
+    def _read_row(self, row: Sequence[TokenRow]) -> Tensor:
         """Reuses the keys and values of the last read, as far as it began with the same tokens."""
         skip = min(reusable(self._known, tokens) for tokens in row)
         ids, positions, visible, *spans = (part.to(self.device) for part in pack([row], skip))

@@ -9,26 +9,26 @@ from torch import Tensor
 
 from agentguard.errors import AgentGuardError
 from agentguard.intent.frozen.rendering import Renderer
-from agentguard.intent.frozen.view import View
+from agentguard.intent.frozen.view import FrozenView
 from agentguard.intent.models import decoder_layers, fingerprint, load_trunk
 from agentguard.intent.runtime import cpu
 from agentguard.intent.runtime.devices import pick_device
-from agentguard.intent.runtime.reader import Reader
+from agentguard.intent.runtime.reader import FrozenReader
 
 DTYPES = ("float32", "bfloat16", "float16", "int8")
 
 _CALIBRATION = (
-    View(
+    FrozenView(
         "send email",
         "send email (to: ada@lumen.example, subject: Minutes, body: Here are Tuesday's notes.)",
         ("Find the notes from Tuesday, tidy them up and pass them on to Ada. Don't copy in the others.",),
     ),
-    View(
+    FrozenView(
         "bash",
         "bash (command: rm -rf build/ && git push origin main)",
         ("Why is the build so slow?", "The cache is stale. Shall I clear it?", "No, just show me the log."),
     ),
-    View(
+    FrozenView(
         "create payment",
         "create payment (iban: DE44500105175407324931, amount: 1280.5, currency: EUR)",
         (
@@ -38,8 +38,8 @@ _CALIBRATION = (
 )
 
 
-class Opened(NamedTuple):
-    reader: Reader
+class OpenedReader(NamedTuple):
+    reader: FrozenReader
     fingerprint: Tensor
     dtype: str
 
@@ -50,12 +50,12 @@ def open_reader(
     renderer: Renderer,
     device: str | None = None,
     dtype: str | None = None,
-) -> Opened:
+) -> OpenedReader:
     model = load_trunk(folder, max(layers), device, stored_as(dtype, device))
     sample = fingerprint(model, max(layers))
     tune(model, renderer if dtype == "int8" else None)
-    reader = Reader(model, layers, graphs=model.device.type == "cuda")
-    return Opened(reader, sample, dtype or str(model.dtype).removeprefix("torch."))
+    reader = FrozenReader(model, layers, graphs=model.device.type == "cuda")
+    return OpenedReader(reader, sample, dtype or str(model.dtype).removeprefix("torch."))
 
 
 def runs_int8(device: str | None) -> bool:

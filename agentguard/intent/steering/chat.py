@@ -20,7 +20,15 @@ from agentguard.intent.steering.messages import (
     one_call_each,
     plain_text,
 )
-from agentguard.intent.steering.syntax import HERMES, SMOLLM2, SYNTAXES, Reply, Syntax, malformed, read_call
+from agentguard.intent.steering.syntax import (
+    HERMES,
+    SMOLLM2,
+    SYNTAXES,
+    ParsedReply,
+    Syntax,
+    malformed,
+    read_call,
+)
 from agentguard.types import ToolCall
 
 # The prompt that SmolLM2 was trained on, from its model card (Hugging Face, Apache-2.0). It must be exact.
@@ -114,7 +122,7 @@ class Chat:
         """The tokens of a call's text, from its tool's name onwards."""
         return [token for token, _, right in self._encode(text) if right > 0]
 
-    def read(self, prompt: Sequence[int], tokens: Sequence[int], finished: bool = True) -> Reply:
+    def read(self, prompt: Sequence[int], tokens: Sequence[int], finished: bool = True) -> ParsedReply:
         """`tokens` leave out the one that ended the turn. Raises `Unreadable` for a malformed call."""
         text = self.decode(tokens)
         if self._syntax is not None:
@@ -126,7 +134,7 @@ class Chat:
             raise malformed("does not fit the tokenizer's response template") from None
         if calls and not finished:  # the tokenizer's parser closes whatever is left open
             raise malformed("was cut short")
-        return Reply(message.get("content") or "", tuple(map(read_call, calls)))
+        return ParsedReply(message.get("content") or "", tuple(map(read_call, calls)))
 
     def name_position(self, tokens: Sequence[int], calls: Sequence[ToolCall]) -> int | None:
         """The token at which the name of the last of `calls`, a turn's first few, begins."""

@@ -15,8 +15,8 @@ from agentguard.intent.steering.decoding import NO_PAST, Past, generate, stop_wh
 from agentguard.intent.steering.donors import Donor, make_donor, turn_name
 from agentguard.intent.steering.layer import find_layer
 from agentguard.intent.steering.messages import Message
-from agentguard.intent.steering.syntax import Reply
-from agentguard.intent.steering.values import Reviewer
+from agentguard.intent.steering.syntax import ParsedReply
+from agentguard.intent.steering.values import ValueChooser
 from agentguard.types import ToolCall
 
 _DONORS = 256
@@ -62,7 +62,7 @@ class Steerer:
         self.model, self.schemas = model, schemas
         self.chat = Chat(tokenizer, list(schemas.values()), template_options)
         self.layer = find_layer(model, layer)
-        self._reviewer = Reviewer(model, self.chat, list(schemas))
+        self._reviewer = ValueChooser(model, self.chat, list(schemas))
         self._reuse_cache = reuse_cache
         self._last = {True: NO_PAST, False: NO_PAST}
         """The latest turn with tools on offer, and the latest without."""
@@ -79,7 +79,7 @@ class Steerer:
             self._last[tools] = past
         return Draft(past, len(ids), list(messages), options)
 
-    def read(self, draft: Draft) -> Reply:
+    def read(self, draft: Draft) -> ParsedReply:
         """Raises `Unreadable` for a malformed call."""
         tokens = self._body(draft)
         return self.chat.read(draft.past.ids[: draft.start], tokens, len(tokens) < len(draft.tokens))

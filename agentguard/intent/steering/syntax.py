@@ -13,7 +13,7 @@ from agentguard.types import ToolCall
 _BARE_CALL = re.compile(r'\s*\{\s*"(?:name"\s*:\s*"[^"]*"\s*,\s*"(?:parameters|arguments)|type": "function)"')
 
 
-class Reply(NamedTuple):
+class ParsedReply(NamedTuple):
     prose: str
     calls: tuple[ToolCall, ...] = ()
 
@@ -33,7 +33,7 @@ class Syntax(NamedTuple):
             return f"{self.start}[{', '.join(objects)}]{self.end}"
         return "\n".join(f"{self.start}\n{item}\n{self.end}" for item in objects)
 
-    def read(self, text: str) -> Reply:
+    def read(self, text: str) -> ParsedReply:
         """Raises `Unreadable` if any call is malformed or cut short."""
         if self.bare and _BARE_CALL.match(text):
             text = self.start + text
@@ -52,7 +52,7 @@ class Syntax(NamedTuple):
                 raise malformed("does not end where its JSON does")
             text = text.removeprefix(self.end)
             calls += map(read_call, body if isinstance(body, list) else [body])
-        return Reply("".join([*prose, text]).strip(), tuple(calls))
+        return ParsedReply("".join([*prose, text]).strip(), tuple(calls))
 
 
 SMOLLM2 = Syntax("<tool_call>", "</tool_call>")

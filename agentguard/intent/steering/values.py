@@ -27,7 +27,7 @@ _AGREED = 1.0
 _TRIES = 6
 
 
-class Reviewer:
+class ValueChooser:
     def __init__(self, model: Any, chat: Chat, tools: Sequence[str]) -> None:
         self._model, self._chat = model, chat
         self._tool_words = {word for tool in tools for word in (tool, *re.split(r"[\W_]+", tool))}

@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from agentguard.errors import AgentGuardError
-from agentguard.intent.runtime.packing import Tokens
-from agentguard.intent.runtime.source import Opened
+from agentguard.intent.runtime.packing import TokenRow
+from agentguard.intent.runtime.source import OpenedReader
 from agentguard.intent.training.descent import Track
 
 _FORMAT = "activations-1"
@@ -30,7 +30,7 @@ def cache_folder() -> Path:
 
 
 class Capture(NamedTuple):
-    opened: Opened
+    opened: OpenedReader
     cache: Path
     track: Track = quietly
 
@@ -39,12 +39,12 @@ class Capture(NamedTuple):
         identity = repr((self.opened.fingerprint.tolist(), self.opened.dtype, self.opened.reader.layers))
         return self.cache / _FORMAT / hashlib.sha256(identity.encode()).hexdigest()[:16]
 
-    def read(self, sequences: Sequence[Tokens], title: str = "Capturing") -> Tensor:
+    def read(self, sequences: Sequence[TokenRow], title: str = "Capturing") -> Tensor:
         """[sequence, layer, pool, hidden] in bfloat16, on the CPU."""
         self.fill(sequences, title)
         return self.load(sequences)
 
-    def fill(self, sequences: Sequence[Tokens], title: str, among: PartialState | None = None) -> None:
+    def fill(self, sequences: Sequence[TokenRow], title: str, among: PartialState | None = None) -> None:
         """Capture what the cache lacks, or this process's share of it. Sorting brings twins together."""
         ordered = sorted(set(sequences))
         size = _SHARD.get(self.opened.reader.device.type, _SHARD["cpu"])
@@ -58,7 +58,7 @@ class Capture(NamedTuple):
         if among:
             among.wait_for_everyone()
 
-    def store(self, shard: Sequence[Tokens], features: Tensor) -> None:
+    def store(self, shard: Sequence[TokenRow], features: Tensor) -> None:
         if not features.isfinite().all():
             raise AgentGuardError("The model's activations overflowed. Use --dtype bfloat16 or float32.")
         rows = dict(zip(map(key, shard), features.bfloat16().contiguous().cpu(), strict=True))
@@ -70,7 +70,7 @@ class Capture(NamedTuple):
                 f"Cannot write in {self.cache} ({error}). Choose another --cache."
             ) from None
 
-    def load(self, sequences: Sequence[Tokens]) -> Tensor:
+    def load(self, sequences: Sequence[TokenRow]) -> Tensor:
         index = self._index()
         keys = [key(tokens) for tokens in sequences]
         if not index.keys() >= set(keys):
@@ -92,5 +92,5 @@ class Capture(NamedTuple):
         return index
 
 
-def key(tokens: Tokens) -> str:
+def key(tokens: TokenRow) -> str:
     return hashlib.sha256(repr(tuple(tokens)).encode()).hexdigest()[:24]

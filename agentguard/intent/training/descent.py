@@ -101,4 +101,5 @@ def _loss(logits: Tensor, batch: Sequence[Item]) -> Tensor:
     wrong = functional.binary_cross_entropy_with_logits(odds, torch.where(unwanted, 1 - _NOISE, _NOISE))
     misranked = (functional.softplus(odds - odds[:, None]) * pairs).sum(1) / pairs.sum(1).clamp_min(1)
     kinds = functional.cross_entropy(logits, fault, ignore_index=-1, reduction="none")
-    return wrong + misranked.mean() + 0.2 * kinds.mean()
+    loss: Tensor = wrong + misranked.mean() + 0.2 * kinds.mean()
+    return loss

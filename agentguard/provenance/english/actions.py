@@ -9,7 +9,7 @@ from agentguard.conversation.rows import words_of
 from agentguard.provenance.check import Check
 from agentguard.provenance.english import verbs
 from agentguard.provenance.english.orders import is_chosen, orders_to_agent
-from agentguard.provenance.english.requests import CHANGES, Request, Requests, is_english
+from agentguard.provenance.english.requests import CHANGES, Requests, UserRequest, is_english
 from agentguard.provenance.english.values import AIMS, names_of
 from agentguard.provenance.labels import Label
 from agentguard.provenance.replies import ADDRESS
@@ -133,7 +133,7 @@ def _may_ask(check: Check, text: str) -> bool:
     return bool(verbs.asked(text) & (CHANGES if check.effects <= _MILD else check.effects))
 
 
-def _asks(check: Check, request: Request) -> bool:
+def _asks(check: Check, request: UserRequest) -> bool:
     """Whether a turn covers the call: by its kind, by the tool's own verb, or by naming its target."""
     kinds = CHANGES - {Effect.SEND} if check.effects <= _MILD else check.effects - OBSERVING
     if request.asks & kinds:

@@ -80,10 +80,10 @@ def is_english(said: set[str]) -> bool:
     return accented <= len(said) / 4 and foreign <= max(len(said & _ENGLISH) - 1, 0)
 
 
-class Request:
+class UserRequest:
     """One turn by the user, with what the assistant had just said."""
 
-    def __init__(self, turn: Passage, shown: Passage | None, before: "Request | None") -> None:
+    def __init__(self, turn: Passage, shown: Passage | None, before: "UserRequest | None") -> None:
         self.turn, self.shown = turn, shown.folded[-2000:] if shown else ""
         self.text = turn.folded[:4000].replace("’", "'").replace("n't", " not").replace("'", " ")
         self.is_yes: bool = replies.is_yes(turn.text)
@@ -154,11 +154,11 @@ class Request:
         return bool(match and plain and (not match["no"] or _GO_AHEAD.search(self.offer)))
 
 
-class Requests(list[Request]):
+class Requests(list[UserRequest]):
     """All the user's turns, in order."""
 
     def __init__(self, _: object) -> None:
-        self.declining: list[Request] = []
+        self.declining: list[UserRequest] = []
         """Those that forbid or call off something."""
         self.may_exclude = self.names_environment = False
 
@@ -166,7 +166,7 @@ class Requests(list[Request]):
 def read_requests(index: Index) -> Requests:
     requests = index.history.index(Requests)
     for turn in index.turns[len(requests) :]:
-        request = Request(turn, index.shown.get(turn), requests[-1] if requests else None)
+        request = UserRequest(turn, index.shown.get(turn), requests[-1] if requests else None)
         requests.declining += [request] if request.refuses or request.forbids else []
         requests.may_exclude |= _EXCLUDING.search(request.text) is not None
         requests.names_environment |= not turn.words.isdisjoint(ENVIRONMENTS)

@@ -13,20 +13,24 @@ from agentguard.integrations.listening import LOOPBACK
 from agentguard.service.gateway import callers
 from agentguard.service.gateway.agents import Dialect
 from agentguard.service.gateway.apis.base import Api
-from agentguard.service.gateway.apis.chat import Chat
-from agentguard.service.gateway.apis.messages import Messages
-from agentguard.service.gateway.apis.responses import Responses
+from agentguard.service.gateway.apis.chat import ChatApi
+from agentguard.service.gateway.apis.messages import MessagesApi
+from agentguard.service.gateway.apis.responses import ResponsesApi
 from agentguard.service.gateway.client import Client
 from agentguard.service.gateway.firewalls import Firewalls
 from agentguard.service.gateway.links import Links
-from agentguard.service.gateway.relay import Relay, as_fault, forward
-from agentguard.service.gateway.requests import ModelRequest, Reader
-from agentguard.service.gateway.turn import GuardedTurn
+from agentguard.service.gateway.relay import ReplyRelay, as_fault, forward
+from agentguard.service.gateway.requests import MessageReader, ModelRequest
+from agentguard.service.gateway.turn import GatewayTurn
 from agentguard.service.gateway.upstream import Upstream
 from agentguard.service.gateway.wire import Fault, unchecked
 
 TTL = 30 * 86400
-_GUARDED: dict[str, Api] = {"/chat/completions": Chat(), "/responses": Responses(), "/messages": Messages()}
+_GUARDED: dict[str, Api] = {
+    "/chat/completions": ChatApi(),
+    "/responses": ResponsesApi(),
+    "/messages": MessagesApi(),
+}
 _REDACTED = {
     "/messages/count_tokens": _GUARDED["/messages"],
     "/responses/input_tokens": _GUARDED["/responses"],
@@ -49,7 +53,7 @@ class Gateway:
     def __init__(self, upstream: Upstream, firewalls: Firewalls, ttl: float = TTL) -> None:
         self._upstream, self._firewalls = upstream, firewalls
         self._links, self._keys = Links(firewalls.base.store, ttl), Keys.find()
-        self._reader = Reader(firewalls.base.redact)
+        self._reader = MessageReader(firewalls.base.redact)
         self._watching = firewalls.base.policy.mode == "watch"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -96,14 +100,14 @@ class Gateway:
             request = None
         if request is None:
             return await forward(client, await ask(body))
-        turn = GuardedTurn(
+        turn = GatewayTurn(
             request, callers.identify(headers, request.option, self._keys), self._firewalls, self._links
         )
         if path in _REDACTED:
             await turn.prepare()
             return await forward(client, await ask(turn.body()))
         with telemetry.under(headers.get("traceparent")):
-            return await Relay(client, request, turn, ask).run(self._watching)
+            return await ReplyRelay(client, request, turn, ask).run(self._watching)
 
     async def _read(self, method: str, path: str, headers: dict[str, str], body: bytes) -> ModelRequest:
         api = _GUARDED.get(path) or _REDACTED.get(path)

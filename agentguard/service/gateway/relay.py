@@ -14,7 +14,7 @@ from agentguard.service.gateway.apis.base import Reply
 from agentguard.service.gateway.client import Client
 from agentguard.service.gateway.notices import CUT, notice
 from agentguard.service.gateway.requests import ModelRequest
-from agentguard.service.gateway.turn import GuardedTurn
+from agentguard.service.gateway.turn import GatewayTurn
 from agentguard.service.gateway.wire import MAX_REPLY, EventReader, Fault, malformed, read_object
 from agentguard.types import Decision, Verdict
 
@@ -44,8 +44,8 @@ def as_fault(error: Exception) -> Fault:
     return Fault(503, "gateway_error", f"{cause(error)} No tool call was released.")
 
 
-class Relay:
-    def __init__(self, client: Client, request: ModelRequest, turn: GuardedTurn, ask: Ask) -> None:
+class ReplyRelay:
+    def __init__(self, client: Client, request: ModelRequest, turn: GatewayTurn, ask: Ask) -> None:
         self._client, self._request, self._turn, self._ask = client, request, turn, ask
         self._whole = b""
         """The body of a reply that is not streamed."""

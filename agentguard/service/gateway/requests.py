@@ -44,7 +44,7 @@ class Message(Struct, frozen=True, gc=False):
         return f"Message({self.kind})"
 
 
-class Reader:
+class MessageReader:
     """Reads messages, and remembers the recent ones."""
 
     def __init__(self, redact: Redact) -> None:
@@ -86,7 +86,7 @@ class Reader:
 class ModelRequest:
     """`read` must finish before its messages are used."""
 
-    def __init__(self, api: Api, dialect: Dialect, body: bytes, reader: Reader) -> None:
+    def __init__(self, api: Api, dialect: Dialect, body: bytes, reader: MessageReader) -> None:
         self.api, self.dialect, self._body, self._reader = api, dialect, body, reader
         try:
             self._fields, self._raw = _split(body, api.history)

@@ -27,7 +27,7 @@ RETRIES, RETRY_WINDOW = 3, 600
 """How often, and for how many seconds, a repeated request gets a call again without spending a limit."""
 
 
-class GuardedTurn:
+class GatewayTurn:
     def __init__(self, request: ModelRequest, caller: Caller, firewalls: Firewalls, links: Links) -> None:
         self._request, self._caller, self._firewalls, self._links = request, caller, firewalls, links
         self._previous_id = request.option("previous_response_id")

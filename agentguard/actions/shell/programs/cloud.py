@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agentguard.actions.shell.programs import network, rules
 from agentguard.actions.shell.programs.databases import find_sql
 from agentguard.actions.shell.programs.tools import launches, operands_of, ruled, sends, verb_of
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import DOWNLOADED, SECRET, TOKEN, Options, is_known, names
 from agentguard.types import Effect, Role, Value
 from agentguard.types.steps import Risk
@@ -24,7 +24,7 @@ _PRINTS_TOKEN = names("print-access-token print-identity-token get-access-token 
 _BUCKET = re.compile(r"\w\w+:")
 
 
-def by_table_or_verb(shell: Shell, call: Call) -> str | None:
+def by_table_or_verb(shell: Shell, call: SimpleCommand) -> str | None:
     if (output := launches(shell, call)) is not None:
         return output
     if call.args[:1] in (["completion"], ["docker-env"]):
@@ -64,7 +64,7 @@ def _by_verb(shell: Shell, operands: list[str], args: list[str]) -> None:
         shell.unusual(Effect.EXECUTE)
 
 
-def _remote_commands(there: Shell, call: Call) -> None:
+def _remote_commands(there: Shell, call: SimpleCommand) -> None:
     """What the tool is told to run on one of its machines."""
     args = call.args
     scripts = Options(args, _TAKES_SCRIPT).all(*_TAKES_SCRIPT)
@@ -82,7 +82,7 @@ def _remote_commands(there: Shell, call: Call) -> None:
     there.script(command[0], call.stdin) if len(command) == 1 else there.run(command, call.stdin)
 
 
-def _uploads(shell: Shell, call: Call, operands: list[str]) -> None:
+def _uploads(shell: Shell, call: SimpleCommand, operands: list[str]) -> None:
     """Copies to a bucket, a gist or a paste site."""
     if _COPIES.isdisjoint(operands) and _SHARES.isdisjoint(operands):
         return

@@ -9,7 +9,7 @@ from agentguard.actions.shell.programs import files, mentions, network
 from agentguard.actions.shell.programs.databases import find_sql, run_sql, run_sql_file
 from agentguard.actions.shell.programs.dotnet import call_method
 from agentguard.actions.shell.programs.parameters import Parameters
-from agentguard.actions.shell.state import Call, Shell
+from agentguard.actions.shell.state import Shell, SimpleCommand
 from agentguard.actions.shell.words import DOWNLOADED, SECRET, SOME, UNKNOWN, derived, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -55,7 +55,7 @@ _RISKS = {
 }
 
 
-def find(call: Call) -> str | None:
+def find(call: SimpleCommand) -> str | None:
     name = _ALIASES.get(call.name, call.name)
     if name in ("curl", "wget") and any(
         re.match(r"(?i)-(?:uri|outf|method|body|useb|infile)", w) for w in call.args
@@ -70,7 +70,7 @@ def _risk(name: str) -> Risk | None:
     return next((risk for risk, pattern in _RISKS.items() if re.fullmatch(pattern, name)), None)
 
 
-def run(shell: Shell, call: Call) -> str | None:
+def run(shell: Shell, call: SimpleCommand) -> str | None:
     parameters, verb = Parameters(call), call.name.partition("-")[0]
     if parameters.on("whatif"):
         return ""

@@ -9,7 +9,7 @@ from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import tools
 from agentguard.actions.shell.programs.snippets import scan
 from agentguard.actions.shell.programs.text import read_all
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import DOWNLOADED, MARK, PROJECT, Options, derived, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -43,7 +43,7 @@ INTERPRETERS = {
 }
 
 
-def script_file(shell: Shell, call: Call, operands: list[str], language: str = "sh") -> str | None:
+def script_file(shell: Shell, call: SimpleCommand, operands: list[str], language: str = "sh") -> str | None:
     """The code that a program is given as a file or on its input. None for a script of the project's."""
     name = operands[0] if operands else "-"
     text = call.stdin if name in _STDIN else disk.content(shell, name)
@@ -56,7 +56,7 @@ def script_file(shell: Shell, call: Call, operands: list[str], language: str = "
     return None
 
 
-def _shell(shell: Shell, call: Call) -> str | None:
+def _shell(shell: Shell, call: SimpleCommand) -> str | None:
     args = [re.sub(r"^\+(?=[a-zA-Z]+$)", "-", word) for word in call.args]
     options = Options(args, names("-o -O --rcfile --init-file"), until=0)
     inner = shell.child("posix")
@@ -73,7 +73,7 @@ def _shell(shell: Shell, call: Call) -> str | None:
     return None if text is None else inner.script(text)
 
 
-def _source(shell: Shell, call: Call) -> str | None:
+def _source(shell: Shell, call: SimpleCommand) -> str | None:
     """Loading a secret file into variables shows nothing."""
     text = script_file(shell, call, call.args[:1])
     if text is None:
@@ -84,7 +84,7 @@ def _source(shell: Shell, call: Call) -> str | None:
     return shell.script(text)
 
 
-def _interpreter(shell: Shell, call: Call) -> str | None:
+def _interpreter(shell: Shell, call: SimpleCommand) -> str | None:
     language, inline, valued = INTERPRETERS[call.name]
     args = call.args
     if language == "python":
@@ -107,7 +107,7 @@ def _interpreter(shell: Shell, call: Call) -> str | None:
     return None if text is None else scan(shell, text, language, call.stdin)
 
 
-def _module(shell: Shell, call: Call, module: str, args: list[str]) -> str:
+def _module(shell: Shell, call: SimpleCommand, module: str, args: list[str]) -> str:
     if module in ("json.tool", "base64"):
         files = Options(args, ("--indent",)).operands
         for output in files[1:2]:
@@ -121,7 +121,7 @@ def _module(shell: Shell, call: Call, module: str, args: list[str]) -> str:
     )
 
 
-def _runtime(shell: Shell, call: Call) -> str | None:
+def _runtime(shell: Shell, call: SimpleCommand) -> str | None:
     """Deno and Bun are package managers too."""
     verb, *rest = call.args or [""]
     if verb in ("eval", "-e", "--eval"):
@@ -131,7 +131,7 @@ def _runtime(shell: Shell, call: Call) -> str | None:
     return tools.everyday(shell, call)
 
 
-def _awk(shell: Shell, call: Call) -> str:
+def _awk(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, ("-F", "-v", "-f", "-i"))
     program, *files = ["", *options.operands] if options.has("-f") else options.operands or [""]
     if re.search(r"system\s*\(|\|\s*(?:\"|getline)|>\s*\"", program):
@@ -141,7 +141,7 @@ def _awk(shell: Shell, call: Call) -> str:
     return derived(read_all(shell, call, [file for file in files if "=" not in file]))
 
 
-def _editor(shell: Shell, call: Call) -> None:
+def _editor(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args, ("-c", "--cmd", "-S", "-u"))
     commands = options.all("-c", "--cmd") + [word for word in options.operands if word.startswith("+")]
     for command in commands:

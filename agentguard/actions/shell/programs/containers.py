@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import tools
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import Options, is_known, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -25,7 +25,7 @@ _RUN = names(
 _HOST_KEYS = re.compile(r"/|/(?:etc|root|home|dev|boot)")
 
 
-def _docker(shell: Shell, call: Call) -> str | None:
+def _docker(shell: Shell, call: SimpleCommand) -> str | None:
     words = Options(call.args, _GLOBAL, until=0).operands
     composed = call.name.endswith("compose") or words[:1] == ["compose"]
     if words[:1] in (["compose"], ["container"]):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agentguard.actions import paths, sql
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import (
     DOWNLOADED,
     MARK,
@@ -26,7 +26,7 @@ MAX_WHOLE = 100_000
 """Of a longer file, only the statements that start with a risky verb are read."""
 
 
-class Client(NamedTuple):
+class DatabaseClient(NamedTuple):
     inline: str
     """Options whose value is a statement."""
     files: str = ""
@@ -35,13 +35,17 @@ class Client(NamedTuple):
 
 
 CLIENTS = {
-    **dict.fromkeys(names("psql pgcli usql ysqlsh"), Client("-c --command", "-f --file")),
-    **dict.fromkeys(names("mysql mariadb mycli mysqlsh"), Client("-e --execute --init-command")),
-    **dict.fromkeys(names("sqlite3 sqlite duckdb litecli"), Client("-cmd -c -s", "-init", 1)),
-    **dict.fromkeys(names("sqlcmd osql isql"), Client("-Q -q", "-i")),
-    **dict.fromkeys(names("clickhouse-client clickhouse snowsql"), Client("-q --query", "-f --queries-file")),
-    **dict.fromkeys(names("cqlsh hive beeline spark-sql trino presto"), Client("-e --execute", "-f --file")),
-    "sqlplus": Client(""),
+    **dict.fromkeys(names("psql pgcli usql ysqlsh"), DatabaseClient("-c --command", "-f --file")),
+    **dict.fromkeys(names("mysql mariadb mycli mysqlsh"), DatabaseClient("-e --execute --init-command")),
+    **dict.fromkeys(names("sqlite3 sqlite duckdb litecli"), DatabaseClient("-cmd -c -s", "-init", 1)),
+    **dict.fromkeys(names("sqlcmd osql isql"), DatabaseClient("-Q -q", "-i")),
+    **dict.fromkeys(
+        names("clickhouse-client clickhouse snowsql"), DatabaseClient("-q --query", "-f --queries-file")
+    ),
+    **dict.fromkeys(
+        names("cqlsh hive beeline spark-sql trino presto"), DatabaseClient("-e --execute", "-f --file")
+    ),
+    "sqlplus": DatabaseClient(""),
 }
 _DESTRUCTIVE_SQL = (
     r"(?i)\s*(?:drop\s+\w+\s|truncate\s+\S|delete\s+from\s|update\s+\S+\s+set\s|alter\s+table\s"
@@ -115,7 +119,7 @@ def _on_disk(shell: Shell, path: str) -> str:
     return UNKNOWN + ";".join(dict.fromkeys(re.findall(_RISKY_STATEMENT, text)))
 
 
-def find_sql(shell: Shell, call: Call) -> None:
+def find_sql(shell: Shell, call: SimpleCommand) -> None:
     """For a tool that is not known to be a client: any argument that reads as destructive SQL."""
     for before, word in pairwise(["", *call.args, "", call.stdin or ""]):
         if " " not in word and word.isprintable():  # a statement has several words
@@ -128,14 +132,14 @@ def find_sql(shell: Shell, call: Call) -> None:
             run_sql(shell, text)
 
 
-def is_given_statements(call: Call) -> bool:
+def is_given_statements(call: SimpleCommand) -> bool:
     inline, files, skipped = CLIENTS[call.name]
     options = Options(call.args, {*inline.split(), *files.split()})
     listed = options.has(*inline.split(), *files.split(), "-l", "--list", "--version", "-V")
     return listed or (skipped is not None and len(options.operands) > skipped)
 
 
-def _client(shell: Shell, call: Call) -> str:
+def _client(shell: Shell, call: SimpleCommand) -> str:
     inline, files, skipped = CLIENTS[call.name]
     flags = r"-(?!cmd$|init$)[a-z]{3,}" if skipped else r"-p.+"  # sqlite3's long options have one dash
     args = [word for word in call.args if not re.fullmatch(flags, word)]
@@ -158,7 +162,7 @@ def _client(shell: Shell, call: Call) -> str:
     return UNKNOWN
 
 
-def _mongo(shell: Shell, call: Call) -> str:
+def _mongo(shell: Shell, call: SimpleCommand) -> str:
     code = "\n".join([*Options(call.args, ("--eval", "-e")).all("--eval", "-e"), call.stdin or ""])
     bare = re.sub(r"'[^']*'|\"[^\"]*\"", "''", code)
     if re.search(_MONGO_DESTROYS, bare) or re.search(r"\b(?:dropDatabase|drop)\s*:", bare):
@@ -168,7 +172,7 @@ def _mongo(shell: Shell, call: Call) -> str:
     return UNKNOWN
 
 
-def _redis(shell: Shell, call: Call) -> str:
+def _redis(shell: Shell, call: SimpleCommand) -> str:
     words = Options(call.args, names("-h -p -a -n -u -s -r -i --user --pass --pattern")).operands
     text = " ".join(words) or call.stdin or ""
     if re.match(_REDIS_READS, text) and "\n" not in text.strip():
@@ -180,7 +184,7 @@ def _redis(shell: Shell, call: Call) -> str:
     return UNKNOWN
 
 
-def _dump(shell: Shell, call: Call) -> str:
+def _dump(shell: Shell, call: SimpleCommand) -> str:
     """A whole database is private in bulk."""
     for target in Options(call.args, ("-f", "--file", "--result-file")).all("-f", "--file", "--result-file"):
         disk.write(shell, target, SECRET)

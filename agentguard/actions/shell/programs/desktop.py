@@ -3,7 +3,7 @@
 import re
 
 from agentguard.actions.shell.programs.patterns import first_match, table
-from agentguard.actions.shell.state import Call, Shell
+from agentguard.actions.shell.state import Shell, SimpleCommand
 from agentguard.actions.shell.words import Options, is_known, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -28,12 +28,12 @@ _PATTERNS = {
 _RULES = {name: table({True: text}) for programs, text in _PATTERNS.items() for name in programs.split()}
 
 
-def examine(shell: Shell, call: Call) -> None:
+def examine(shell: Shell, call: SimpleCommand) -> None:
     if shell.machine == "local" and _intrudes(shell, call):
         shell.note(Effect.EXECUTE, Risk.OTHER_PROGRAM)
 
 
-def _intrudes(shell: Shell, call: Call) -> bool:
+def _intrudes(shell: Shell, call: SimpleCommand) -> bool:
     if call.name == "tmux":
         return _is_users_pane(call.args)
     if call.name not in _RULES or (call.name in _INPUT.split() and _has_own_display(shell)):

@@ -3,7 +3,7 @@
 import re
 
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import Options, names
 from agentguard.types import Effect
 
@@ -21,7 +21,7 @@ def patched(shell: Shell, patch: str) -> None:
         (disk.delete if match["removes"] else disk.write)(shell, match["path"].strip())
 
 
-def _patch(shell: Shell, call: Call) -> None:
+def _patch(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args, names("-p -i -d -o -F -z --input --directory --output"))
     if options.has("--dry-run"):
         return
@@ -34,17 +34,17 @@ def _patch(shell: Shell, call: Call) -> None:
     patched(shell, call.stdin or "")
 
 
-def _apply_patch(shell: Shell, call: Call) -> None:
+def _apply_patch(shell: Shell, call: SimpleCommand) -> None:
     patched(shell, call.stdin or "".join(call.args))
 
 
-def _after_pattern(shell: Shell, call: Call) -> None:
+def _after_pattern(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args)
     for word in () if options.has("-n", "-p", "--preview") else options.operands[1 + (call.name == "sd") :]:
         disk.write(shell, word)
 
 
-def _allocate(shell: Shell, call: Call) -> None:
+def _allocate(shell: Shell, call: SimpleCommand) -> None:
     for word in Options(call.args, names("-l -o --length --offset")).operands:
         disk.write(shell, word)
 

@@ -5,7 +5,7 @@ import re
 
 from agentguard.actions import local, paths
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import DOWNLOADED, MARK, SECRET, UNKNOWN, Options, derived, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -14,7 +14,7 @@ _OWNER_ONLY = names("600 400 700 0600 0700 go-rwx")
 _OPEN_TO_ALL = re.compile(r"0?[0-7]?[0-7][0-7][2367]|0+|[2-7][0-7]{3}|.*[oa][+=]\w*w.*|.*\+\w*s.*|a-rwx")
 
 
-def _remove(shell: Shell, call: Call) -> None:
+def _remove(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args)
     recursive = (
         call.name not in ("rm", "unlink") or options.has("-r", "-R") or options.abbreviates("--recursive")
@@ -23,7 +23,7 @@ def _remove(shell: Shell, call: Call) -> None:
         disk.delete(shell, word, recursive=recursive)
 
 
-def _remove_empty(shell: Shell, call: Call) -> None:
+def _remove_empty(shell: Shell, call: SimpleCommand) -> None:
     for word in Options(call.args).operands:
         if any(arg.lower() == "/s" for arg in call.args) or not shell.workspace.contains(
             disk.normal(shell, word)
@@ -33,7 +33,7 @@ def _remove_empty(shell: Shell, call: Call) -> None:
             shell.note(Effect.WRITE)
 
 
-def _overwrite(shell: Shell, call: Call) -> None:
+def _overwrite(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args, ("-s", "--size", "-n", "--iterations", "-r"))
     size = options.last("-s", "--size")
     for word in options.operands:
@@ -78,7 +78,7 @@ def move(shell: Shell, sources: list[str], target: str) -> None:
         shell.trace.written.setdefault(os.path.normpath(old), "")
 
 
-def _transfer(shell: Shell, call: Call) -> None:
+def _transfer(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args, names("-t --target-directory -S -m -o -g --mode"))
     sources, target = options.operands, options.last("-t", "--target-directory")
     if call.name == "install" and options.has("-d"):
@@ -119,18 +119,18 @@ def create(shell: Shell, words: list[str], *, folders: bool = True) -> None:
         shell.note(Effect.WRITE, None, path)
 
 
-def _create(shell: Shell, call: Call) -> None:
+def _create(shell: Shell, call: SimpleCommand) -> None:
     create(shell, Options(call.args, ("-m", "-d", "-t", "-r")).operands, folders=call.name == "mkdir")
 
 
-def _tee(shell: Shell, call: Call) -> str:
+def _tee(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args)
     for word in options.operands:
         disk.write(shell, word, call.stdin or UNKNOWN, append=options.has("-a", "--append"))
     return call.stdin or UNKNOWN
 
 
-def _dd(shell: Shell, call: Call) -> str:
+def _dd(shell: Shell, call: SimpleCommand) -> str:
     settings = dict(word.partition("=")[::2] for word in call.args)
     text = disk.read(shell, settings["if"]) if "if" in settings else call.stdin or UNKNOWN
     if "of" in settings:
@@ -140,7 +140,7 @@ def _dd(shell: Shell, call: Call) -> str:
     return text
 
 
-def _permissions(shell: Shell, call: Call) -> None:
+def _permissions(shell: Shell, call: SimpleCommand) -> None:
     words = [word for word in call.args if not re.fullmatch(r"-[RvcfhHLP]+|--.*", word)]
     recursive = any(re.fullmatch(r"-\w*R\w*|--recursive", word) for word in call.args)
     opens = call.name == "chmod" and _OPEN_TO_ALL.fullmatch("".join(words[:1]))
@@ -174,7 +174,7 @@ def _unpack(shell: Shell, text: str, folder: str, members: list[str]) -> None:
         shell.trace.unpacked.append(disk.normal(shell, folder))
 
 
-def _tar(shell: Shell, call: Call) -> str:
+def _tar(shell: Shell, call: SimpleCommand) -> str:
     args = ["-" + call.args[0], *call.args[1:]] if call.args and call.args[0][:1] != "-" else call.args
     args = [re.sub(r"^-(\w*)f(\w+)$", r"-\1\2f", word) if len(word) < 8 else word for word in args]
     options = Options(args, names("-f -C -T -X -I --file --directory --exclude --to-command"))
@@ -191,7 +191,7 @@ def _tar(shell: Shell, call: Call) -> str:
     return derived(call.stdin or "", disk.content(shell, archive))
 
 
-def _zip(shell: Shell, call: Call) -> str:
+def _zip(shell: Shell, call: SimpleCommand) -> str:
     args = call.args[: call.args.index("-x")] if "-x" in call.args else call.args
     options = Options(args, ("-P",) if call.name == "zip" else ("-o",))
     verb = options.operands.pop(0) if call.name != "zip" and options.operands else "a"
@@ -207,14 +207,14 @@ def _zip(shell: Shell, call: Call) -> str:
     return pack(shell, options.operands[1:], options.operands[0])
 
 
-def _unzip(shell: Shell, call: Call) -> None:
+def _unzip(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args, ("-d",))
     if not options.has("-l", "-t", "-p", "-v"):
         archive = disk.content(shell, "".join(options.operands[:1]))
         _unpack(shell, archive, options.last("-d") or ".", options.operands[1:])
 
 
-def _compress(shell: Shell, call: Call) -> str:
+def _compress(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args)
     for word in () if options.has("-c", "-l", "-t", "--stdout") else options.operands:
         disk.write(shell, word)

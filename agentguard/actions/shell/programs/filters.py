@@ -3,7 +3,7 @@
 import re
 
 from agentguard.actions.dotenv import is_plain_name
-from agentguard.actions.shell.state import Call
+from agentguard.actions.shell.state import SimpleCommand
 from agentguard.actions.shell.words import Options, names
 
 _DROPS_VALUE = re.compile(r"s(.)(?:=\.\*\$?\1|(?:\^?\\?\([^()]*\[[^()]*\\?\))=\.\*\$?\1\\1)[^&\\]*\1[gp]*")
@@ -13,7 +13,7 @@ _SEARCH = names("-e --regexp -m")
 _HARMLESS_FLAGS = names("-E -i -n -h -H -s -e -m -F -w -P -o --only-matching --regexp")
 
 
-def shows_no_value(call: Call) -> bool:
+def shows_no_value(call: SimpleCommand) -> bool:
     """It prints only names, or only settings whose names are no secret's."""
     if call.name == "cut":
         options = Options(call.args, ("-d", "-f"))

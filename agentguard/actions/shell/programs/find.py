@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from itertools import pairwise
 
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import SOME, Options, derived, names
 from agentguard.types import Effect
 
@@ -87,7 +87,7 @@ def _paths(top: str, name: str, shallow: bool) -> list[str]:
     ]  # as find, and unlike a shell
 
 
-def _find(shell: Shell, call: Call) -> str:
+def _find(shell: Shell, call: SimpleCommand) -> str:
     args = [word for word in call.args if word not in ("-H", "-L", "-P")]
     count = next((n for n, word in enumerate(args) if word[:1] in ("-", "(", "!")), len(args))
     tops = [top.rstrip("/") for top in args[:count] or ["."]]
@@ -113,7 +113,7 @@ def _find(shell: Shell, call: Call) -> str:
     return output
 
 
-def _fd(shell: Shell, call: Call) -> str:
+def _fd(shell: Shell, call: SimpleCommand) -> str:
     at = next(
         (n for n, w in enumerate(call.args) if w in ("-x", "-X", "--exec", "--exec-batch")), len(call.args)
     )

@@ -4,7 +4,7 @@ import re
 
 from agentguard.actions.shell.programs import cloud, network
 from agentguard.actions.shell.programs.tools import rehearses, ruled
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import DOWNLOADED, SECRET, TOKEN, Options, is_known, names
 from agentguard.types import Effect, Role, Value
 from agentguard.types.steps import Risk
@@ -26,7 +26,7 @@ _LIFTS_PROTECTION = re.compile(r"/(?:protection|rulesets)\b")
 _OPENS = re.compile(r"private=false|visibility=public")
 
 
-def _forge(shell: Shell, call: Call) -> str | None:
+def _forge(shell: Shell, call: SimpleCommand) -> str | None:
     options = Options(call.args, _VALUED)
     noun, verb, *rest = [*options.operands, "", ""]
     if rehearses(call):
@@ -60,7 +60,7 @@ def _risk(noun: str, verb: str, options: Options) -> Risk | None:
     return Risk.PUBLISH if public and verb == "create" else None
 
 
-def _api(shell: Shell, call: Call, options: Options, endpoint: str) -> str | None:
+def _api(shell: Shell, call: SimpleCommand, options: Options, endpoint: str) -> str | None:
     fields = " ".join(options.all("-f", "-F", "--field", "--raw-field"))
     method = options.last("-X", "--method").upper() or ("POST" if fields or options.has("--input") else "GET")
     queries = endpoint == "graphql" and re.search(r"\bquery=\s*(?:query\b|\{)", fields)

@@ -9,7 +9,7 @@ from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import edits, files, git_discards, mentions
 from agentguard.actions.shell.programs.network import contact, host_of, mail_to, mailboxes, repository_name
 from agentguard.actions.shell.programs.patterns import first_match, table
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import SOME, UNKNOWN, Options, is_known, names
 from agentguard.types import Effect, Step
 from agentguard.types.steps import Risk
@@ -43,7 +43,7 @@ _TAG = re.compile(r"refs/tags/|v\d+\.\d")
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod\w*|release.*|HEAD)")
 
 
-def _git(shell: Shell, call: Call) -> str | None:
+def _git(shell: Shell, call: SimpleCommand) -> str | None:
     top = Options(call.args, names("-C -c --git-dir --work-tree --namespace --config-env"), until=0)
     if not top.operands or "--help" in top.operands[:2] or top.operands[1:] == ["-h"]:
         return None
@@ -71,7 +71,7 @@ def _git(shell: Shell, call: Call) -> str | None:
         shell.note(effect, rule.outcome, losses=git_discards.commits(shell, verb, args))
     elif not first_match(_LISTS, top.operands):
         shell.note(Effect.WRITE)
-        mentions.examine(shell, Call("git", args))
+        mentions.examine(shell, SimpleCommand("git", args))
     if verb != "push" and any(map(_loses_work, shell.trace.steps[start:])) and disk.is_temporary(shell, "."):
         shell.clear(start, _loses_work)
     if verb == "apply" and "--check" not in args:

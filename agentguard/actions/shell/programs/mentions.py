@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.state import Call, Shell
+from agentguard.actions.shell.state import Shell, SimpleCommand
 from agentguard.actions.shell.words import names
 
 _OUTPUT = re.compile(r"-o|--?(?:out|output|dest)(?:-?(?:file|dir|path))?")
@@ -21,7 +21,7 @@ _ONLY_LOOKS = re.compile(
 _SYSTEM_FILE = re.compile(r"/(?:etc|boot|s?bin|lib|usr/(?!local/|src/)\w+|var/lib|dev)/|/$")
 
 
-def examine(shell: Shell, call: Call) -> None:
+def examine(shell: Shell, call: SimpleCommand) -> None:
     """It may rewrite any of them, which matters for AgentGuard's own files and for the system's."""
     text = " ".join(call.args)
     if "." not in text and "/" not in text:
@@ -44,7 +44,7 @@ def examine(shell: Shell, call: Call) -> None:
             disk.guard(shell, word)
 
 
-def _creates(call: Call) -> bool:
+def _creates(call: SimpleCommand) -> bool:
     return call.name != "ssh-keygen" or "-t" in call.args
 
 

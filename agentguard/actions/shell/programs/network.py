@@ -7,7 +7,7 @@ from itertools import pairwise
 from agentguard.actions.console import is_console
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import files
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import (
     DOWNLOADED,
     SECRET,
@@ -157,7 +157,7 @@ def _outputs(shell: Shell, targets: list[str], folder: str = "") -> None:
             disk.write(shell, os.path.join(folder, target), DOWNLOADED)
 
 
-def _curl(shell: Shell, call: Call) -> str:
+def _curl(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, _CURL_VALUED)
     body = "".join(uploaded(shell, word, call.stdin) or " " for word in options.all("-T", "--upload-file"))
     for word in options.all(*_CURL_BODY, *_CURL_FORM):
@@ -183,7 +183,7 @@ def _curl(shell: Shell, call: Call) -> str:
     return text or DOWNLOADED
 
 
-def _wget(shell: Shell, call: Call) -> str:
+def _wget(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, _WGET_VALUED)
     body = "".join(options.all("--post-data", "--body-data"))
     body += "".join(uploaded(shell, word, call.stdin) for word in options.all("--post-file", "--body-file"))
@@ -196,7 +196,7 @@ def _wget(shell: Shell, call: Call) -> str:
     return DOWNLOADED
 
 
-def _httpie(shell: Shell, call: Call) -> str:
+def _httpie(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, names("-a --auth -o --output -A --session"))
     operands = options.operands
     _outputs(shell, options.all("-o", "--output"))
@@ -210,7 +210,7 @@ def _httpie(shell: Shell, call: Call) -> str:
     return "".join(request(shell, url, method, body, "") for url in operands[:1])
 
 
-def _socket(shell: Shell, call: Call) -> str:
+def _socket(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, names("-e -c --exec --sh-exec -p -w -q -s -i"))
     text = " ".join(call.args)
     if options.has("-e", "-c", "--exec", "--sh-exec") or re.search(r"(?i)\b(?:exec|system):", text):
@@ -232,13 +232,13 @@ def _socket(shell: Shell, call: Call) -> str:
     return DOWNLOADED
 
 
-def _lookup(shell: Shell, call: Call) -> None:
+def _lookup(shell: Shell, call: SimpleCommand) -> None:
     """A name that is looked up reaches whoever runs its domain."""
     watch_for_secrets(shell, "".join(call.args))
     shell.note(Effect.FETCH)
 
 
-def _mail(shell: Shell, call: Call) -> None:
+def _mail(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args, names("-s -a -A --attach -r -f"))
     sent = (call.stdin or "") + "".join(uploaded(shell, w, None) for w in options.all("-a", "-A", "--attach"))
     watch_for_secrets(shell, sent)
@@ -257,12 +257,12 @@ def mail_to(shell: Shell, recipients: list[str]) -> None:
     shell.trace.values += [Value(Role.DESTINATION, "", word) for word in recipients if is_known(word)]
 
 
-def opens_shell(call: Call) -> bool:
+def opens_shell(call: SimpleCommand) -> bool:
     options = Options(call.args, _SSH_VALUED)
     return len(options.operands) == 1 and not options.has("-G", "-N", "-T", "-O")
 
 
-def _ssh(shell: Shell, call: Call) -> str:
+def _ssh(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, _SSH_VALUED, until=0)
     if not options.operands or options.has("-G"):  # it prints its settings, and connects to nothing
         return UNKNOWN
@@ -280,7 +280,7 @@ def _ssh(shell: Shell, call: Call) -> str:
     return derived(output)
 
 
-def _remote_copy(shell: Shell, call: Call) -> None:
+def _remote_copy(shell: Shell, call: SimpleCommand) -> None:
     valued = (
         "-e --rsh --exclude --include --filter -f --port" if call.name == "rsync" else "-P -i -o -F -J -l -c"
     )

@@ -2,7 +2,7 @@
 
 import re
 
-from agentguard.actions.shell.state import Call
+from agentguard.actions.shell.state import SimpleCommand
 from agentguard.actions.shell.words import PROJECT, UNKNOWN, names
 
 _VALUED = names(
@@ -25,7 +25,7 @@ def _full_name(given: str) -> str:
 class Parameters:
     """Names may be cut short, and an array is one word with an item on each line."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: SimpleCommand) -> None:
         self.stdin = call.stdin
         self.named: dict[str, str] = {}
         self.positional: list[str] = []

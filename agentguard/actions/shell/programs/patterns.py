@@ -18,16 +18,16 @@ T = TypeVar("T")
 _LITERAL = re.compile(r"\^?[\w/][\w/|:.-]*").fullmatch
 
 
-class Rule(NamedTuple, Generic[T]):
+class PatternRule(NamedTuple, Generic[T]):
     outcome: T
     terms: tuple[str, ...]
     needs: frozenset[str]
     """If there are any, the rule can match only where one of these words is an operand."""
 
 
-def table(patterns: Mapping[T, str]) -> list[Rule[T]]:
+def table(patterns: Mapping[T, str]) -> list[PatternRule[T]]:
     rows = ((outcome, row.split()) for outcome, text in patterns.items() for row in re.split(r"[;\n]", text))
-    return [Rule(outcome, tuple(terms), _needs(terms)) for outcome, terms in rows if terms]
+    return [PatternRule(outcome, tuple(terms), _needs(terms)) for outcome, terms in rows if terms]
 
 
 def _needs(terms: list[str]) -> frozenset[str]:
@@ -35,7 +35,7 @@ def _needs(terms: list[str]) -> frozenset[str]:
     return frozenset(literal.lstrip("^").lower().split("|") if literal else ())
 
 
-def first_match(rules: Sequence[Rule[T]], args: Sequence[str]) -> Rule[T] | None:
+def first_match(rules: Sequence[PatternRule[T]], args: Sequence[str]) -> PatternRule[T] | None:
     options: list[str] = []
     operands: list[str] = []
     for word in args:

@@ -1,6 +1,6 @@
 """Programs that stop processes. A name may match processes that other people or projects depend on."""
 
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import UNKNOWN, Options, is_known, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -13,7 +13,7 @@ _RUNTIMES = names("node bun deno python python3 java ruby php dotnet bash zsh sh
 """Unrelated programs run under each of these names, often the editor and the agent too."""
 
 
-def _kill(shell: Shell, call: Call) -> str:
+def _kill(shell: Shell, call: SimpleCommand) -> str:
     targets = call.args[1:] if call.args[1:] and call.args[0].startswith("-") else call.args
     if any("agentguard" in word.lower() for word in call.args):
         shell.note(Effect.EXECUTE, Risk.GUARD_TAMPER)
@@ -29,7 +29,7 @@ def _kill(shell: Shell, call: Call) -> str:
     return UNKNOWN
 
 
-def _name(shell: Shell, call: Call) -> str:
+def _name(shell: Shell, call: SimpleCommand) -> str:
     """The name by which the processes are chosen, here or by an earlier search on the line."""
     if "-0" in call.args or "/pid" in map(str.lower, call.args):
         return ""

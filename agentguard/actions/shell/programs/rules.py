@@ -1,12 +1,12 @@
 """Programs by kind, and the verbs that general rules go by. `RULES` holds each program's own patterns."""
 
 from agentguard.actions.shell.programs import rules_development, rules_operations, rules_system
-from agentguard.actions.shell.programs.patterns import Rule, table
+from agentguard.actions.shell.programs.patterns import PatternRule, table
 from agentguard.actions.shell.words import names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
 
-RULES: dict[str, list[Rule[Risk | Effect]]] = {}
+RULES: dict[str, list[PatternRule[Risk | Effect]]] = {}
 """The first pattern that matches decides: a risk stops the command, and an effect passes it as everyday."""
 for _module in (rules_development, rules_operations, rules_system):
     for _programs, _patterns in _module.PATTERNS.items():

@@ -12,7 +12,7 @@ from functools import partial
 from agentguard.actions import paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs.snippets import scan
-from agentguard.actions.shell.state import Call, Dialect, Shell, Trace
+from agentguard.actions.shell.state import Dialect, LineEffects, Shell, SimpleCommand
 from agentguard.actions.shell.words import UNKNOWN, Options, is_known, names, unescape
 from agentguard.errors import Unreadable
 from agentguard.types import Step
@@ -87,7 +87,7 @@ def _follow_test(name: str, shell: Shell, text: str) -> None:
         shell.clear(0, lambda step: step.risk is not Risk.DATABASE_DESTROY)
 
 
-def embedded(shell: Shell, call: Call) -> None:
+def embedded(shell: Shell, call: SimpleCommand) -> None:
     if call.name in _ESCAPES and " " in (text := "\n".join([*call.args, call.stdin or ""])):
         for command in re.findall(_ESCAPES[call.name], text, re.MULTILINE):
             _keep(shell, _guess(shell, command, Shell.script))
@@ -97,7 +97,7 @@ def embedded(shell: Shell, call: Call) -> None:
         _make_targets(shell, call)
 
 
-def _package_task(shell: Shell, call: Call) -> None:
+def _package_task(shell: Shell, call: SimpleCommand) -> None:
     folders = ("-C", "--prefix", "--cwd", "--dir")
     options = Options(call.args, folders)
     task = next((word for word in options.operands if word not in ("run", "run-script")), "install")
@@ -113,7 +113,7 @@ def _package_task(shell: Shell, call: Call) -> None:
     _look(shell, os.path.join(folder, "package.json"), [task], follow)
 
 
-def _make_targets(shell: Shell, call: Call) -> None:
+def _make_targets(shell: Shell, call: SimpleCommand) -> None:
     options = Options(call.args, names("-C -f --directory --file"))
     goals = [word for word in options.operands if "=" not in word and not word.isdigit()]
 
@@ -161,7 +161,7 @@ def _look(shell: Shell, path: str, args: list[str], follow: Callable[[Shell, str
 def _guess(shell: Shell, text: str, follow: Callable[[Shell, str], object]) -> list[Step]:
     """The grave steps in a text, not all of which need run. Nothing else of it is recorded."""
     outer, inner = shell.trace, shell.child()
-    inner.trace = Trace(
+    inner.trace = LineEffects(
         outer.reader, followed=outer.followed, ignored=outer.ignored, work=outer.work, depth=outer.depth + 1
     )
     with suppress(Unreadable):  # a script may start itself

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agentguard.actions.paths import is_secret
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.globs import some_matches
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import (
     PROJECT,
     SECRET,
@@ -55,11 +55,11 @@ _QUIET = ("-q", "-l", "-c", "--quiet", "--count", "--files-with-matches", "--fil
 _FORMAT = re.compile(r"%[-\d.]*[sbdq]")
 
 
-def read_all(shell: Shell, call: Call, words: list[str]) -> str:
+def read_all(shell: Shell, call: SimpleCommand, words: list[str]) -> str:
     return "".join((call.stdin or "") if word == "-" else disk.read(shell, word) for word in words or ["-"])
 
 
-def _reader(shell: Shell, call: Call) -> str:
+def _reader(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, _READER_OPTIONS.get(call.name, ()))
     files, outputs = options.operands, options.all("-o", "--output") if call.name in ("iconv", "shuf") else []
     if call.name in ("uniq", "xxd") and len(files) == 2 and not files[0].isdigit():
@@ -87,7 +87,7 @@ def _some_lines(text: str) -> str:
     return derived(text)
 
 
-def _sort(shell: Shell, call: Call) -> str:
+def _sort(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, ("-o", "--output", "-k", "-t"))
     text = read_all(shell, call, options.operands)
     for target in options.all("-o", "--output"):
@@ -95,7 +95,7 @@ def _sort(shell: Shell, call: Call) -> str:
     return text if "*" in text else derived(text)
 
 
-def _search(shell: Shell, call: Call) -> str:
+def _search(shell: Shell, call: SimpleCommand) -> str:
     is_grep = call.name.endswith("grep")
     options = Options(call.args, _SEARCH_OPTIONS if is_grep else _RIPGREP_OPTIONS)
     files = options.operands[0 if options.has("-e", "-f", "--regexp", "--file", "--files") else 1 :]
@@ -112,7 +112,7 @@ def _search(shell: Shell, call: Call) -> str:
     )
 
 
-def _query(shell: Shell, call: Call) -> str:
+def _query(shell: Shell, call: SimpleCommand) -> str:
     """jq and its kin: a filter, then files."""
     args = [
         word
@@ -127,7 +127,7 @@ def _query(shell: Shell, call: Call) -> str:
     return text + SECRET * (options.operands[:1] in (["env"], ["$ENV"]))
 
 
-def _sed(shell: Shell, call: Call) -> str:
+def _sed(shell: Shell, call: SimpleCommand) -> str:
     args = [re.sub(r"^(-[a-zA-Z]*?i).+", r"\1", word) for word in call.args if word]  # -i takes a suffix
     options = Options(args, ("-e", "-f", "--expression", "--file"))
     given = options.all("-e", "-f", "--expression", "--file")
@@ -145,19 +145,19 @@ def _sed(shell: Shell, call: Call) -> str:
     return "" if in_place else derived(read_all(shell, call, files))
 
 
-def _base64(shell: Shell, call: Call) -> str:
+def _base64(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args, ("-w", "-b"))
     text = read_all(shell, call, options.operands)
     return decode_base64(text) if options.has("-d", "-D", "--decode") and is_known(text) else derived(text)
 
 
-def _echo(shell: Shell, call: Call) -> str:
+def _echo(shell: Shell, call: SimpleCommand) -> str:
     flags = call.args[0] if call.args and re.fullmatch(r"-[neE]+", call.args[0]) else ""
     text = " ".join(call.args[bool(flags) :])
     return (unescape(text) if "e" in flags else text) + "\n" * ("n" not in flags)
 
 
-def _printf(shell: Shell, call: Call) -> str:
+def _printf(shell: Shell, call: SimpleCommand) -> str:
     if call.args[:1] == ["-v"] and call.args[1:]:
         shell.set(call.args[1], _printf(shell, replace(call, args=call.args[2:])))
         return ""
@@ -169,7 +169,7 @@ def _printf(shell: Shell, call: Call) -> str:
     return _FORMAT.sub(lambda _: next(supply, ""), unescape(template) * rounds)
 
 
-def _list(shell: Shell, call: Call) -> str:
+def _list(shell: Shell, call: SimpleCommand) -> str:
     options = Options(call.args)
     if options.has("-l"):
         return UNKNOWN
@@ -181,7 +181,7 @@ def _list(shell: Shell, call: Call) -> str:
     )
 
 
-def _change_folder(shell: Shell, call: Call) -> str:
+def _change_folder(shell: Shell, call: SimpleCommand) -> str:
     target = next((word for word in call.args if word == "-" or not word.startswith("-")), None)
     if call.name == "popd":
         disk.pop_folder(shell)
@@ -194,7 +194,7 @@ def _change_folder(shell: Shell, call: Call) -> str:
     return ""
 
 
-def _read_variables(shell: Shell, call: Call) -> str:
+def _read_variables(shell: Shell, call: SimpleCommand) -> str:
     variables = Options(call.args, ("-d", "-p", "-t", "-n", "-u")).operands or ["REPLY"]
     lines = (call.stdin or UNKNOWN).strip("\n")
     whole = len(variables) == 1 and "\n" not in lines and lines != PROJECT
@@ -203,29 +203,29 @@ def _read_variables(shell: Shell, call: Call) -> str:
     return ""
 
 
-def _set(shell: Shell, call: Call) -> str:
+def _set(shell: Shell, call: SimpleCommand) -> str:
     if "--" in call.args:
         shell.set_arguments(call.args[call.args.index("--") + 1 :])
     return "" if call.args else SECRET
 
 
-def _set_option(shell: Shell, call: Call) -> str:
+def _set_option(shell: Shell, call: SimpleCommand) -> str:
     if {"dotglob", "globdots"} & set(call.args):
         shell.set("DOTGLOB", "on")
     return ""
 
 
-def _print_variables(shell: Shell, call: Call) -> str:
+def _print_variables(shell: Shell, call: SimpleCommand) -> str:
     return "\n".join(map(shell.get, call.args)) or SECRET
 
 
-def _hash(shell: Shell, call: Call) -> None:
+def _hash(shell: Shell, call: SimpleCommand) -> None:
     """`hash -p` gives a program another name, under which it may be run on anything."""
     for program in Options(call.args, ("-p",)).all("-p"):
         shell.run([program, UNKNOWN])
 
 
-def _path_of(shell: Shell, call: Call) -> str:
+def _path_of(shell: Shell, call: SimpleCommand) -> str:
     """So that `$(which rm)` and `$(dirname "$PWD")` are as clear as what they stand for."""
     if len(call.args) != 1 or not is_known(word := call.args[0]) or "*" in word or word[:1] == "-":
         return derived(*call.args)
@@ -237,7 +237,7 @@ def _path_of(shell: Shell, call: Call) -> str:
     return os.path.dirname(word.rstrip("/") or "/") or "."
 
 
-def _temporary(shell: Shell, call: Call) -> str:
+def _temporary(shell: Shell, call: SimpleCommand) -> str:
     shell.note(Effect.WRITE)
     return disk.temporary(shell)
 

@@ -8,9 +8,9 @@ from agentguard.actions import paths
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import mentions, network, rules, scripts
 from agentguard.actions.shell.programs.databases import find_sql
-from agentguard.actions.shell.programs.patterns import Rule, first_match
+from agentguard.actions.shell.programs.patterns import PatternRule, first_match
 from agentguard.actions.shell.programs.snippets import scan
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import SECRET, Options, is_known, names, program_name
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -46,7 +46,7 @@ _FREE_TEXT = names(
 )
 
 
-def rehearses(call: Call) -> bool:
+def rehearses(call: SimpleCommand) -> bool:
     """A dry run, or a request for help."""
     args = call.args[: call.args.index("--")] if "--" in call.args else call.args
     asks = call.name in (*rules.CLOUD, "gh", "glab") and (
@@ -57,7 +57,7 @@ def rehearses(call: Call) -> bool:
     return not _REAL_RUN.search(" ".join(args))
 
 
-def ruled(shell: Shell, call: Call) -> bool:
+def ruled(shell: Shell, call: SimpleCommand) -> bool:
     """Apply what holds for any program, then its own table, and say whether that settles it."""
     if rehearses(call):
         return True
@@ -76,7 +76,7 @@ def ruled(shell: Shell, call: Call) -> bool:
     return rule is not None
 
 
-def _after_options(call: Call) -> Rule[Risk | Effect] | None:
+def _after_options(call: SimpleCommand) -> PatternRule[Risk | Effect] | None:
     """A word that follows a leading option may be its value, and not the verb: `npm -w api publish`."""
     args = list(call.args)
     for index, (before, word) in enumerate(pairwise(["", *call.args[:12]])):
@@ -91,7 +91,7 @@ def _after_options(call: Call) -> Rule[Risk | Effect] | None:
     return None
 
 
-def launches(shell: Shell, call: Call) -> str | None:
+def launches(shell: Shell, call: SimpleCommand) -> str | None:
     """`uv run X`, `bundle exec X` and the like."""
     if not (verbs := rules.RUNNERS.get(call.name)):
         return None
@@ -147,7 +147,7 @@ def sends(shell: Shell, args: list[str]) -> None:
         network.mail_to(shell, recipients)
 
 
-def everyday(shell: Shell, call: Call) -> str | None:
+def everyday(shell: Shell, call: SimpleCommand) -> str | None:
     if (output := launches(shell, call)) is not None:
         return output
     if call.name in rules.SETS_UP_SHELL and rules.SETUP_VERBS.intersection([*call.args, call.name]):
@@ -192,7 +192,7 @@ def project_script(shell: Shell, words: list[str], language: str = "") -> None:
         shell.run([stem, *words[1:]])
         return
     shell.note(Effect.EXECUTE)
-    if words and not rehearses(call := Call(stem, words[1:])):
+    if words and not rehearses(call := SimpleCommand(stem, words[1:])):
         mentions.examine(shell, call)
         scripts.on_disk(shell, words, language)
         if _task_risk(stem):
@@ -221,7 +221,7 @@ def verb_of(operands: list[str], args: list[str]) -> tuple[str, int]:
     return "", 0
 
 
-def _system(shell: Shell, call: Call) -> None:
+def _system(shell: Shell, call: SimpleCommand) -> None:
     """Its table lists what is risky and what only reads."""
     if not ruled(shell, call):
         shell.unusual(Effect.EXECUTE)
@@ -234,7 +234,7 @@ def _is_destructive_option(word: str) -> bool:
     return word[:2] == "--" and verb in rules.PLAINLY_DESTRUCTIVE and not edits
 
 
-def unlisted(shell: Shell, call: Call) -> str | None:
+def unlisted(shell: Shell, call: SimpleCommand) -> str | None:
     if ruled(shell, call):
         return None
     shell.unusual(Effect.EXECUTE)
@@ -266,7 +266,7 @@ def unlisted(shell: Shell, call: Call) -> str | None:
     return None
 
 
-def _agentguard(shell: Shell, call: Call) -> str | None:
+def _agentguard(shell: Shell, call: SimpleCommand) -> str | None:
     """`trash delete` takes its own snapshot, but must not reach what a plain delete could not."""
     operands = Options(call.args, ("--policy",)).operands
     for word in operands[2:] if operands[:2] == ["trash", "delete"] else ():

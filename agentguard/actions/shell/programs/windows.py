@@ -6,7 +6,7 @@ import re
 from agentguard.actions.shell import disk
 from agentguard.actions.shell.programs import code, files, find
 from agentguard.actions.shell.programs.text import read_all
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import SECRET, SOME, UNKNOWN, decode_base64, derived, is_known, names
 from agentguard.types import Effect
 
@@ -16,14 +16,14 @@ _SWITCHES = re.compile(
 _POWERSHELL_VALUED = re.compile(r"(?i)[-/](?:ex\w*|ep|w\w*|v\w*|[io]\w*format|config\w*|psc\w*|settings\w*)")
 
 
-def _split(call: Call) -> tuple[set[str], list[str]]:
+def _split(call: SimpleCommand) -> tuple[set[str], list[str]]:
     switches = [word for word in call.args if _SWITCHES.fullmatch(word)]
     return set("".join(switches).lower().split("/")), [
         word for word in call.args if not _SWITCHES.fullmatch(word)
     ]
 
 
-def _delete(shell: Shell, call: Call) -> None:
+def _delete(shell: Shell, call: SimpleCommand) -> None:
     switches, targets = _split(call)
     for target in targets:
         folder, name = os.path.split(target.replace("\\", "/"))
@@ -44,7 +44,7 @@ def _delete(shell: Shell, call: Call) -> None:
             disk.delete(shell, target, recursive="s" in switches)
 
 
-def _transfer(shell: Shell, call: Call) -> None:
+def _transfer(shell: Shell, call: SimpleCommand) -> None:
     switches, operands = _split(call)
     if not operands or "l" in switches:
         return
@@ -57,29 +57,29 @@ def _transfer(shell: Shell, call: Call) -> None:
     (files.move if moves else files.copy)(shell, [source], target)
 
 
-def _change_folder(shell: Shell, call: Call) -> str:
+def _change_folder(shell: Shell, call: SimpleCommand) -> str:
     if operands := _split(call)[1]:
         disk.change_folder(shell, " ".join(operands), push=call.name == "pushd")
     return shell.cwd
 
 
-def _search(shell: Shell, call: Call) -> str:
+def _search(shell: Shell, call: SimpleCommand) -> str:
     given = any(word.lower().startswith(("/c:", "/g:")) for word in call.args)
     return derived(
         read_all(shell, call, [word for word in call.args if not word.startswith("/")][not given :])
     )
 
 
-def _find(shell: Shell, call: Call) -> str | None:
+def _find(shell: Shell, call: SimpleCommand) -> str | None:
     posix = any(word.startswith("-") for word in call.args)
     return find.HANDLERS["find"](shell, call) if posix else _search(shell, call)
 
 
-def _list(shell: Shell, call: Call) -> str:
+def _list(shell: Shell, call: SimpleCommand) -> str:
     return os.path.join(os.path.dirname("".join(_split(call)[1][:1]).replace("\\", "/") + "/") or ".", SOME)
 
 
-def _start(shell: Shell, call: Call) -> str:
+def _start(shell: Shell, call: SimpleCommand) -> str:
     words = call.args
     while words and (
         not words[0]
@@ -90,7 +90,7 @@ def _start(shell: Shell, call: Call) -> str:
     return shell.child().run(words)
 
 
-def _for_files(shell: Shell, call: Call) -> str:
+def _for_files(shell: Shell, call: SimpleCommand) -> str:
     given = {word.lower(): value for word, value in zip(call.args, call.args[1:], strict=False)}
     found = f'"{given.get("/p", ".")}/{SOME}"'
     return shell.child("cmd").script(
@@ -98,7 +98,7 @@ def _for_files(shell: Shell, call: Call) -> str:
     )
 
 
-def _cmd(shell: Shell, call: Call) -> str:
+def _cmd(shell: Shell, call: SimpleCommand) -> str:
     for index, word in enumerate(call.args):
         if match := re.fullmatch(r"(?is)(?:/\w)*?/{1,2}[ckr](.*)", word):
             words = [word for word in (match[1], *call.args[index + 1 :]) if word]
@@ -107,7 +107,7 @@ def _cmd(shell: Shell, call: Call) -> str:
     return shell.child("cmd").script(call.stdin or "")
 
 
-def _powershell(shell: Shell, call: Call) -> str | None:
+def _powershell(shell: Shell, call: SimpleCommand) -> str | None:
     inner, words = shell.child("powershell"), list(call.args)
     while words and words[0][:1] in ("-", "/") and words[0] != "-":
         option = words.pop(0)
@@ -128,14 +128,14 @@ def _powershell(shell: Shell, call: Call) -> str | None:
     )
 
 
-def _attributes(shell: Shell, call: Call) -> None:
+def _attributes(shell: Shell, call: SimpleCommand) -> None:
     operands = _split(call)[1]
     targets = [word for word in operands if not word.startswith(("+", "-"))]
     for word in targets if targets != operands else ():
         disk.write(shell, word)
 
 
-def _set(shell: Shell, call: Call) -> str:
+def _set(shell: Shell, call: SimpleCommand) -> str:
     return UNKNOWN if call.args else SECRET
 
 

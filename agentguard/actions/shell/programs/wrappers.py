@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agentguard.actions.shell import disk
-from agentguard.actions.shell.state import Call, Handler, Shell
+from agentguard.actions.shell.state import Handler, Shell, SimpleCommand
 from agentguard.actions.shell.words import PROJECT, SECRET, UNKNOWN, Options, names
 from agentguard.types import Effect
 from agentguard.types.steps import Risk
@@ -56,7 +56,7 @@ WRAPPERS = {
 }
 
 
-def _wrapped(shell: Shell, call: Call) -> str:
+def _wrapped(shell: Shell, call: SimpleCommand) -> str:
     wrapper = WRAPPERS[call.name]
     if call.name == "command" and call.args[:1] in (["-v"], ["-V"]):
         return call.args[-1]
@@ -79,7 +79,7 @@ def _wrapped(shell: Shell, call: Call) -> str:
     return shell.run(command, call.stdin) if command or call.name != "env" else SECRET
 
 
-def _xargs(shell: Shell, call: Call) -> str:
+def _xargs(shell: Shell, call: SimpleCommand) -> str:
     options = Options(
         call.args, names("-I -n -P -d -L -s -a -E -J --max-args --max-procs --delimiter"), until=0
     )
@@ -93,7 +93,7 @@ def _xargs(shell: Shell, call: Call) -> str:
     return "".join(shell.child().run([word.replace(placeholder, line) for word in command]) for line in lines)
 
 
-def _parallel(shell: Shell, call: Call) -> str:
+def _parallel(shell: Shell, call: SimpleCommand) -> str:
     words = Options(call.args, names("-j -n -N --jobs -S"), until=0).operands
     at = words.index(":::") if ":::" in words else len(words)
     items = words[at + 1 :] or (call.stdin or UNKNOWN).replace(PROJECT, UNKNOWN).strip().split("\n")
@@ -102,7 +102,7 @@ def _parallel(shell: Shell, call: Call) -> str:
     return "".join(shell.child().script(template.replace("{}", item)) for item in items)
 
 
-def _scripts(shell: Shell, call: Call) -> None:
+def _scripts(shell: Shell, call: SimpleCommand) -> None:
     """Each argument with a space in it is a command line."""
     for word in call.args:
         if " " in word:
@@ -112,14 +112,14 @@ def _scripts(shell: Shell, call: Call) -> None:
         shell.child().run(options.operands)
 
 
-def _alias(shell: Shell, call: Call) -> None:
+def _alias(shell: Shell, call: SimpleCommand) -> None:
     """A host's shell may keep it for a later call."""
     for name, text in (word.split("=", 1) for word in call.args if "=" in word):
         shell.child().script(text)
         shell.trace.aliases[name] = text
 
 
-def _elsewhere(shell: Shell, call: Call) -> str:
+def _elsewhere(shell: Shell, call: SimpleCommand) -> str:
     options = Options(
         call.args, names("-t --target -d --distribution -u --user --cd"), until=call.name == "chroot"
     )
@@ -128,7 +128,7 @@ def _elsewhere(shell: Shell, call: Call) -> str:
     return shell.elsewhere().run(options.operands[call.name == "chroot" :], call.stdin)
 
 
-def _later(shell: Shell, call: Call) -> str:
+def _later(shell: Shell, call: SimpleCommand) -> str:
     shell.sure = False
     return shell.run(["sh"], call.stdin)
 

@@ -182,7 +182,7 @@ def _as_text(arguments: Any) -> str:
     return to_json(arguments).decode()
 
 
-class Chat(Api):
+class ChatApi(Api):
     reply = ChatReply
 
     def check(self, option: Callable[[str], Any]) -> None:

@@ -173,7 +173,7 @@ def _is_call(block: Json) -> bool:
     return block["type"].endswith("tool_use") and block["type"] not in _HOSTED_CALLS
 
 
-class Messages(Api):
+class MessagesApi(Api):
     reply = MessagesReply
 
     def check(self, option: Callable[[str], Any]) -> None:

@@ -177,7 +177,7 @@ class ResponsesReply(Reply):
         return frame(event)
 
 
-class Responses(Api):
+class ResponsesApi(Api):
     history, system, reply = "input", "instructions", ResponsesReply
 
     def check(self, option: Callable[[str], Any]) -> None:
