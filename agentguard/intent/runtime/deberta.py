@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 _HIDDEN = -1e4
 """Added to the attention that a padding token would get."""
+_TABULATED = 512
+"""Tokens. No recorded graph is wider."""
 
 
 def speed_up(model: Any, *, training: bool = False) -> None:
@@ -16,10 +18,23 @@ def speed_up(model: Any, *, training: bool = False) -> None:
         return
     if config.relative_attention and set(config.pos_att_type) == {"c2p", "p2c"}:
         layout = _Layout()
+        _tabulate_distances(model)
         for number, layer in enumerate(model.encoder.layer):
             layer.attention.self = _Attention(layer.attention.self, layout, first=number == 0)
             if not training:
                 layer.attention.self.fix(model.encoder.get_rel_embedding())
+
+
+def _tabulate_distances(model: Any) -> None:
+    """The model works them out for each batch with a copy from the host, which a CUDA graph cannot record."""
+    compute = model.encoder.get_rel_pos
+    table = compute(torch.empty(1, _TABULATED, 1, device=model.device))
+
+    def look_up(stream: Tensor, *_: Any) -> Any:
+        length = stream.shape[1]
+        return table[:, :length, :length] if length <= _TABULATED else compute(stream)
+
+    model.encoder.get_rel_pos = look_up
 
 
 class _Layout:

@@ -20,7 +20,9 @@ from agentguard.intent.tuned.network import Network, pad
 Track = Callable[[Sequence[Any], str], Iterable[Any]]
 """Wraps a loop, to show its progress under a title."""
 
-_BATCH = {"cpu": 16, "cuda": 64}
+_BATCH, _GPU_BATCH = 16, 64
+_GPU_BATCH_FROM = 16_000
+"""Examples. With fewer, large batches leave too few steps to learn from."""
 _SORTED_BATCHES = 40
 _MOST_TOGETHER = 8
 _NOISE = 0.01
@@ -42,7 +44,8 @@ def descend(
 ) -> None:
     device = network.model.device
     trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
-    size, chance = _BATCH.get(device.type, _BATCH["cpu"]), random.Random(0)
+    size = _GPU_BATCH if device.type == "cuda" and len(items) >= _GPU_BATCH_FROM else _BATCH
+    rate, chance = rate * (size / _BATCH) ** 0.5, random.Random(0)
     steps = [batch for _ in range(epochs) for batch in _batches(items, size, chance)]
     heads = list(network.heads.parameters())
     adapters = [each for each in network.model.parameters() if each.requires_grad]
