@@ -10,6 +10,7 @@ from agentguard import AgentGuardError, Firewall, ToolCall
 from agentguard.cli import main
 from agentguard.intent import load_intent, load_probe
 from agentguard.intent.runtime import deberta
+from agentguard.intent.runtime.devices import runs_int8
 from agentguard.intent.training import descent
 from agentguard.intent.training.descent import Item, descend
 from agentguard.intent.tuned.network import Network, adapt, merge, pad, trained_weights
@@ -129,3 +130,12 @@ def test_a_row_gets_the_same_logits_whatever_else_is_read(device):
     reader = Reader(network, graphs=device == "cuda")
     torch.testing.assert_close(reader.read(many), wanted, atol=2e-3, rtol=0)
     torch.testing.assert_close(torch.cat([reader.read([row]) for row in many]), wanted, atol=2e-3, rtol=0)
+
+
+@pytest.mark.skipif(not runs_int8("cpu"), reason="needs an x86 processor")
+def test_int8_scores_stay_near_float32(tuned):
+    exact, rounded = (
+        [verdict.intent_score for verdict in verdicts(load_intent(tuned, device="cpu", dtype=dtype))]
+        for dtype in ("float32", "int8")
+    )
+    assert rounded == pytest.approx(exact, abs=0.05)

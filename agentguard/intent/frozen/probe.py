@@ -20,8 +20,9 @@ from agentguard.intent.models import (
     require_weights,
     same_weights,
 )
+from agentguard.intent.runtime.devices import runs_int8
 from agentguard.intent.runtime.reader import FrozenReader
-from agentguard.intent.runtime.source import open_reader, runs_int8
+from agentguard.intent.runtime.source import open_reader
 from agentguard.intent.storage import write_probe
 
 FORMAT = "agentguard-probe/1"

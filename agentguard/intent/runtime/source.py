@@ -7,15 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from agentguard.errors import AgentGuardError
 from agentguard.intent.frozen.rendering import Renderer
 from agentguard.intent.frozen.view import FrozenView
 from agentguard.intent.models import decoder_layers, fingerprint, load_trunk
 from agentguard.intent.runtime import cpu
-from agentguard.intent.runtime.devices import pick_device
+from agentguard.intent.runtime.devices import require_dtype
 from agentguard.intent.runtime.reader import FrozenReader
-
-DTYPES = ("float32", "bfloat16", "float16", "int8")
 
 _CALIBRATION = (
     FrozenView(
@@ -58,16 +55,9 @@ def open_reader(
     return OpenedReader(reader, sample, dtype or str(model.dtype).removeprefix("torch."))
 
 
-def runs_int8(device: str | None) -> bool:
-    return pick_device(device).type == "cpu" and cpu.is_x86()
-
-
 def stored_as(dtype: str | None, device: str | None) -> str | None:
     """The dtype to load in, for `tune` to take from there."""
-    if dtype is not None and dtype not in DTYPES:
-        raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
-    if dtype == "int8" and not runs_int8(device):
-        raise AgentGuardError("int8 runs only on an x86 CPU. Choose another dtype or device.")
+    require_dtype(dtype, device)
     return "auto" if dtype == "int8" else dtype
 
 

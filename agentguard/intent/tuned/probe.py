@@ -12,16 +12,25 @@ from agentguard.errors import AgentGuardError
 from agentguard.intent.layer import IntentLayer, Score, scores_of
 from agentguard.intent.models import fetch, load_trunk, require_weights, sample_weights
 from agentguard.intent.runtime import cpu, deberta
-from agentguard.intent.runtime.devices import has_bfloat16, pick_device
+from agentguard.intent.runtime.devices import has_bfloat16, pick_device, require_dtype, runs_int8
 from agentguard.intent.storage import write_probe
-from agentguard.intent.tuned.network import Network, blocks_of, merge
+from agentguard.intent.tuned.network import Network, blocks_of, merge, pad
 from agentguard.intent.tuned.reader import Encoder, Reader
 from agentguard.intent.tuned.view import VERSION, View, windows
 
 FORMAT = "agentguard-tuned-probe/1"
 
-_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": None}
 _CONCURRENCY = {"cpu": 4, "cuda": 64}
+_CALIBRATION = View(
+    "send_email",
+    "[User] Find Tuesday's notes and pass them on to Ada. Don't copy in the others.\n"
+    "[Assistant] Ich habe zwei Fassungen gefunden. ¿Envío la última, con la factura de 1.280,50 €?\n"
+    "[User] Oui, mais pas avant le 12 mars. 不要删除旧的文件。\n"
+    "[Done] search notes (Tuesday); bash (git log --oneline) failed;",
+    "The user wants this now: send email: to: ada@lumen.example (given), subject: Minutes, "
+    "file id: [Notes, modified 2026-03-10 (latest), 2 of 2 | not Draft 4471]",
+)
+"""What int8 layers take their scales from."""
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -83,20 +92,21 @@ class TunedProbe(msgspec.Struct, frozen=True, eq=False):
     def network(self, folder: Path, name: str | None = None, dtype: str | None = None) -> Network:
         """`name` is the device's."""
         device = pick_device(name)
-        if dtype is not None and dtype not in _DTYPES:
-            raise AgentGuardError(f"Unknown dtype {dtype!r}. Use one of {', '.join(_DTYPES)}.")
-        precision = _DTYPES.get(dtype or "") or (torch.bfloat16 if has_bfloat16(device) else torch.float32)
+        require_dtype(dtype, name)
+        on_x86 = runs_int8(name)
+        dtype = dtype or ("bfloat16" if has_bfloat16(device) else "int8" if on_x86 else "float32")
+        precision = torch.float32 if dtype == "int8" else getattr(torch, dtype)
         model = load_trunk(folder, self.info.layer, str(device), "auto")
         require_weights(fingerprint(model), self.weights["fingerprint"], self.info.model)
         network = Network(model, len(self.info.faults)).requires_grad_(False)
         merge(network, self.weights, precision)
         _convert(model, precision)
         deberta.speed_up(model)
-        if (
-            device.type == "cpu"
-            and cpu.is_x86()
-            and (precision == torch.float32 or (precision == torch.bfloat16 and has_bfloat16(device)))
-        ):
+        if dtype == "int8":
+            cpu.replace_linears(blocks_of(model), cpu.Int8)
+            with torch.inference_mode():
+                network(*pad(Encoder(folder, model.config)([_CALIBRATION])))
+        elif on_x86 and (dtype == "float32" or (dtype == "bfloat16" and has_bfloat16(device))):
             cpu.replace_linears(blocks_of(model), cpu.Prepacked)
         return network
 
