@@ -1,8 +1,13 @@
 # Readers for the intent layer. One with no `probe` is "train it yourself":
 #   agentguard probe train --model NAME
 version: 1
-default: smollm2-1.7b
+default: mdeberta-base
 models:
+  mdeberta-base:
+    hub: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7
+    revision: b5113eb38ab63efdd7f280f8c144ea8b13f978ce
+    layers: 12
+    probe: probes/mdeberta-base.safetensors
   smollm2-360m:
     hub: HuggingFaceTB/SmolLM2-360M-Instruct
     revision: a10cc1512eabd3dde888204e902eca88bddb4951
