@@ -45,7 +45,7 @@ class Layers:
         """Whether intent is on and sees this call. Of shell lines it sees those that reach other people."""
         if not self.reads_intent:
             return False
-        from agentguard.intent.layer import is_read
+        from agentguard.intent import is_read
 
         return is_read(action)
 

@@ -108,19 +108,22 @@ def _agreed(text: str) -> str | None:
     return "".join(parts) + text[start:]
 
 
+def _sqlglot() -> Any:
+    """By its top name only: threads that enter by different submodules leave it half imported for good."""
+    import sqlglot
+
+    return sqlglot
+
+
 @cache
 def _tokenizer(dialect: str) -> Any:
-    from sqlglot.dialects.dialect import Dialect
-
-    return Dialect.get_or_raise(dialect)
+    return _sqlglot().Dialect.get_or_raise(dialect)
 
 
 def _tokens(text: str, dialect: str) -> list[_Token] | None:
-    from sqlglot.errors import SqlglotError
-
     try:
         raw = _tokenizer(dialect).tokenize(text)
-    except SqlglotError:
+    except _sqlglot().errors.SqlglotError:
         return None
     commands = _tokenizer(dialect).tokenizer_class.COMMANDS
     tokens: list[_Token] = []

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from agentguard.errors import InputError, MissingExtra
 from agentguard.intent.catalog import catalog, probe_path
-from agentguard.intent.layer import IntentLayer
+from agentguard.intent.layer import IntentLayer, is_read
 
 if TYPE_CHECKING:
     from agentguard.intent.frozen.probe import Probe
     from agentguard.intent.tuned.probe import TunedProbe
 
-__all__ = ["IntentLayer", "load_intent", "load_probe", "needs_extra", "shipped_probe_for"]
+__all__ = ["IntentLayer", "is_read", "load_intent", "load_probe", "needs_extra", "shipped_probe_for"]
 
 
 def load_intent(
