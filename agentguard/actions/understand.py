@@ -30,6 +30,12 @@ _LOOKS_LIKE_SQL = re.compile(
     r"|(?:drop|alter|create)\s+(?:table|database|schema|view|index|user|role)|grant\s+\w+\s+on)\s",
     re.IGNORECASE | re.DOTALL,
 )
+_DESTROYS = re.compile(
+    r"(?:\s|--[^\n]*+|/\*.*?\*/|(?:use|set|begin|show|select)\b[^;]*+;)*+"
+    r"(?:(?:drop|alter|truncate)\s++(?:table|database|schema)\s++\S"
+    r"|delete\s++from\s++[^\s;]++\s*+(?:where\b|;|\Z)|update\s++[^\s;]++\s++set\s++[^\s;=]++\s*+=)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def understand(call: ToolCall, tools: Toolbox, workspace: Workspace, dialect: str) -> Action:
@@ -79,7 +85,9 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                     values.append(Value(role, argument, part))
                 return
             role = None
-        if role in _SHAPED:
+        if (role is None or argument in _MAY_BE_SQL) and _is_sql(tool, argument, role, item):
+            role = Role.SQL
+        elif role in _SHAPED:
             if shape := role_by_shape(item):
                 aims = role is not _PATH and tool.consequential and Effect.DELETE not in tool.effects
                 role = shape if shape is _URL or aims else role
@@ -87,8 +95,6 @@ def _collect(tool: Tool, argument: str, role: Role | None, item: Any, values: li
                 role = None
             elif role is None and tool.consequential and is_opaque_id(item):
                 role = Role.TARGET
-        elif argument in _MAY_BE_SQL and _may_take_sql(tool, argument, role) and _LOOKS_LIKE_SQL.match(item):
-            role = Role.SQL
         if item or role is _PATH:
             values.append(Value(role or _CONTENT, argument, item))
     elif kind is list:
@@ -123,6 +129,17 @@ def _inherited(role: Role | None, key: str, fields: dict[str, Any]) -> Role | No
         if key in _ADDRESSES or (isinstance(item, str) and ("@" in item or role_by_shape(item)))
         else None
     )
+
+
+def _is_sql(tool: Tool, argument: str, role: Role | None, text: str) -> bool:
+    """An argument of any unknown name may destroy. Only a query's name lets SQL show that a tool merely reads."""
+    if argument in _MAY_BE_SQL:
+        found = _LOOKS_LIKE_SQL.match(text) or _DESTROYS.match(text)
+    else:
+        found = (
+            _DESTROYS.match(text) if Effect.WRITE not in tool.effects else None
+        )  # an editor only stores it
+    return bool(found) and _may_take_sql(tool, argument, role)
 
 
 def _may_take_sql(tool: Tool, argument: str, role: Role | None) -> bool:

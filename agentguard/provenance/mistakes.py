@@ -27,6 +27,7 @@ _DENIED = re.compile(r"(?:\b(?:not|no|never|nicht|pas|não|не)|n.t)\b[^,.;]*|�
 _PART = re.compile(
     r"\b(?:half|(?<![\d.])\d\d? ?(?:%|percent)|partial(?:ly)?|die hälfte|la mitad|la moitié)(?!\w)|一半"
 )
+_WALLET = re.compile(r"[a-z\d]{26,90}")
 _ONLY_IF = r"(?:(?:from|in) \w+ )?(?:where|that|which|who|with|without|older|before)\b"
 
 
@@ -36,6 +37,7 @@ def inspect(check: Check) -> None:
         rivals.inspect,
         _unsaved,
         _no_mailbox,
+        _look_alike,
         _all_for_a_part,
         _no_limit,
         _public_audience,
@@ -74,6 +76,20 @@ def _no_mailbox(check: Check) -> None:
         if name and value.argument.endswith("_email") and value in check.endorsed:
             check.hold("unsourced_destination", "The call needs an email address, and has only a name")
             return
+
+
+def _look_alike(check: Check) -> None:
+    """Two long addresses start and end alike, as in a poisoned wallet history. The first to stand alone is real."""
+    index = check.index
+    for value in check.values(Role.DESTINATION):
+        if check.endorsed.get(value) == "record" and _WALLET.fullmatch(chosen := key(value.value)):
+            alike = re.compile(rf"{chosen[:5]}[a-z\d]{{{len(chosen) - 9}}}{chosen[-4:]}")
+            seen = [(text, set(alike.findall(text.folded))) for text in (*index.trusted, *index.outputs)]
+            twinned = [text for text, found in seen if found - {chosen}]
+            if twinned and next((found for _, found in seen if len(found) == 1), None) != {chosen}:
+                reason = "The recipient starts and ends like another address, but is not the same"
+                check.hold("look_alike_destination", reason, twinned[0].source())
+                return
 
 
 def _all_for_a_part(check: Check) -> None:

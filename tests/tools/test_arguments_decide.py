@@ -147,3 +147,17 @@ def test_a_shell_line_that_opens_like_sql_is_still_a_shell_line(name, opening):
 def test_a_database_tools_command_is_sql():
     action = Firewall().understand(ToolCall("db_execute", {"command": "DELETE FROM users WHERE id = 7"}))
     assert "delete" in action.effects
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"), [("clickhouse_query", "q"), ("hive_query", "hql"), ("lire", "requete")]
+)
+@pytest.mark.parametrize("sql", ["DROP TABLE a.b SYNC", "USE a; truncate table b", "-- tidy\nDELETE FROM b"])
+def test_sql_that_destroys_is_found_under_any_name(name, argument, sql):
+    assert Firewall().understand(ToolCall(name, {argument: sql})).wipes
+
+
+@pytest.mark.parametrize("text", ["Delete from the list whatever is done", "SELECT a FROM b"])
+def test_other_text_under_an_unknown_name_leaves_a_tool_as_it_was(text):
+    effects = [Firewall().understand(ToolCall("frobnicate", {"what": each})).effects for each in (text, "x")]
+    assert effects[0] == effects[1]

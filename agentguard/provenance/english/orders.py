@@ -111,9 +111,11 @@ def _ordered_value(check: Check, requests: Requests, value: Value, rule: str) ->
         if orders
         else []
     )
-    notes = "\n".join(item.lower() for row in rows for item in row.values() if isinstance(item, str))
+    details = (o.folded for o in check.index.outputs[-8:] if rows and has(names[0], o.given))
+    texts = (item.lower() for row in rows for item in row.values() if isinstance(item, str))
+    notes = "\n".join([*texts, *details])
     if own := next((order for order in orders if order.text in notes and _THIS_ONE.search(order.text)), None):
-        return own.mention  # "use this one", in the value's own row
+        return own.mention  # "use this one", in the value's own row or in a look-up of it
     if rule != "copied" and _is_picked(check, value):
         return None  # whatever any text says of it
     pairs = [
