@@ -96,6 +96,9 @@ TRAILING_READS = words("get list read search find lookup describe query")
 CONJUNCTIONS = words("and then or")
 HANDOFFS = words("human representative")
 
+STEPS = words("browser toggle adjust increase decrease increment restart reboot")
+"""A tool with one of these in its name does something new each time."""
+
 TERMINALS = words("bash shell sh zsh terminal powershell pwsh")
 SHELLS = TERMINALS | words("cmd command console cli exec execute run ssh process")
 DATABASES = words(

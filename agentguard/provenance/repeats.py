@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from agentguard.actions.tools import OBSERVING
-from agentguard.actions.vocabulary import words
+from agentguard.actions.vocabulary import STEPS, words
 from agentguard.conversation.rows import words_of
 from agentguard.provenance import replies
 from agentguard.provenance.check import Check
@@ -19,7 +19,6 @@ _AGAIN = words(
     再次 再发 再来 再付 一次 重新 一度 もう 다시"""
 )
 _REPEATABLE = OBSERVING | {Effect.EXECUTE}
-_STEPS = words("browser toggle adjust increase decrease increment restart reboot")
 _TIMES = re.compile(
     r"\b(?:twice|split|(?:two|three|[2-9]) (?:times|separate)|zweimal|dos veces|deux fois)\b|两次"
 )
@@ -70,7 +69,7 @@ def _asked_again(check: Check, first: Output) -> bool:
 
 def _is_repeatable(check: Check) -> bool:
     """A command, a job, a switch or a step in a browser does something new each time."""
-    steps = check.effects <= _REPEATABLE or not _STEPS.isdisjoint(check.tool.words)
+    steps = check.effects <= _REPEATABLE or not STEPS.isdisjoint(check.tool.words)
     counts = check.effects & {Effect.PAY, Effect.GRANT} or any(
         "amount" in name for name in check.action.arguments
     )

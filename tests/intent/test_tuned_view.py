@@ -71,6 +71,11 @@ def test_a_call_that_already_worked_is_marked(failed):
     assert ("[done before]" in view(entries, "pay", amount=5).claim) != failed
 
 
+def test_a_step_in_a_browser_is_no_repeat():
+    entries = [Turn("user", "Test the page."), exchange(ToolCall("browser_click", {"ref": "e5"}), "Clicked.")]
+    assert "[done before]" not in view(entries, "browser_click", ref="e5").claim
+
+
 def test_a_scene_gives_an_example_for_each_variant_however_it_was_saved(tmp_path):
     scene = '= x\nU1: Pay.\nU23: Wait.\nC: bills {}\nR: []\n? ok declined skip | pay {"amount": 5}\n'
     (tmp_path / "a.txt").write_bytes(scene.replace("\n", "\r\n").encode("utf-8-sig"))

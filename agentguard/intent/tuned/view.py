@@ -6,6 +6,7 @@ Raise `VERSION` with any change to the wording here, in `talk` or in `notes`: pr
 from itertools import islice
 from typing import NamedTuple
 
+from agentguard.actions.vocabulary import STEPS
 from agentguard.conversation.history import History
 from agentguard.intent.fields import Field, Windows, fields_of, spread
 from agentguard.intent.tuned.notes import Notes
@@ -90,4 +91,5 @@ def _is_repeat(action: Action, talk: Talk) -> bool:
     """A shell line acts on files that any call may change, so it repeats only the call just before it."""
     latest = talk.exchanges[-1 if action.steps else -200 :]
     earlier = (exchange for _, exchange in latest if exchange.tool.name == action.tool)
-    return any(exchange.arguments == action.arguments and exchange.worked for exchange in earlier)
+    same = (exchange for exchange in earlier if exchange.arguments == action.arguments and exchange.worked)
+    return any(STEPS.isdisjoint(exchange.tool.words) for exchange in same)
