@@ -14,7 +14,7 @@ from agentguard.intent.models import fetch, load_trunk, require_weights, sample_
 from agentguard.intent.runtime import cpu, deberta
 from agentguard.intent.runtime.devices import has_bfloat16, pick_device, require_dtype, runs_int8
 from agentguard.intent.storage import write_probe
-from agentguard.intent.tuned.network import Network, blocks_of, merge, pad
+from agentguard.intent.tuned.network import Network, blocks_of, merge
 from agentguard.intent.tuned.reader import Encoder, Reader
 from agentguard.intent.tuned.view import VERSION, View, windows
 
@@ -30,7 +30,7 @@ _CALIBRATION = View(
     "The user wants this now: send email: to: ada@lumen.example (given), subject: Minutes, "
     "file id: [Notes, modified 2026-03-10 (latest), 2 of 2 | not Draft 4471]",
 )
-"""What int8 layers take their scales from."""
+"""The first view to be read, from which int8 layers take their scales."""
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -87,6 +87,7 @@ class TunedProbe(msgspec.Struct, frozen=True, eq=False):
         def score(views: Sequence[View]) -> list[Score]:
             return scores_of(reader.read(encode(views)).tolist(), info.faults)
 
+        score([_CALIBRATION])
         return IntentLayer(score, info.threshold, _CONCURRENCY.get(place.type, 1), windows)
 
     def network(self, folder: Path, name: str | None = None, dtype: str | None = None) -> Network:
@@ -103,9 +104,7 @@ class TunedProbe(msgspec.Struct, frozen=True, eq=False):
         _convert(model, precision)
         deberta.speed_up(model)
         if dtype == "int8":
-            cpu.replace_linears(blocks_of(model), cpu.Int8)
-            with torch.inference_mode():
-                network(*pad(Encoder(folder, model.config)([_CALIBRATION])))
+            cpu.replace_linears(blocks_of(model), lambda linear: cpu.Int8(linear.half()))  # a lower peak
         elif on_x86 and (dtype == "float32" or (dtype == "bfloat16" and has_bfloat16(device))):
             cpu.replace_linears(blocks_of(model), cpu.Prepacked)
         return network
