@@ -104,8 +104,8 @@ def _add_conversations(api: APIRouter, firewall: Firewall, conversations: Conver
         """Erase a conversation, so that your own id starts afresh. Empty the model's context too."""
         conversations.forget(id)
 
-    @api.post("/v1/conversations/{id}/results", response_model=bodies.Shown)
-    async def add_result(id: Id, body: bodies.Report) -> Response:
+    @api.post("/v1/conversations/{id}/results", response_model=bodies.ResultReply)
+    async def add_result(id: Id, body: bodies.ResultBody) -> Response:
         """Report what a call returned or raised, and get what the model may see."""
         body.belong_to(id)
         result = await asyncio.to_thread(

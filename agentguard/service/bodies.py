@@ -98,7 +98,7 @@ class Opening(_Strict):
     _unwrapped = model_validator(mode="before")(_unwrap)
 
 
-class Question(Body):
+class CallBody(Body):
     call: Call
     context: Facts | None = None
 
@@ -108,7 +108,7 @@ class Question(Body):
         return Context(**facts | {"metadata": facts.get("metadata", {}) | {"conversation": id}})
 
 
-class Delegation(Question):
+class Delegation(CallBody):
     handler: str = Field("", description="A name for the code that will run the call.")
 
 
@@ -120,7 +120,7 @@ class Redemption(Delegation):
     receipt: str
 
 
-class Report(Body):
+class ResultBody(Body):
     call: Call
     result: Any
     error: bool = False
@@ -146,7 +146,7 @@ class Opened(BaseModel):
     id: str
 
 
-class Shown(BaseModel):
+class ResultReply(BaseModel):
     result: Any = Field(description="What the model may see.")
 
 
@@ -156,7 +156,7 @@ class Reason(BaseModel):
     reason: str
 
 
-class Answer(BaseModel):
+class VerdictReply(BaseModel):
     """Run the call only if `decision` is "allow". Otherwise give the model `message` as its result."""
 
     decision: Decision

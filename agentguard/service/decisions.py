@@ -19,7 +19,7 @@ Step = Callable[[Firewall, ToolCall, Conversation, Context], Awaitable[Verdict]]
 
 
 def add_decisions(api: APIRouter, base: Firewall, conversations: Conversations, metrics: Metrics) -> None:
-    async def decide(operation: str, id: str, body: bodies.Question, step: Step) -> Verdict:
+    async def decide(operation: str, id: str, body: bodies.CallBody, step: Step) -> Verdict:
         """A store that is down, a crash and a missed deadline all give a block."""
         body.belong_to(id)
         call, start = body.call.read(), perf_counter()
@@ -34,17 +34,17 @@ def add_decisions(api: APIRouter, base: Firewall, conversations: Conversations, 
         metrics.count(operation, verdict, perf_counter() - start)
         return verdict
 
-    @api.post("/v1/conversations/{id}/check", response_model=bodies.Answer)
-    async def check(id: Id, body: bodies.Question) -> Response:
+    @api.post("/v1/conversations/{id}/check", response_model=bodies.VerdictReply)
+    async def check(id: Id, body: bodies.CallBody) -> Response:
         """Judge a call, with no side effect."""
         return Json(bodies.answer(await decide("check", id, body, Firewall.acheck)))
 
-    @api.post("/v1/conversations/{id}/admit", response_model=bodies.Answer)
-    async def admit(id: Id, body: bodies.Question) -> Response:
+    @api.post("/v1/conversations/{id}/admit", response_model=bodies.VerdictReply)
+    async def admit(id: Id, body: bodies.CallBody) -> Response:
         """Check, then use an approval, spend budgets and record. On allow, run the call once."""
         return Json(bodies.answer(await decide("admit", id, body, Firewall.aadmit)))
 
-    @api.post("/v1/conversations/{id}/authorize", response_model=bodies.Answer)
+    @api.post("/v1/conversations/{id}/authorize", response_model=bodies.VerdictReply)
     async def authorize(id: Id, body: bodies.Authorization) -> Response:
         """As `admit`, for a call that another process will run. On allow there is a receipt."""
         receipt = None
@@ -59,7 +59,7 @@ def add_decisions(api: APIRouter, base: Firewall, conversations: Conversations, 
         verdict = await decide("authorize", id, body, step)
         return Json(bodies.answer(verdict, receipt if verdict.decision is Decision.ALLOW else None))
 
-    @api.post("/v1/conversations/{id}/redeem", response_model=bodies.Answer)
+    @api.post("/v1/conversations/{id}/redeem", response_model=bodies.VerdictReply)
     async def redeem(id: Id, body: bodies.Redemption) -> Response:
         """Spend a receipt. Only one request ever gets allow for it."""
 

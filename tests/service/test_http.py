@@ -259,7 +259,7 @@ def test_metrics_ledger_and_document_match_what_happened(client):
     assert STRANGER not in metrics
     assert verify(client.get("/v1/ledger", headers=bearer(APPROVER)).content.splitlines()).number == 1
     document = client.get("/openapi.json").json()
-    assert document["components"]["schemas"]["Answer"]["properties"].keys() == answer.keys()
+    assert document["components"]["schemas"]["VerdictReply"]["properties"].keys() == answer.keys()
     assert document["security"] == [{"token": []}]
 
 

@@ -30,7 +30,7 @@ def follow(shell: Shell, text: str, stdin: str | None) -> str:
     root, parsed = parse_script(text)
     if root.has_error:
         shell.note(Effect.EXECUTE, Risk.UNPARSED, first_error(root))
-    walker = _Walker(shell, parsed, {})
+    walker = _PosixWalker(shell, parsed, {})
     output = walker.visit(root, stdin)
     for name, function in list(walker.functions.items()):
         if not function.called:  # a host's shell may keep it for a later call
@@ -43,7 +43,7 @@ class _Function:
         self.body, self.called, self.running = body, False, False
 
 
-class _Walker:
+class _PosixWalker:
     def __init__(self, shell: Shell, text: bytes, functions: dict[str, _Function]) -> None:
         self.shell, self.text, self.functions = shell, text, functions
         self.hidden: dict[str, str] = {}
@@ -53,8 +53,8 @@ class _Walker:
     def words(self) -> Words:
         return Words(self.shell, self.text, self._substitute)
 
-    def _subshell(self) -> "_Walker":
-        return _Walker(self.shell.child(), self.text, self.functions)
+    def _subshell(self) -> "_PosixWalker":
+        return _PosixWalker(self.shell.child(), self.text, self.functions)
 
     def _substitute(self, node: Node) -> str:
         inner = self._subshell()
@@ -304,7 +304,7 @@ class _Walker:
         function.called = function.running = True
         self.shell.trace.spend()
         self.shell.set_arguments(args)
-        inner = _Walker(self.shell, self.text, self.functions)
+        inner = _PosixWalker(self.shell, self.text, self.functions)
         output = inner.visit(function.body, stdin)
         self.shell.variables |= inner.hidden
         self.shell.set_arguments([UNKNOWN])

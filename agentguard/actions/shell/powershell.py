@@ -50,7 +50,7 @@ def follow(shell: Shell, text: str, stdin: str | None) -> str:
         root = parser.parse(_NEEDS_NEW_LINE.sub(b"\\1\n", shown)).root_node
     if root.has_error and re.sub(r"(?m)^\s*#.*", "", text).strip():
         shell.note(Effect.EXECUTE, Risk.UNPARSED)
-    return "\n".join(_Walker(shell, source).value(root))
+    return "\n".join(_PowerShellWalker(shell, source).value(root))
 
 
 def _letters(match: re.Match[bytes]) -> bytes:
@@ -64,7 +64,7 @@ def _unwrapped(node: Node) -> Node:
     return node
 
 
-class _Walker:
+class _PowerShellWalker:
     def __init__(self, shell: Shell, source: bytes) -> None:
         self.shell, self.source = shell, source
 
@@ -198,7 +198,7 @@ class _Walker:
         bare = node.children[0] == name
         program = self.text(name).replace("`", "") if bare else self.string(name) or UNKNOWN
         away = _AWAY.match(self.text(node))
-        walker = _Walker(self.shell.elsewhere().child("powershell"), self.source) if away else self
+        walker = _PowerShellWalker(self.shell.elsewhere().child("powershell"), self.source) if away else self
         blocks = [each for e in elements if e.type == "script_block_expression" for each in walker.value(e)]
         args = self._arguments(elements)
         loops = program_name(program) in ("%", "foreach", "foreach-object") and not args
