@@ -1,6 +1,7 @@
 # Each target does its own set-up, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+MAKEFLAGS += --jobs=2
 
 .PHONY: demo test lint
 
@@ -29,11 +30,11 @@ lint: .venv/.dev
 	touch $@
 
 # The tests run a real Redis server and Chromium, and Codex, Gemini CLI, the DeepSeek tool runtime and the Vercel AI SDK on Node 20 or later.
-.venv/.hosts: .venv/.dev
-	@command -v redis-server >/dev/null || (apt-get update -qq && apt-get install -y -qq redis-server) || \
+.venv/.hosts:
+	@command -v redis-server >/dev/null || (apt-get update -qq && apt-get install -y -qq --no-install-recommends redis-server) || \
 		{ echo "Install redis-server (sudo apt-get install redis-server, or brew install redis)."; exit 1; }
-	@command -v chromium >/dev/null || [ -x "$$CHROMIUM" ] || (apt-get update -qq && apt-get install -y -qq chromium) || \
+	@command -v chromium >/dev/null || [ -x "$$CHROMIUM" ] || (apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium) || \
 		{ echo "Install Chromium (sudo apt-get install chromium), or set CHROMIUM to a Chrome or Chromium."; exit 1; }
 	cd tests/hooks && npm install --no-package-lock --no-audit --no-fund
 	cd examples/typescript && npm install --no-package-lock --no-audit --no-fund
-	touch $@
+	mkdir -p .venv && touch $@
