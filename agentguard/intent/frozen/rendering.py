@@ -15,8 +15,6 @@ from agentguard.errors import AgentGuardError
 from agentguard.intent.frozen.view import VERSION, FrozenView
 from agentguard.intent.runtime.packing import TokenRow
 
-SPANS = ("conversation", "last request", "reply header", "question")
-
 _SAMPLE = FrozenView("send mail", "send mail (to: kim@example.com)", ("Write to Kim, 12 €.", "Now?", "Sí."))
 
 
@@ -57,6 +55,7 @@ class Renderer:
         talk = chain.from_iterable(zip(turns, cycle(self._joints)))
         parts = [self._opening + system + self._after_system, *talk, question]
         ends = list(accumulate(map(len, parts)))
+        # The conversation, the last request, the reply's header and the question.
         spans = ((ends[0], ends[-3]), (ends[-4], ends[-3]), (ends[-3], ends[-2]), (ends[-2], ends[-1]))
         return TokenRow(tuple(chain.from_iterable(parts)), spans)
 

@@ -48,7 +48,6 @@ class Talk:
         self.today: date | None = None
         """The first date in the application's words."""
         self.exchanges: list[tuple[int, Exchange]] = []
-        self.last_request = -1
         self._system: list[Line] = []
         self._user: list[Line] = []
         self._replies: list[list[Line]] = []
@@ -75,7 +74,7 @@ class Talk:
         if self._unanswered:
             self._replies.append(_lines(self._unanswered[0], "assistant", self._unanswered[1]))
         self._user += _lines(at, role, text)
-        self.last_request, self._unanswered = at, None
+        self._unanswered = None
 
     def said(self, call: set[str]) -> list[Line]:
         """The sentences that matter most to a call with these terms. Boilerplate shares none with it."""
