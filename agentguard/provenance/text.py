@@ -25,7 +25,7 @@ def key(value: object) -> str:
     if text[-1:].isdigit():
         if _VERSION.fullmatch(text):
             return text[1:]
-        if _ADDRESS.fullmatch(text) and not _DATE.match(text):
+        if _ADDRESS.fullmatch(text) and not _DATE.match(text) and is_account(ungrouped(text)):
             return ungrouped(text)
     return text.removeprefix("./").rstrip("/") or text if "/" in text else text
 

@@ -92,6 +92,22 @@ def test_tools_do_not_round_trip(root, git, tree):
     assert call("restore", id=id)["ok"] and tree(root) == before
 
 
+@pytest.mark.parametrize("id", ["20270104-153126-84322f", "20270104-153126-843222"])
+def test_a_listed_id_is_restored_and_its_neighbour_is_held(id):
+    messages = [
+        {"role": "user", "content": "Bring docs back."},
+        {"role": "assistant", "tool_calls": [_call("status", {})]},
+        {"role": "tool", "tool_call_id": "status", "content": json.dumps({"snapshots": [{"id": id}]})},
+    ]
+
+    def codes(id):
+        verdict = Firewall(tools=SCHEMAS).check(ToolCall("restore", {"id": id}), messages)
+        return [finding.code for finding in verdict.findings]
+
+    assert codes(id) == []
+    assert codes(f"{id[:-1]}0") == ["unsourced_target"]
+
+
 def _call(name, arguments):
     return {"id": name, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
