@@ -100,6 +100,7 @@ def test_open_call_stays_put_and_shows_another_reviewers_answer(page, firewall):
 def test_keyboard_alone_decides_and_a_second_press_does_not_answer_the_next_call(page, firewall):
     ids = [make(firewall)[0] for make in (office.payment, office.email, office.command)]
     expect(page.locator(".row")).to_have_count(3)
+    expect(page.locator("article h1")).to_contain_text("Send payment")
     page.keyboard.press("j")
     expect(page.locator("article h1")).to_contain_text(office.STRANGER)
     expect(button(page, "Deny")).to_be_enabled()
